@@ -1,0 +1,31 @@
+"""Relational operators, what is known about them, and the rules and planners that improve them."""
+
+from planner.nodes import Aggregate as LogicalAggregate
+from planner.nodes import Correlate as LogicalCorrelate
+from planner.nodes import Filter as LogicalFilter
+from planner.nodes import Intersect as LogicalIntersect
+from planner.nodes import Join as LogicalJoin
+from planner.nodes import Minus as LogicalMinus
+from planner.nodes import Project as LogicalProject
+from planner.nodes import RelNode
+from planner.nodes import Sort as LogicalSort
+from planner.nodes import TableModify as LogicalTableModify
+from planner.nodes import TableScan as LogicalTableScan
+from planner.nodes import Union as LogicalUnion
+from planner.nodes import Values as LogicalValues
+
+__all__ = [
+    "LogicalAggregate",
+    "LogicalCorrelate",
+    "LogicalFilter",
+    "LogicalIntersect",
+    "LogicalJoin",
+    "LogicalMinus",
+    "LogicalProject",
+    "LogicalSort",
+    "LogicalTableModify",
+    "LogicalTableScan",
+    "LogicalUnion",
+    "LogicalValues",
+    "RelNode",
+]

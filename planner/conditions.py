@@ -1,0 +1,51 @@
+"""Reading join conditions."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from planner.nodes import AsofJoin, Join
+from rex import types
+from rex.calls import conjuncts, is_call
+from rex.fields import shift
+from rex.functions.comparison import EQUALS, IS_NOT_DISTINCT_FROM
+from rex.nodes import SUB_QUERY, VOLATILE, RexInputRef, RexNode
+
+
+def side_of(expr: RexNode, left_width: int) -> Literal["neither", "left", "right", "both"]:
+    """Which inputs of a join an expression reads."""
+    reads_right = expr.refs >> left_width
+    if expr.refs == reads_right << left_width:
+        return "right" if reads_right else "neither"
+    return "both" if reads_right else "left"
+
+
+class JoinKey(NamedTuple):
+    """An equality between the sides of a join. Each expression reads its own input's fields."""
+
+    left: RexNode
+    right: RexNode
+    nulls_match: bool
+
+
+def join_key(condition: RexNode, left_width: int) -> JoinKey | None:
+    if is_call(condition, EQUALS, IS_NOT_DISTINCT_FROM):
+        sides = {side_of(x, left_width): x for x in condition.operands}
+        if sides.keys() == {"left", "right"} and not condition.flags & (VOLATILE | SUB_QUERY):
+            right = shift(sides["right"], -left_width)
+            return JoinKey(sides["left"], right, condition.op is not EQUALS)
+    return None
+
+
+def equal_fields(join: Join | AsofJoin) -> list[tuple[int, int]]:
+    """The pairs of a left and a right field that the condition equates, each in its own input.
+
+    Not those that are converted first: two values may convert to one.
+    """
+    keys = (join_key(term, join.left.width) for term in conjuncts(join.condition))
+    return [
+        (a.index, b.index)
+        for a, b, _ in filter(None, keys)
+        if isinstance(a, RexInputRef) and isinstance(b, RexInputRef)
+        if a.type.name == b.type.name or {a.type.name, b.type.name} <= types.EXACT
+    ]

@@ -1,0 +1,215 @@
+"""Constructors of Values, Filter and Project."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from planner.construct.settings import STANDARD, Settings
+from planner.metadata.bounds import max_rows, min_rows
+from planner.names import unique_names
+from planner.nodes import Aggregate, Filter, Project, RelNode, Values, fields_of
+from rex import types
+from rex.calls import and_, condition, is_call
+from rex.casts import cast, cast_exactly
+from rex.errors import ProgrammingError
+from rex.fields import substitute
+from rex.functions.conversion import CAST
+from rex.literals import converted, literal, retyped
+from rex.nodes import (
+    CORRELATED,
+    FALSE,
+    SUB_QUERY,
+    TRUE,
+    VOLATILE,
+    WINDOW,
+    RexInputRef,
+    RexLiteral,
+    RexNode,
+)
+from rex.simplify import Simplifier
+from rex.types import RelDataType
+
+Names = Sequence[str | None]
+
+# Merging ever deeper expressions would make a long chain of steps take quadratic time.
+_MAX_MERGED_DEPTH = 40
+
+#: What a SELECT with no FROM selects from.
+ONE_ROW = Values(types.row_of(["ZERO"], [types.INTEGER]), ((literal(0),),))
+
+
+def values(row_type: RelDataType, rows: Iterable[Sequence[RexLiteral]]) -> Values:
+    """Constant rows, with each cell converted to the type of its column."""
+
+    def cell(constant: RexLiteral, type: RelDataType) -> RexLiteral:
+        if type.admits(constant.type):
+            return constant
+        if fitted := retyped(constant, type) or converted(constant, type):
+            return fitted
+        raise ProgrammingError(f"{constant} is not a value of {type}")
+
+    return Values(row_type, tuple([tuple(map(cell, row, row_type.types)) for row in rows]))
+
+
+def empty(like: RelNode) -> Values:
+    return Values(like.row_type, ())
+
+
+def filter(
+    input: RelNode,
+    conditions: Iterable[RexNode],
+    variable: int | None = None,
+    settings: Settings = STANDARD,
+) -> RelNode:
+    """The rows for which all conditions hold. TRUE adds no node, and FALSE gives `empty`."""
+    predicate = and_([condition(x, "a filter") for x in conditions])
+    if settings.simplify:
+        predicate = Simplifier().simplify(predicate, unknown_as=False)
+    if predicate is TRUE or predicate is FALSE:
+        return input if predicate is TRUE else empty(input)
+    return Filter(input, predicate, variable if predicate.flags & CORRELATED else None)
+
+
+def name_of(expr: RexNode, input_names: Sequence[str]) -> str | None:
+    """The name that a column has when it is given none: its field's, seen through casts."""
+    while is_call(expr, CAST):
+        expr = expr.operands[0]
+    is_field = isinstance(expr, RexInputRef) and expr.index < len(input_names)
+    return input_names[expr.refs.bit_length() - 1] if is_field else None
+
+
+def column_names(
+    exprs: Sequence[RexNode], names: Names, input_names: Sequence[str], settings: Settings
+) -> tuple[str, ...]:
+    if len(names) > len(exprs):
+        raise ProgrammingError(f"{len(names)} names for {len(exprs)} column(s)")
+    given = [*names, *[None] * (len(exprs) - len(names))]
+    wanted = [
+        name_of(x, input_names) if n is None else n for x, n in zip(exprs, given, strict=True)
+    ]
+    return unique_names(wanted, settings.unnamed)
+
+
+def project(
+    input: RelNode,
+    exprs: Sequence[RexNode],
+    names: Names = (),
+    variable: int | None = None,
+    settings: Settings = STANDARD,
+    *,
+    force: bool = False,
+    keep_names: bool = True,
+) -> RelNode:
+    """Computes columns, merging with a Project below.
+
+    An identity adds no node unless it is forced; nor, without `keep_names`, does a renaming.
+    """
+    names = column_names(exprs, names, input.row_type.names, settings)
+    exprs = tuple(exprs)
+    if variable is not None and not any(expr.flags & CORRELATED for expr in exprs):
+        variable = None
+    while isinstance(input, Project) and variable is None:
+        merged = merged_exprs(exprs, input, settings.bloat)
+        if merged is None:
+            break
+        variable = input.variable if any(expr.flags & CORRELATED for expr in merged) else None
+        input, exprs = input.input, merged
+    if settings.simplify:
+        exprs = tuple(map(Simplifier().simplify_keeping_type, exprs))
+    if (
+        not force
+        and exprs == fields_of(input)
+        and (not keep_names or names == input.row_type.names)
+    ):
+        return input
+    if settings.simplify_values and isinstance(input, Values | Aggregate):
+        constants = [expr for expr in exprs if isinstance(expr, RexLiteral)]
+        if len(constants) == len(exprs) and min_rows(input) == max_rows(input):
+            row_type = types.row_of(names, [expr.type for expr in exprs])
+            return Values(row_type, (tuple(constants),) * int(max_rows(input)))
+    return Project(input, exprs, names, variable)
+
+
+def merged_exprs(
+    exprs: Sequence[RexNode], below: Project, bloat: int
+) -> tuple[RexNode, ...] | None:
+    """`exprs` over the input of the Project below, or None if the two must stay apart."""
+    above_flags = below_flags = size = depth = 0
+    for expr in exprs:
+        above_flags |= expr.flags
+        size, depth = size + expr.size, max(depth, expr.depth)
+    for expr in below.exprs:
+        below_flags |= expr.flags
+        size += expr.size
+    if bloat < 0 or above_flags & below_flags & WINDOW:
+        return None
+    # A copy of RAND() would be drawn again, and a copy of a sub-query would be run again.
+    if below_flags & (VOLATILE | SUB_QUERY) and not _reads_once(exprs, below):
+        return None
+    if depth + max((expr.depth for expr in below.exprs), default=0) > _MAX_MERGED_DEPTH:
+        return tuple(substitute(x, below.exprs) for x in exprs) if depth == 1 else None
+    merged = tuple([substitute(expr, below.exprs) for expr in exprs])
+    return merged if sum([expr.size for expr in merged]) <= size + bloat else None
+
+
+def _reads_once(exprs: Sequence[RexNode], below: Project) -> bool:
+    for index, inner in enumerate(below.exprs):
+        if inner.flags & (VOLATILE | SUB_QUERY):
+            readers = [expr for expr in exprs if expr.refs >> index & 1]
+            while len(readers) == 1 and not isinstance(readers[0], RexInputRef):
+                if readers[0].type.name == "FUNCTION":
+                    return False
+                readers = [expr for expr in readers[0].operands if expr.refs >> index & 1]
+            if len(readers) > 1:
+                return False
+    return True
+
+
+def select(input: RelNode, fields: Iterable[int], settings: Settings = STANDARD) -> RelNode:
+    """Those fields of `input`, in that order."""
+    refs = fields_of(input)
+    return project(input, [refs[field] for field in fields], settings=settings)
+
+
+def rename(input: RelNode, names: Names, settings: Settings = STANDARD) -> RelNode:
+    """Renames the leading columns. None keeps a name."""
+    new = column_names(fields_of(input), names, input.row_type.names, settings)
+    if new == input.row_type.names:
+        return input
+    if isinstance(input, Values):
+        return Values(types.row_of(new, input.row_type.types), input.rows)
+    if isinstance(input, Project) and settings.bloat >= 0:
+        return input.replace(names=new)
+    return Project(input, fields_of(input), new)
+
+
+def convert(
+    input: RelNode, row_type: RelDataType, rename: bool = True, settings: Settings = STANDARD
+) -> RelNode:
+    """Casts each column to exactly the type in `row_type`, and takes its names if asked."""
+    if len(row_type.types) != input.width:
+        raise ProgrammingError(f"cannot convert {input.width} column(s) to {len(row_type.types)}")
+    names = row_type.names if rename else input.row_type.names
+    if input.row_type.types == row_type.types and input.row_type.names == names:
+        return input
+    exprs = list(map(cast_exactly, fields_of(input), row_type.types))
+    return project(input, exprs, names, settings=settings)
+
+
+def cast_columns(
+    input: RelNode, wanted: Sequence[RelDataType], settings: Settings = STANDARD
+) -> RelNode:
+    """Casts each column to the wanted type, and leaves it as nullable as it was."""
+    if all(map(RelDataType.is_like, input.row_type.types, wanted)):
+        return input
+    if isinstance(input, Values) and settings.simplify_values:
+        fields = [
+            new.with_nullable(old.nullable)
+            for old, new in zip(input.type.types, wanted, strict=True)
+        ]
+        try:
+            return values(types.row_of(input.type.names, fields), input.rows)
+        except ProgrammingError:
+            pass  # A cell does not convert. That is an error only if its row is read.
+    exprs = list(map(cast, fields_of(input), wanted))
+    return project(input, exprs, input.row_type.names, settings=settings)

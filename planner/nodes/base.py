@@ -1,0 +1,202 @@
+"""What all operators share. Walking, rebuilding and printing follow from their fields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from rex.errors import ProgrammingError
+from rex.interning import Node
+from rex.nodes import (
+    AGGREGATE,
+    CORRELATED,
+    FALLIBLE,
+    SUB_QUERY,
+    WINDOW,
+    RexInputRef,
+    RexNode,
+    RexSubQuery,
+)
+from rex.traversal import postorder
+from rex.types import RelDataType
+
+Terms = Iterable[tuple[str, object]]
+
+
+class RelNode(Node):
+    """A relation: a bag of rows of one type. Declare a subclass with `@node`.
+
+    A field whose annotation names `RelNode` holds inputs, and one whose annotation names
+    `RexNode` or `RexAggregate` holds expressions: one, an optional one, or a tuple.
+    """
+
+    #: Who runs it: the first part of its printed name.
+    convention: ClassVar[str] = "Logical"
+
+    _input_fields: ClassVar[tuple[str, ...]] = ()
+    _expression_fields: ClassVar[tuple[str, ...]] = ()
+
+    if TYPE_CHECKING:
+
+        @property
+        def row_type(self) -> RelDataType: ...
+        @property
+        def inputs(self) -> tuple[RelNode, ...]: ...
+        @property
+        def expressions(self) -> tuple[RexNode, ...]: ...
+
+    #: The flags of `rex.nodes` that hold anywhere in the plan.
+    flags: int
+    depth: int
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name, annotation in vars(cls).get("__annotations__", {}).items():
+            if "RelNode" in str(annotation):
+                cls._input_fields += (name,)
+            elif "RexNode" in str(annotation) or "RexAggregate" in str(annotation):
+                cls._expression_fields += (name,)
+
+    def __attrs_post_init__(self) -> None:
+        fields = self.__dict__
+        fields["inputs"] = inputs = _gather(fields, self._input_fields)
+        fields["expressions"] = expressions = _gather(fields, self._expression_fields)
+        flags, depth = self.own_flags(), 0
+        for input in inputs:
+            if not isinstance(input, RelNode):
+                raise ProgrammingError(f"the input of {self.name} is a plan, not {input!r}")
+            flags |= input.flags
+            depth = max(depth, input.depth)
+        for expr in expressions:
+            if not isinstance(expr, RexNode):
+                raise ProgrammingError(f"{self.name} needs an expression, not {expr!r}")
+            flags |= expr.flags
+        fields["flags"], fields["depth"] = flags & ~AGGREGATE, depth + 1
+        fields["row_type"] = self.derive_row_type()
+
+    def derive_row_type(self) -> RelDataType:
+        """Checks the node, and gives the type of its rows. Runs once, when it is made."""
+        return self.inputs[0].row_type
+
+    def own_flags(self) -> int:
+        """The flags that it has whatever its inputs and expressions."""
+        return 0 if self.__dict__.get("variable") is None else CORRELATED
+
+    def terms(self) -> Terms:
+        """What its line of plan text says, as (name, value) pairs."""
+        fields = self.__dict__
+        return [(name, fields[name]) for name in self._defaults if name not in self._input_fields]
+
+    @property
+    def name(self) -> str:
+        name = type(self).__name__
+        return name if name.startswith(self.convention) else self.convention + name
+
+    @property
+    def width(self) -> int:
+        return len(self.row_type.types)
+
+    @property
+    def max_rows(self) -> float:
+        from planner.metadata.bounds import max_rows
+
+        return max_rows(self)
+
+    @property
+    def can_fail(self) -> bool:
+        """Whether this operator's own expressions may raise an error."""
+        return any(expr.flags & FALLIBLE for expr in self.expressions)
+
+    def with_inputs(self, inputs: Iterable[RelNode]) -> Self:
+        """The same operator over other inputs, whose fields must be where they were."""
+        inputs = tuple(inputs)
+        if inputs == self.inputs:
+            return self
+        return self.replace(**_scatter(self.__dict__, self._input_fields, iter(inputs)))
+
+    def map_expressions(self, change: Callable[[RexNode], RexNode]) -> Self:
+        changed = tuple(map(change, self.expressions))
+        if changed == self.expressions:
+            return self
+        return self.replace(**_scatter(self.__dict__, self._expression_fields, iter(changed)))
+
+    def sub_plans(self) -> list[RelNode]:
+        """The plans of the sub-queries in its own expressions."""
+        if not self.flags & SUB_QUERY:
+            return []
+        parts = (part for expr in self.expressions for part in expr.walk(SUB_QUERY))
+        return [plan_of(part) for part in parts if isinstance(part, RexSubQuery)]
+
+    def walk(self, sub_queries: bool = False) -> list[RelNode]:
+        """Every operator, inputs first, and a shared one once."""
+        if sub_queries:
+            return postorder([self], lambda rel: (*rel.inputs, *rel.sub_plans()))
+        return postorder([self], lambda rel: rel.inputs)
+
+    def transform(self, change: Callable[[RelNode], RelNode]) -> RelNode:
+        """The plan with `change` applied to each operator, inputs first."""
+        done: dict[RelNode, RelNode] = {}
+        for rel in self.walk():
+            done[rel] = change(rel.with_inputs([done[input] for input in rel.inputs]))
+        return done[self]
+
+    def __repr__(self) -> str:
+        from planner.explain import explain
+
+        return explain(self)
+
+
+def plan_of(sub_query: RexSubQuery) -> RelNode:
+    assert isinstance(sub_query.plan, RelNode)
+    return sub_query.plan
+
+
+def check_expressions(
+    rel: RelNode, exprs: Iterable[RexNode], fields: tuple[RelDataType, ...], allowed: int = 0
+) -> None:
+    """Checks that `exprs` read only `fields`, and as their types.
+
+    A reference may be nullable though its field is not, so that narrowing a plan's type never
+    breaks the operators above it.
+    """
+    pending = list(exprs)
+    for expr in pending:
+        if expr.flags & (WINDOW | AGGREGATE) & ~allowed:
+            kind = "a window" if expr.flags & WINDOW & ~allowed else "an aggregate"
+            hint = "compute it as a column in an earlier step"
+            raise ProgrammingError(f"{kind} function is not allowed in a {rel.name}", hint)
+    seen: set[RexNode] = set()
+    while pending:
+        expr = pending.pop()
+        if isinstance(expr, RexInputRef):
+            if expr.index >= len(fields):
+                raise ProgrammingError(
+                    f"{rel.name} reads {expr}, but its input has {len(fields)} field(s)",
+                    "an expression is for the relation that was on top when it was made",
+                )
+            field = fields[expr.index]
+            if expr.type is not field and not expr.type.admits(field):
+                raise ProgrammingError(
+                    f"{rel.name} reads {expr} as {expr.type.full_text}, not {field.full_text}",
+                    "an expression is for the relation that was on top when it was made",
+                )
+        elif expr.refs and expr not in seen:
+            seen.add(expr)
+            pending += expr.operands
+
+
+def _gather(fields: dict[str, Any], names: tuple[str, ...]) -> tuple[Any, ...]:
+    found: tuple[Any, ...] = ()
+    for name in names:
+        value = fields[name]
+        if value is not None:
+            found += value if value.__class__ is tuple else (value,)
+    return found
+
+
+def _scatter(fields: dict[str, Any], names: tuple[str, ...], new: Iterator[Any]) -> dict[str, Any]:
+    return {
+        name: tuple([next(new) for _ in old]) if old.__class__ is tuple else next(new)
+        for name in names
+        if (old := fields[name]) is not None
+    }

@@ -1,0 +1,83 @@
+"""What the planner knows of tables. A plan holds a `TableDescription`, never a `Table`."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from rex.interning import Node, node
+from rex.types import RelDataType
+
+Row = Sequence[Any]
+
+
+@node
+class TableDescription(Node):
+    """A table as a plan sees it. The connection that runs the plan finds the table by name."""
+
+    name: tuple[str, ...]
+    row_type: RelDataType
+    #: Sets of fields on which no two rows agree, with NULL counting as a value.
+    keys: tuple[tuple[int, ...], ...] = ()
+    #: The working table of the enclosing RepeatUnion of this name.
+    is_transient: bool = False
+
+    def __repr__(self) -> str:
+        return f"[{', '.join(self.name)}]"
+
+
+@attrs.frozen
+class ColumnStatistics:
+    """Estimates for one column. None where nothing is known."""
+
+    distinct: float | None = None
+    null_fraction: float | None = None
+    low: Any = None
+    high: Any = None
+
+
+@attrs.frozen
+class Statistics:
+    """Estimates. They guide the choice of a plan, and never justify a rewrite."""
+
+    rows: float | None = None
+    columns: Mapping[int, ColumnStatistics] = attrs.field(factory=dict)
+
+
+class Table(abc.ABC):
+    """A source of rows."""
+
+    @property
+    @abc.abstractmethod
+    def row_type(self) -> RelDataType:
+        """The names and types of its columns, as a ROW."""
+
+    @property
+    def keys(self) -> tuple[tuple[int, ...], ...]:
+        """Keys that the source enforces. The optimizer relies on them for right answers."""
+        return ()
+
+    def statistics(self) -> Statistics:
+        return Statistics()
+
+
+class ScannableTable(Table):
+    """A table that yields whole rows."""
+
+    @abc.abstractmethod
+    def scan(self) -> Iterable[Row]:
+        """Its rows, with values of the Python classes that stand for their SQL types."""
+
+
+class ProjectableTable(ScannableTable):
+    """A table that gains from being asked for only some of its columns."""
+
+    @abc.abstractmethod
+    def scan_fields(self, fields: Sequence[int]) -> Iterable[Row]:
+        """Its rows, cut to these fields in this order. With no fields, as many empty rows."""
+
+    def scan(self) -> Iterable[Row]:
+        return self.scan_fields(range(len(self.row_type.types)))

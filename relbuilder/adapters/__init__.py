@@ -1,0 +1,1 @@
+"""Tables over data of each kind."""

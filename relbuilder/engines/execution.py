@@ -1,0 +1,43 @@
+"""What every engine is given, and what it gives back."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from planner.tables import Table, TableDescription
+from rex.values import Context
+
+if TYPE_CHECKING:
+    import pyarrow
+
+#: Finds a table, and raises if it is gone or no longer fits its description.
+FindTable = Callable[[TableDescription], Table]
+
+
+class Run(NamedTuple):
+    """One run of a prepared plan."""
+
+    context: Context
+    find_table: FindTable
+
+
+class Result(abc.ABC):
+    """The rows of one run. They are produced as they are read, and can be read once."""
+
+    @abc.abstractmethod
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """Tuples of Python values. Only errors of our own come out of it."""
+
+    def batches(self) -> Iterator[pyarrow.RecordBatch] | None:
+        """The same rows in place of `rows`, if the engine has them as Arrow already."""
+        return None
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Stops the run, and frees what it holds."""
+
+
+#: A physical plan, compiled. It holds no data, and can run many times and on many threads.
+Prepared = Callable[[Run], Result]

@@ -1,0 +1,159 @@
+"""Making calls. Every front door and every rule comes through here, so all type them alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TypeGuard
+
+from rex import types
+from rex.casts import coerce
+from rex.errors import ProgrammingError
+from rex.functions.comparison import EQUALS
+from rex.functions.logic import AND, IS_NOT_NULL, IS_NULL, IS_TRUE, NOT, OR
+from rex.functions.table import AggregateFunction, Function, Macro, Operator, resolve
+from rex.nodes import (
+    FALSE,
+    TRUE,
+    VOLATILE,
+    RexAggregate,
+    RexCall,
+    RexNode,
+    SortKey,
+    fresh_serial,
+)
+from rex.type_system import DEFAULT, TypeSystem
+
+
+def call(function: str | Function, *operands: RexNode, system: TypeSystem = DEFAULT) -> RexNode:
+    """Apply a function, by its upper-case name or itself, converting operands as it needs.
+
+    >>> from rex import literal
+    >>> total = call("+", literal(1), literal(2.5))
+    >>> total, total.type
+    (+(1, 2.5E0:DOUBLE), <DOUBLE NOT NULL>)
+    """
+    found, parameters, wanted = resolve(function, tuple([x.type for x in operands]), system)
+    operands = coerce(operands, parameters, wanted, system)
+    if isinstance(found, Operator):
+        serial = fresh_serial() if found.flags & VOLATILE else 0
+        return RexCall(found, operands, found.result_type(operands, system), serial)
+    if isinstance(found, Macro):
+        return found.definition(system, *operands)  # type: ignore[no-any-return]
+    assert isinstance(found, AggregateFunction)
+    return aggregate_call(found, *operands, system=system)
+
+
+def aggregate_call(
+    function: str | Function,
+    *arguments: RexNode,
+    distinct: bool = False,
+    filter: RexNode | None = None,
+    order: Sequence[SortKey] = (),
+    distinct_keys: Sequence[RexNode] = (),
+    approximate: bool = False,
+    ignore_nulls: bool = False,
+    system: TypeSystem = DEFAULT,
+) -> RexAggregate:
+    """Apply an aggregate or window function. Until it has a group, it may see no rows."""
+    found, parameters, wanted = resolve(function, tuple([x.type for x in arguments]), system)
+    if not isinstance(found, AggregateFunction):
+        raise ProgrammingError(f"{found.name} is not an aggregate function")
+    arguments = coerce(arguments, parameters, wanted, system)
+    if found.name in ("GROUPING", "GROUP_ID") and (distinct or filter):
+        raise ProgrammingError(f"{found.name} takes neither DISTINCT nor FILTER")
+    if filter:
+        filter = condition(filter, "FILTER")
+        filter = is_true(filter) if filter.type.nullable else filter
+    typed = [*arguments, *(key.expr for key in order if found.order == "argument")]
+    type = found.result_type(typed, system, may_be_empty=True)
+    distinct = distinct and not found.ignores_duplicates
+    return RexAggregate(
+        found,
+        arguments,
+        type,
+        distinct,
+        filter,
+        tuple(order),
+        tuple(distinct_keys),
+        approximate,
+        ignore_nulls,
+    )
+
+
+def condition(expr: RexNode, where: str, hint: str = "compare it with something") -> RexNode:
+    """`expr`, which must be BOOLEAN."""
+    if expr.type.name == "BOOLEAN":
+        return expr
+    if expr.type.name in types.UNTYPED:
+        return coerce([expr], NOT.parameters(1) or (), [types.BOOLEAN], DEFAULT)[0]
+    raise ProgrammingError(f"the condition of {where} must be BOOLEAN, not {expr.type}", hint)
+
+
+def is_call(expr: RexNode, *ops: Operator) -> TypeGuard[RexCall]:
+    return isinstance(expr, RexCall) and expr.op in ops
+
+
+def predicate(op: Operator, *operands: RexNode) -> RexCall:
+    """A call of a BOOLEAN operator whose operands are known to suit it."""
+    return RexCall(op, operands, op.result_type(operands, DEFAULT), 0)
+
+
+def equals(a: RexNode, b: RexNode) -> RexCall:
+    return predicate(EQUALS, a, b)
+
+
+def not_(expr: RexNode) -> RexCall:
+    return predicate(NOT, expr)
+
+
+def is_null(expr: RexNode) -> RexCall:
+    return predicate(IS_NULL, expr)
+
+
+def is_not_null(expr: RexNode) -> RexCall:
+    return predicate(IS_NOT_NULL, expr)
+
+
+def is_true(expr: RexNode) -> RexCall:
+    return predicate(IS_TRUE, expr)
+
+
+def and_(conditions: Iterable[RexNode]) -> RexNode:
+    """The flat conjunction, without repeats or TRUE. Of nothing, it is TRUE."""
+    return _connect(AND, TRUE, FALSE, conditions)
+
+
+def or_(conditions: Iterable[RexNode]) -> RexNode:
+    """The flat disjunction, without repeats or FALSE. Of nothing, it is FALSE."""
+    return _connect(OR, FALSE, TRUE, conditions)
+
+
+def _connect(
+    op: Operator, neutral: RexNode, decisive: RexNode, conditions: Iterable[RexNode]
+) -> RexNode:
+    terms = dict.fromkeys(flatten(op, conditions))
+    terms.pop(neutral, None)
+    if decisive in terms:
+        return decisive
+    return predicate(op, *terms) if len(terms) > 1 else next(iter(terms), neutral)
+
+
+def flatten(op: Operator, exprs: Iterable[RexNode]) -> list[RexNode]:
+    """`exprs` in order, with each call of `op` replaced by its operands, at any depth."""
+    terms, pending = [], list(exprs)[::-1]
+    while pending:
+        expr = pending.pop()
+        if isinstance(expr, RexCall) and expr.op is op:
+            pending += expr.operands[::-1]
+        else:
+            terms.append(expr)
+    return terms
+
+
+def conjuncts(condition: RexNode) -> list[RexNode]:
+    """The conditions that must all hold, in the order of their evaluation. None for TRUE."""
+    return [] if condition is TRUE else flatten(AND, [condition])
+
+
+def disjuncts(condition: RexNode) -> list[RexNode]:
+    return [] if condition is FALSE else flatten(OR, [condition])

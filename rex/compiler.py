@@ -1,0 +1,268 @@
+"""Expressions as Python code: the one evaluator, for constant folding and the Python engine.
+
+Values and functions reach the code as bound objects, never as source text.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import itertools
+import operator
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rex import types
+from rex.casts import explicit_operands
+from rex.conversions import identity, integer_range, not_null, number_fitter, out_of_range
+from rex.errors import DataError, InternalError
+from rex.functions.aggregates import count_one
+from rex.functions.logic import AND, CASE, COALESCE, OR, TESTS
+from rex.nodes import (
+    DYNAMIC,
+    LOCAL,
+    RexCall,
+    RexCorrelVariable,
+    RexDynamicParam,
+    RexFieldAccess,
+    RexInputRef,
+    RexLambda,
+    RexLambdaRef,
+    RexLiteral,
+    RexNode,
+)
+from rex.values import Context
+
+#: The code for each input field: a name, or something as cheap, such as `row[3]`.
+Fields = Sequence[str] | Mapping[int, str]
+
+_INLINE: dict[Any, str] = {
+    operator.add: "({} + {})",
+    operator.sub: "({} - {})",
+    operator.mul: "({} * {})",
+    operator.eq: "({} == {})",
+    operator.ne: "({} != {})",
+    operator.lt: "({} < {})",
+    operator.le: "({} <= {})",
+    operator.gt: "({} > {})",
+    operator.ge: "({} >= {})",
+    operator.neg: "(-{})",
+    operator.not_: "(not {})",
+    identity: "{}",
+    count_one: "({} + 1)",
+}
+# CPython's parser and compiler give up on deep nesting, so code is cut into pieces before that.
+_MAX_NESTING = 12
+_MAX_CHAIN = 20
+
+
+class Compiler:
+    """Writes expressions for one piece of generated code, and holds the objects that they use.
+
+    The code expects `context`, a `Context`, and `cor0`, `cor1`, ..., the rows of correlation
+    variables. It uses `:=`, so it cannot be the iterable of a comprehension.
+    """
+
+    def __init__(self) -> None:
+        self.namespace: dict[str, Any] = {}
+        self._bound: dict[int, str] = {}
+        self._serials = itertools.count()
+
+    def name(self, prefix: str = "t") -> str:
+        """A name that nothing else has."""
+        return f"{prefix}{next(self._serials)}"
+
+    def bind(self, value: Any) -> str:
+        """Code that gives this very object."""
+        if value is None or value is True or value is False:
+            return repr(value)
+        name = self._bound.get(id(value))
+        if name is None:
+            name = self._bound[id(value)] = self.name("k")
+            self.namespace[name] = value
+        return name
+
+    def apply(self, function: Callable[..., Any], *arguments: str) -> str:
+        """Code that calls `function`, or does the same without a call."""
+        if inline := _INLINE.get(function):
+            return inline.format(*arguments)
+        return f"{self.bind(function)}({', '.join(arguments)})"
+
+    def value(self, expr: RexNode, fields: Fields) -> str:
+        """Code for the value of `expr`, with None for NULL."""
+        return _Writer(self, fields).whole(expr, as_test=False)
+
+    def test(self, condition: RexNode, fields: Fields) -> str:
+        """Code that is true in Python just when `condition` is TRUE."""
+        return _Writer(self, fields).whole(condition, as_test=True)
+
+    def run(self, source: str) -> dict[str, Any]:
+        """Execute statements, and return the namespace with what they defined."""
+        exec(compile(source, "<generated>", "exec"), self.namespace)
+        return self.namespace
+
+
+class _Writer:
+    def __init__(self, compiler: Compiler, fields: Fields) -> None:
+        self.compiler, self.fields = compiler, fields
+        self.written: dict[RexNode, str] = {}
+        self.parameters: dict[str, str] = {}
+
+    def whole(self, expr: RexNode, as_test: bool) -> str:
+        pieces = []
+        nesting: dict[RexNode, int] = {}
+        for part in expr.deep_parts()[:-1]:
+            if part.flags & LOCAL:
+                continue
+            code = self.value(part)
+            nesting[part] = 1 + max(nesting.get(operand, 0) for operand in part.operands)
+            if nesting[part] >= _MAX_NESTING or len(code) > 2000:
+                name = self.compiler.name("part")
+                pieces.append(f"({name} := lambda: {code})")
+                code, nesting[part] = f"{name}()", 0
+            self.written[part] = code
+        code = self.test(expr) if as_test else self.value(expr)
+        return f"({', '.join(pieces)}, {code})[-1]" if pieces else code
+
+    def value(self, expr: RexNode) -> str:
+        match expr:
+            case RexInputRef(index):
+                return self.fields[index]
+            case RexLiteral(value):
+                return self.compiler.bind(value)
+            case _ if expr in self.written:
+                return self.written[expr]
+            case RexCall():
+                return self._call(expr)
+            case RexDynamicParam(index):
+                return f"context.parameters[{index}]"
+            case RexCorrelVariable(id):
+                return f"cor{id}"
+            case RexFieldAccess(record, index):
+                if not record.type.nullable:
+                    return f"{self.value(record)}[{index}]"
+                first, again = self._twice(record)
+                return f"(None if {first} is None else {again}[{index}])"
+            case RexLambda(parameters, body):
+                outer = self.parameters
+                names = {parameter.name: self.compiler.name("p") for parameter in parameters}
+                self.parameters = outer | names
+                code = f"(lambda {', '.join(names.values())}: {self.value(body)})"
+                self.parameters = outer
+                return code
+            case RexLambdaRef(name):
+                return self.parameters[name]
+        raise InternalError(f"{expr} cannot be evaluated for one row")
+
+    def test(self, expr: RexNode) -> str:
+        if isinstance(expr, RexCall) and expr.op in (AND, OR) and expr not in self.written:
+            return "(" + f" {expr.op.name.lower()} ".join(map(self.test, expr.operands)) + ")"
+        return self.value(expr)
+
+    def _twice(self, expr: RexNode) -> tuple[str, str]:
+        """Code that evaluates `expr`, and code that gives the same value again."""
+        code = self.value(expr)
+        if not expr.operands and not isinstance(expr, RexCall):
+            return code, code
+        name = self.compiler.name()
+        return f"({name} := {code})", name
+
+    def _call(self, call: RexCall) -> str:
+        op = call.op
+        if op is AND or op is OR:
+            return self._connective(call)
+        if op in TESTS:
+            value, negated = TESTS[op]
+            (operand,) = call.operands
+            if isinstance(operand, RexLiteral):
+                return repr(op.definition(operand.value))
+            return f"({self.value(operand)} is {'not ' * negated}{value})"
+        operands = explicit_operands(call)
+        if op is CASE:
+            return self._case(operands)
+        if op is COALESCE:
+            return self._coalesce(operands)
+        guards, arguments = [], ["context"] if op.flags & DYNAMIC else []
+        for operand in operands:
+            if not (operand.type.nullable and op.skips_nulls):
+                arguments.append(self.value(operand))
+            elif call.type.nullable:
+                first, again = self._twice(operand)
+                guards.append(f"{first} is None")
+                arguments.append(again)
+            else:
+                arguments.append(self.compiler.apply(not_null, self.value(operand)))
+        if operands != call.operands:
+            call = RexCall(op, operands, call.type, call.serial)
+        code = self.compiler.apply(op.evaluation(call), *arguments)
+        if op.checked and call.type.name in types.NUMBERS:
+            code = self._fitted(code, call)
+        return f"(None if {' or '.join(guards)} else {code})" if guards else code
+
+    def _fitted(self, code: str, call: RexCall) -> str:
+        type, bind = call.type, self.compiler.bind
+        if type.name == "DOUBLE" or not (call.op.can_fail(call) or type.name == "DECIMAL"):
+            return code
+        name = self.compiler.name()
+        if call.op.nulls != "strict":
+            return f"(None if ({name} := {code}) is None else {bind(number_fitter(type))}({name}))"
+        if type.name in types.INTEGERS:
+            low, high = integer_range(type)
+            error = f"{bind(out_of_range)}({name}, {bind(type)})"
+            return f"({name} if {low} <= ({name} := {code}) <= {high} else {error})"
+        # Sums and products that cannot overflow have the right scale by themselves.
+        is_exact = call.op.name in ("+", "-", "*") and not call.op.can_fail(call)
+        return code if is_exact else f"{bind(number_fitter(type))}({code})"
+
+    def _connective(self, call: RexCall) -> str:
+        if not any(operand.type.nullable for operand in call.operands):
+            return self.test(call)
+        decisive = call.op is OR
+        terms = list(map(self._twice, call.operands))
+        decides = " or ".join(f"{first} is {decisive}" for first, _ in terms)
+        unknown = " or ".join(f"{again} is None" for _, again in terms)
+        return f"({decisive} if {decides} else None if {unknown} else {not decisive})"
+
+    def _case(self, operands: Sequence[RexNode]) -> str:
+        arms = zip(map(self.test, operands[:-1:2]), map(self.value, operands[1::2]), strict=True)
+        return _first_of(list(arms), self.value(operands[-1]))
+
+    def _coalesce(self, operands: Sequence[RexNode]) -> str:
+        arms = [(f"{first} is not None", again) for first, again in map(self._twice, operands[:-1])]
+        return _first_of(arms, self.value(operands[-1]))
+
+
+def _first_of(arms: Sequence[tuple[str, str]], otherwise: str) -> str:
+    if len(arms) <= _MAX_CHAIN:
+        return f"({''.join(f'{value} if {test} else ' for test, value in arms)}{otherwise})"
+    return f"({''.join(f'{test} and ({value},) or ' for test, value in arms)}({otherwise},))[0]"
+
+
+@contextlib.contextmanager
+def data_errors() -> Iterator[None]:
+    """Turns the errors with which Python refuses a value into DataError."""
+    try:
+        yield
+    except (ArithmeticError, ValueError, re.error) as error:
+        raise DataError(f"a value is out of range or malformed: {error}") from error
+
+
+def new_context(parameters: Sequence[Any] = ()) -> Context:
+    return Context(tuple(parameters), datetime.datetime.now(datetime.UTC))
+
+
+def evaluate(expr: RexNode, row: Sequence[Any] = (), context: Context | None = None) -> Any:
+    """The value of an expression for one row.
+
+    >>> from rex import call, literal
+    >>> evaluate(call("/", literal(7), literal(2)))
+    3
+    """
+    if isinstance(expr, RexLiteral):
+        return expr.value
+    compiler = Compiler()
+    compiler.namespace.update(context=context or new_context(), row=row)
+    with data_errors():
+        code = compiler.value(expr, [f"row[{i}]" for i in range(len(row))])
+        return compiler.run(f"result = {code}")["result"]

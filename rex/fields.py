@@ -1,0 +1,114 @@
+"""Rewriting expressions, and all arithmetic on field ordinals.
+
+A set of fields is an `int` whose bit `i` stands for field `i`, as in `RexNode.refs`.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from rex.nodes import RexInputRef, RexNode
+from rex.types import RelDataType
+
+
+def field_set(ordinals: Iterable[int]) -> int:
+    fields = 0
+    for ordinal in ordinals:
+        fields |= 1 << ordinal
+    return fields
+
+
+def first_fields(count: int) -> int:
+    """The set of fields 0 up to `count`."""
+    return (1 << count) - 1
+
+
+def ordinals(fields: int) -> list[int]:
+    """The members of a set of fields, in order."""
+    return [i for i, bit in enumerate(bin(fields)[:1:-1]) if bit == "1"]
+
+
+def fields_used(exprs: Iterable[RexNode]) -> int:
+    fields = 0
+    for expr in exprs:
+        fields |= expr.refs
+    return fields
+
+
+@functools.lru_cache(maxsize=2048)
+def input_refs(row_type: RelDataType, offset: int = 0) -> tuple[RexInputRef, ...]:
+    """A reference to each field of a row whose first field has the ordinal `offset`."""
+    return tuple([RexInputRef(i, type) for i, type in enumerate(row_type.types, offset)])
+
+
+def rewriter(replacement: Callable[[RexNode], RexNode | None]) -> Callable[[RexNode], RexNode]:
+    """A function that replaces, from the top down, each part for which `replacement` has one.
+
+    It does not look inside a replacement, so returning a part itself skips that part.
+    """
+    done: dict[RexNode, RexNode] = {}
+
+    def visit(expr: RexNode) -> RexNode:
+        result = done.get(expr)
+        if result is None:
+            result = replacement(expr)
+            if result is None:
+                operands = tuple(map(visit, expr.operands))
+                result = expr if operands == expr.operands else expr.with_operands(operands)
+            done[expr] = result
+        return result
+
+    def rewrite(expr: RexNode) -> RexNode:
+        # Which of the deep parts the top-down order reaches is not known until it has looked.
+        reached = {expr}
+        deep = []
+        for part in reversed(expr.deep_parts()):
+            if part in reached and part not in done:
+                if (result := replacement(part)) is None:
+                    reached.update(part.operands)
+                    deep.append(part)
+                else:
+                    done[part] = result
+        for part in reversed(deep):
+            visit(part)
+        return visit(expr)
+
+    return rewrite
+
+
+def map_fields(expr: RexNode, replacement: Callable[[RexInputRef], RexNode]) -> RexNode:
+    """`expr`, with each reference to a field replaced."""
+    if isinstance(expr, RexInputRef):
+        return replacement(expr)
+    if not expr.refs:
+        return expr
+    if expr.size < 50:
+        return expr.with_operands(tuple([map_fields(x, replacement) for x in expr.operands]))
+    return rewriter(
+        lambda x: replacement(x) if isinstance(x, RexInputRef) else None if x.refs else x
+    )(expr)
+
+
+def substitute(expr: RexNode, exprs: Sequence[RexNode] | Mapping[int, RexNode]) -> RexNode:
+    """`expr`, with field `i` replaced by `exprs[i]`: what it means below that projection."""
+    return map_fields(expr, lambda ref: exprs[ref.index])
+
+
+def remap(expr: RexNode, targets: Sequence[int] | Mapping[int, int]) -> RexNode:
+    """`expr`, reading field `targets[i]` where it read field `i`."""
+    return map_fields(expr, lambda ref: RexInputRef(targets[ref.index], ref.type))
+
+
+def shift(expr: RexNode, by: int, start: int = 0) -> RexNode:
+    """`expr`, with the fields from `start` on moved `by` places."""
+    if not by or not expr.refs >> start:
+        return expr
+    return map_fields(
+        expr, lambda ref: ref if ref.index < start else RexInputRef(ref.index + by, ref.type)
+    )
+
+
+def positions(kept: Iterable[int]) -> dict[int, int]:
+    """Where each of the `kept` fields lands when only they remain, in that order."""
+    return {ordinal: position for position, ordinal in enumerate(kept)}

@@ -1,0 +1,101 @@
+"""What a function accepts in each position, and the type at which it evaluates it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import attrs
+
+from rex import types
+from rex.type_system import TypeSystem
+from rex.types import RelDataType
+
+
+@attrs.frozen(eq=False)
+class Parameter:
+    """One position of a signature."""
+
+    name: str
+    #: Names of the types that are taken as they are. None takes any.
+    accepts: frozenset[str] | None = None
+    #: The type given to a NULL, to a `?`, and to an operand whose type is in `converts`.
+    default: RelDataType = types.NULL
+    #: Names of the types that are cast to `default`, if no overload accepts them.
+    converts: frozenset[str] = frozenset()
+    #: Names of the accepted types that are evaluated as `default`.
+    widens: frozenset[str] = frozenset()
+    #: Operands that share a parameter with a role are brought to one type.
+    role: Literal["", "alike", "result", "compared", "arithmetic"] = ""
+    is_optional: bool = False
+
+    def cost(self, type: RelDataType) -> int | None:
+        """How much converting an operand of this type needs. None if it will not do."""
+        if self.accepts is None or type.name in self.accepts:
+            return int(type.name in self.widens)
+        return 2 if type.name in types.UNTYPED else 100 if type.name in self.converts else None
+
+    def adapt(self, type: RelDataType) -> RelDataType:
+        is_kept = type.name not in types.UNTYPED and self.cost(type) == 0
+        return type if is_kept else self.default.with_nullable(type.nullable)
+
+
+def optional(parameter: Parameter) -> Parameter:
+    return attrs.evolve(parameter, is_optional=True)
+
+
+def _only(type: RelDataType, converts: frozenset[str] = types.STRINGS) -> Parameter:
+    return Parameter(type.name.lower(), frozenset({type.name}), type, converts)
+
+
+_PRINTABLE = types.NUMBERS | types.DATETIMES | {"BOOLEAN", "UUID"}
+
+ANY = Parameter("any")
+BOOL = _only(types.BOOLEAN, frozenset())
+TEXT = Parameter("text", types.STRINGS, types.VARCHAR, _PRINTABLE)
+BYTES = Parameter("bytes", types.BINARIES, types.VARBINARY)
+INT = Parameter("integer", types.INTEGERS, types.INTEGER, types.STRINGS)
+NUMBER = Parameter("number", types.NUMBERS, types.DOUBLE, types.STRINGS)
+FLOAT = attrs.evolve(NUMBER, widens=types.NUMBERS - {"DOUBLE"})
+DATE = _only(types.DATE)
+TIME = _only(types.TIME)
+TIMESTAMP = Parameter("timestamp", types.DATES, types.TIMESTAMP, types.STRINGS, frozenset({"DATE"}))
+DATETIME = Parameter("datetime", types.DATETIMES, types.TIMESTAMP, types.STRINGS)
+MONTHS = _only(types.MONTHS, frozenset())
+DURATION = _only(types.DURATION, frozenset())
+INTERVAL = Parameter("interval", types.INTERVALS, types.DURATION)
+LIST = Parameter("array", types.LISTS, types.array_of(types.NULL))
+MAP = Parameter("map", frozenset({"MAP"}), types.map_of(types.NULL, types.NULL))
+ROW = Parameter("row", frozenset({"ROW"}))
+#: A keyword, such as a time unit. Its value is the keyword in upper case.
+FLAG = Parameter("flag", frozenset({"SYMBOL"}), types.SYMBOL)
+FUNCTION = Parameter("lambda", frozenset({"FUNCTION"}))
+
+ALIKE = Parameter("T", role="alike")
+ALSO_ALIKE = Parameter("U", role="alike")
+RESULT = Parameter("T", role="result")
+COMPARED = Parameter("T", role="compared")
+ARITHMETIC = Parameter("number", types.NUMBERS, types.INTEGER, types.STRINGS, role="arithmetic")
+
+
+def operand_types(
+    parameters: Sequence[Parameter], given: Sequence[RelDataType], system: TypeSystem
+) -> list[RelDataType] | None:
+    """The type that each operand is brought to. None if those that share a role have none."""
+    common: dict[Parameter, RelDataType] = {}
+    for shared in {parameter for parameter in parameters if parameter.role}:
+        group = [type for p, type in zip(parameters, given, strict=True) if p is shared]
+        united = system.common_type(group)
+        if united is None:
+            return None
+        if shared.role == "arithmetic" and united.name not in types.NUMBERS:
+            united = types.DOUBLE if united.name in types.STRINGS else shared.default
+        common[shared] = united
+    return [
+        parameter.adapt(type)
+        if not parameter.role
+        else type
+        if parameter.role == "arithmetic" and type.name in types.NUMBERS
+        else common[parameter].with_nullable(type.nullable)
+        for parameter, type in zip(parameters, given, strict=True)
+    ]

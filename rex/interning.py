@@ -1,0 +1,151 @@
+"""Immutable nodes of which equal ones are one object, so `==` and `hash` never recurse."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform, overload
+
+import attrs
+
+from rex.traversal import postorder
+
+T = TypeVar("T")
+N = TypeVar("N", bound="Node")
+
+# Reentrant, because the collector may call `_forget` on a thread that holds it.
+_lock = threading.RLock()
+
+
+class _Entry(weakref.ref["Node"]):
+    """WeakValueDictionary does the same job, at three times the cost of a new node."""
+
+    __slots__ = ("key", "table")
+    key: Hashable
+    table: dict[Hashable, _Entry]
+
+
+def _forget(entry: _Entry) -> None:
+    with _lock:
+        if entry.table.get(entry.key) is entry:
+            del entry.table[entry.key]
+
+
+class Node:
+    """The base of types, expressions and plans. Declare a subclass with `@node`."""
+
+    _live: ClassVar[dict[Hashable, _Entry]]
+    _defaults: ClassVar[dict[str, Any]] = {}
+    # For a class whose fields Python would call equal when they are not.
+    _identify: ClassVar[Callable[..., Hashable] | None] = None
+
+    def __init_subclass__(cls) -> None:
+        cls._live = {}
+
+    def __new__(cls, *values: Any, **named: Any) -> Self:
+        if named or len(values) != len(cls._defaults):
+            values = cls._with_defaults(values, named)
+        key = values if cls._identify is None else cls._identify(*values)
+        try:
+            entry = cls._live.get(key)
+        except TypeError:
+            if not any(isinstance(value, list) for value in values):
+                raise
+            return cls(*map(_frozen, values))
+        found: Any = entry and entry()
+        if found is None:
+            made: Any = object.__new__(cls)
+            made.__attrs_init__(*values)
+            with _lock:
+                entry = cls._live.get(key)
+                found = entry and entry()
+                if found is None:
+                    entry = cls._live[key] = _Entry(made, _forget)
+                    entry.key, entry.table, found = key, cls._live, made
+        return found  # type: ignore[no-any-return]
+
+    @classmethod
+    def _with_defaults(cls, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+        rest = [named.pop(*field) for field in list(cls._defaults.items())[len(values) :]]
+        if named or attrs.NOTHING in rest or len(values) > len(cls._defaults):
+            raise TypeError(f"{cls.__name__} takes ({', '.join(cls._defaults)})")
+        return (*values, *rest)
+
+    def field_values(self) -> list[Any]:
+        """The arguments that make this node, in order."""
+        fields = self.__dict__
+        return [fields[name] for name in self._defaults]
+
+    def replace(self, **changes: Any) -> Self:
+        """This node with some fields changed."""
+        fields = self.__dict__
+        values = [changes.pop(name, fields[name]) for name in self._defaults]
+        return type(self)(*values, **changes)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Flat, because pickle would recurse once for each level of a deep plan.
+        nodes: list[Node] = postorder([self], lambda node: _nodes_in(node.field_values()))
+        links = {node: _Link(position) for position, node in enumerate(nodes)}
+        steps = [(type(n), _swap(tuple(n.field_values()), Node, links.get)) for n in nodes]
+        return _unpickle, (steps,)
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def node(cls: type[N]) -> type[N]:
+    """Make `cls` a frozen attrs class whose instances are interned."""
+    cls = attrs.frozen(cls, eq=False, init=False, repr=False, slots=False)
+    cls._defaults = {field.name: field.default for field in attrs.fields(cls)}  # type: ignore[arg-type]
+    return cls
+
+
+class derived(Generic[T]):
+    """A property of a node, worked out on first use. `cached_property` would take a lock."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type) -> T: ...
+    def __get__(self, instance: object, owner: type) -> Self | T:
+        if instance is None:
+            return self
+        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+        return value
+
+
+class _Link(NamedTuple):
+    position: int
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _nodes_in(values: list[Any] | tuple[Any, ...]) -> Iterator[Node]:
+    for value in values:
+        if isinstance(value, Node):
+            yield value
+        elif type(value) is tuple:
+            yield from _nodes_in(value)
+
+
+def _swap(value: Any, kind: type, swap: Callable[[Any], Any]) -> Any:
+    if isinstance(value, kind):
+        return swap(value)
+    return tuple(_swap(item, kind, swap) for item in value) if type(value) is tuple else value
+
+
+def _unpickle(steps: list[tuple[type[Node], tuple[Any, ...]]]) -> Node:
+    nodes: list[Node] = []
+    for cls, values in steps:
+        nodes.append(cls(*_swap(values, _Link, lambda link: nodes[link.position])))
+    return nodes[-1]
