@@ -1,5 +1,5 @@
 """Importing this module declares every built-in function."""
 
-from rex.functions import aggregates, arithmetic, comparison, conversion, logic, nested
+from rex.functions import aggregates, arithmetic, comparison, conversion, logic, nested, ranking
 
-__all__ = ["aggregates", "arithmetic", "comparison", "conversion", "logic", "nested"]
+__all__ = ["aggregates", "arithmetic", "comparison", "conversion", "logic", "nested", "ranking"]
