@@ -1,5 +1,7 @@
 """Relational operators, what is known about them, and the rules and planners that improve them."""
 
+from planner.hep import HepPlanner, Phase
+from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate as LogicalAggregate
 from planner.nodes import Correlate as LogicalCorrelate
 from planner.nodes import Filter as LogicalFilter
@@ -13,8 +15,10 @@ from planner.nodes import TableModify as LogicalTableModify
 from planner.nodes import TableScan as LogicalTableScan
 from planner.nodes import Union as LogicalUnion
 from planner.nodes import Values as LogicalValues
+from planner.matching import Rule, rule
 
 __all__ = [
+    "HepPlanner",
     "LogicalAggregate",
     "LogicalCorrelate",
     "LogicalFilter",
@@ -27,5 +31,9 @@ __all__ = [
     "LogicalTableScan",
     "LogicalUnion",
     "LogicalValues",
+    "MetadataQuery",
+    "Phase",
     "RelNode",
+    "Rule",
+    "rule",
 ]

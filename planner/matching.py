@@ -1,0 +1,109 @@
+"""What a rule is: the shape that it looks for, and a function that gives an equal plan."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from types import UnionType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import attrs
+
+from planner.nodes import RelNode
+
+if TYPE_CHECKING:
+    from planner.metadata.query import MetadataQuery
+
+Kind = type[RelNode] | UnionType
+#: A kind of operator; or a tuple of one and the patterns of its first inputs.
+Pattern = Kind | tuple[Any, ...]
+Rewrite = Callable[..., RelNode | None]
+
+
+class Shape(NamedTuple):
+    """A kind of operator, and the shapes of its first inputs. A rule looks no deeper."""
+
+    kind: Kind
+    inputs: tuple[Shape, ...] = ()
+
+    @staticmethod
+    def of(pattern: Pattern) -> Shape:
+        if isinstance(pattern, tuple):
+            return Shape(pattern[0], tuple(map(Shape.of, pattern[1:])))
+        return Shape(pattern)
+
+    def fits(self, rel: RelNode) -> bool:
+        return (
+            isinstance(rel, self.kind)
+            and len(rel.inputs) >= len(self.inputs)
+            and all(map(Shape.fits, self.inputs, rel.inputs))
+        )
+
+
+@attrs.frozen(eq=False, repr=False)
+class Rule:
+    """A law of the algebra, read from left to right. Declare one with `@rule`."""
+
+    name: str
+    shape: Shape
+    rewrite: Rewrite
+    #: Whether `rewrite` takes a `MetadataQuery` after the operator.
+    uses_estimates: bool = False
+
+    def __call__(self, rel: RelNode, mq: MetadataQuery | None = None) -> RelNode | None:
+        """An equal plan, or None if the rule does not apply to `rel` or changes nothing."""
+        if not self.shape.fits(rel):
+            return None
+        if self.uses_estimates:
+            from planner.metadata.query import MetadataQuery
+
+            result = self.rewrite(rel, mq or MetadataQuery())
+        else:
+            result = self.rewrite(rel)
+        return None if result is rel else result
+
+    @property
+    def doc(self) -> str:
+        """Its law and its example."""
+        return inspect.getdoc(self.rewrite) or ""
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def rule(kind: Kind, *inputs: Pattern, name: str = "") -> Callable[[Rewrite], Rule]:
+    """Declares a rule for operators of `kind` whose first inputs fit `inputs`.
+
+    `@rule(Filter, Project)` is a Filter over a Project, `@rule(Join, RelNode, Values)` a Join whose
+    right input is Values, and `@rule(Aggregate, (Project, Join))` goes three levels deep.
+
+    The function takes the operator, and a `MetadataQuery` too if it has a second parameter. It
+    returns None, or a plan with the same rows and field types. Names may change, and a field may
+    become NOT NULL. The rule's name is the function's, in upper case.
+
+    >>> from planner.nodes import Sort
+    >>> @rule(Sort)
+    ... def drop_idle_sort(rel):
+    ...     return None if rel.order or rel.expressions else rel.input
+    >>> drop_idle_sort
+    DROP_IDLE_SORT
+    """
+
+    def declare(rewrite: Rewrite) -> Rule:
+        parameters = inspect.signature(rewrite).parameters.values()
+        required = sum(parameter.default is parameter.empty for parameter in parameters)
+        shape = Shape.of((kind, *inputs))
+        return Rule(name or rewrite.__name__.upper(), shape, rewrite, required > 1)
+
+    return declare
+
+
+class RuleIndex(dict[type[RelNode], tuple[Rule, ...]]):
+    """For each class of operator, the rules that may apply to it, in their given order."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.rules = tuple(rules)
+
+    def __missing__(self, kind: type[RelNode]) -> tuple[Rule, ...]:
+        found = self[kind] = tuple(r for r in self.rules if issubclass(kind, r.shape.kind))
+        return found

@@ -1,0 +1,1 @@
+"""The rules, under the names that Calcite gives them."""
