@@ -1,0 +1,166 @@
+"""A Parquet file as a table, with statistics from its footer."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from planner.tables import ColumnStatistics, Row, Statistics
+from relbuilder.adapters import arrow
+from relbuilder.adapters.arrow.rows import BATCH_ROWS
+from relbuilder.adapters.arrow.schemas import arrow_type
+from relbuilder.adapters.columnar import FileTable, only_fields
+from relbuilder.adapters.duckdb_files import path_literal, text_literal, type_name
+from rex import types
+from rex.errors import DataError, Error
+from rex.literals import literal, retyped
+from rex.types import RelDataType
+
+if TYPE_CHECKING:
+    import pyarrow
+    import pyarrow.parquet
+
+
+class ParquetTable(FileTable):
+    """A Parquet file. Only the columns that a query needs are read."""
+
+    _known: tuple[Hashable, _Footer] | None = None
+
+    @property
+    def row_type(self) -> RelDataType:
+        return self._footer().row_type
+
+    def statistics(self) -> Statistics:
+        return self._footer().statistics
+
+    def scan_fields(self, fields: Sequence[int]) -> Iterator[Row]:
+        row_type = only_fields(self.row_type, fields)
+        for batch in self._batches(fields):
+            yield from arrow.batch_to_rows(batch, row_type)
+
+    def arrow(self) -> pyarrow.Table:
+        import pyarrow as pa
+
+        row_type = self.row_type
+        batches = [arrow.conform(b, row_type) for b in self._batches(range(len(row_type.types)))]
+        return pa.Table.from_batches(batches, arrow.arrow_schema(row_type))
+
+    def duckdb_query(self) -> str | None:
+        columns, path = self._footer().duckdb_columns, path_literal(self.path)
+        if not columns or not path:
+            return None
+        aliases = ", ".join(f"c{i}" for i in range(len(columns)))
+        # Left on, a folder named `year=2024` would add or replace a column.
+        source = f"read_parquet({path}, hive_partitioning = false)"
+        return f"SELECT {', '.join(columns)} FROM {source} AS file({aliases})"
+
+    def _batches(self, fields: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
+        with self._open() as file:
+            names = file.schema_arrow.names
+            # Arrow selects by name, and reads a dot as a step into a nested column.
+            is_by_name = len(set(names)) == len(names) and not any("." in n for n in names)
+            wanted = [names[i] for i in fields]
+            columns = list(dict.fromkeys(wanted)) if is_by_name else None
+            for batch in file.iter_batches(BATCH_ROWS, columns=columns):
+                yield batch.select(wanted if is_by_name else list(fields))
+
+    def _footer(self) -> _Footer:
+        version, known = self.version, self._known
+        if known is None or known[0] != version:
+            with self._open() as file:
+                known = self._known = version, _Footer(file.metadata, file.schema_arrow)
+        return known[1]
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        with self.opening():
+            handle = self.path.open("rb")
+        try:
+            # As nanoseconds, Spark's INT96 timestamps would wrap around outside 1677 to 2262.
+            with handle, pq.ParquetFile(handle, coerce_int96_timestamp_unit="us") as file:
+                yield file
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            reason = " ".join(str(error).split())
+            raise DataError(f"{self.path} is damaged, or is not Parquet: {reason}") from None
+
+
+class _Footer:
+    """What one version of a file says of itself."""
+
+    def __init__(self, metadata: pyarrow.parquet.FileMetaData, schema: pyarrow.Schema) -> None:
+        self.metadata, self.schema = metadata, schema
+        self.row_type = arrow.row_type_of(schema)
+
+    @functools.cached_property
+    def statistics(self) -> Statistics:
+        metadata = self.metadata
+        groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+        leaves = {metadata.schema.column(i).path: i for i in range(metadata.num_columns)}
+        columns = {}
+        for field, name in enumerate(self.row_type.names):
+            if name in leaves and metadata.num_rows:
+                chunks = [group.column(leaves[name]).statistics for group in groups]
+                if all(chunk is not None for chunk in chunks):
+                    columns[field] = self._column_statistics(chunks, field)
+        return Statistics(metadata.num_rows, columns)
+
+    def _column_statistics(self, chunks: list[Any], field: int) -> ColumnStatistics:
+        nulls = distinct = low = high = None
+        if all(chunk.has_null_count for chunk in chunks):
+            nulls = sum(chunk.null_count for chunk in chunks) / self.metadata.num_rows
+        if all(chunk.has_distinct_count for chunk in chunks):
+            # Row groups share few values if each is nearly unique, and else most of them.
+            counts = [chunk.distinct_count for chunk in chunks]
+            distinct = sum(counts) if 2 * sum(counts) > self.metadata.num_rows else max(counts)
+        filled = [chunk for chunk in chunks if chunk.num_values]
+        type = self.row_type.types[field]
+        if filled and all(chunk.has_min_max for chunk in filled):
+            # A writer may cut a long string in the middle of a character.
+            with contextlib.suppress(Error, ValueError, OverflowError):
+                low = _as_value(min(chunk.min for chunk in filled), type)
+                high = _as_value(max(chunk.max for chunk in filled), type)
+        return ColumnStatistics(distinct or None, nulls, low, high)
+
+    @functools.cached_property
+    def duckdb_columns(self) -> list[str] | None:
+        """The expression for each column, if DuckDB reads them all as Arrow does."""
+        found = [
+            _duckdb_column(f"c{i}", field, type)
+            for i, (field, type) in enumerate(zip(self.schema, self.row_type.types, strict=True))
+        ]
+        return [column for column in found if column] if all(found) else None
+
+
+def _as_value(bound: Any, type: RelDataType) -> Any:
+    """A bound as a value of the column's type. None if the footer holds it in another form."""
+    constant = retyped(literal(bound), type)
+    return constant and constant.value
+
+
+def _duckdb_column(alias: str, field: pyarrow.Field, type: RelDataType) -> str | None:
+    if _is_plain(field.type, type):
+        return alias
+    # Parquet has no durations: Arrow stores integers, and keeps their unit in a note of its own.
+    if type.types or type.unit or "time64[ns]" in str(field.type):
+        return None
+    value = alias
+    if str(field.type).startswith("timestamp[ns"):
+        message = f'column "{field.name}" does not fit {type}; round it to microseconds first'
+        is_too_fine = f"epoch_ns({alias}) % 1000 <> 0"
+        value = f"CASE WHEN {is_too_fine} THEN error({text_literal(message)}) ELSE {alias} END"
+    return f"CAST({value} AS {type_name(type)}) AS {alias}"
+
+
+def _is_plain(stored: pyarrow.DataType, type: RelDataType) -> bool:
+    """Whether values are stored as the very type that they have in SQL."""
+    if type.name == "MAP":
+        return all(map(_is_plain, (stored.key_type, stored.item_type), type.types))
+    if type.types:
+        return all(_is_plain(stored.field(i).type, part) for i, part in enumerate(type.types))
+    is_text = str(stored) in ("large_string", "string_view")
+    return type.name != types.DAY_TIME and (is_text or stored == arrow_type(type))
