@@ -1,0 +1,97 @@
+"""The physical operators of the Python engine, under Calcite's names."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from planner import nodes
+
+
+class Enumerable(nodes.RelNode):
+    """An operator that runs as generated Python."""
+
+    convention: ClassVar[str] = "Enumerable"
+
+
+class EnumerableTableScan(Enumerable, nodes.TableScan):
+    """Asks a `ProjectableTable` for only the fields that are read."""
+
+
+class EnumerableValues(Enumerable, nodes.Values):
+    """Constant rows."""
+
+
+class EnumerableCalc(Enumerable, nodes.Calc):
+    """Streams, unless it has window calls, which wait for all the rows."""
+
+
+class EnumerableHashJoin(Enumerable, nodes.Join):
+    """Files the right rows by key, and streams the left ones past them."""
+
+
+class EnumerableMergeJoin(Enumerable, nodes.Join):
+    """Both inputs come in key order, so it holds only the right rows of one key."""
+
+
+class EnumerableNestedLoopJoin(Enumerable, nodes.Join):
+    """Holds the right rows, and tries each of them with each left row."""
+
+
+class EnumerableAsofJoin(Enumerable, nodes.AsofJoin):
+    """Sorts the right rows of each key, and finds the nearest by bisection."""
+
+
+class EnumerableCorrelate(Enumerable, nodes.Correlate):
+    """What on the right does not depend on the left row is computed once."""
+
+
+class EnumerableAggregate(Enumerable, nodes.Aggregate):
+    """Hashes, in one pass for all grouping sets."""
+
+
+class EnumerableSort(Enumerable, nodes.Sort):
+    """A Sort with keys and no `fetch`. Ties keep their order."""
+
+
+class EnumerableLimit(Enumerable, nodes.Sort):
+    """A Sort with no keys. It stops its input as soon as it has enough."""
+
+
+class EnumerableLimitSort(Enumerable, nodes.Sort):
+    """A Sort with keys and a `fetch`. It holds little more than the rows that it will give."""
+
+
+class EnumerableUnion(Enumerable, nodes.Union):
+    """Streams its inputs, one after another."""
+
+
+class EnumerableIntersect(Enumerable, nodes.Intersect):
+    """Counts the rows of the other inputs, and streams the first."""
+
+
+class EnumerableMinus(Enumerable, nodes.Minus):
+    """Counts the rows of the other inputs, and streams the first."""
+
+
+class EnumerableRepeatUnion(Enumerable, nodes.RepeatUnion):
+    """Streams, so a LIMIT above ends a recursion that has no end of its own."""
+
+
+class EnumerableTableSpool(Enumerable, nodes.TableSpool):
+    """Names the working table, which the recursion above it fills."""
+
+
+class EnumerableUncollect(Enumerable, nodes.Uncollect):
+    """Streams."""
+
+
+class EnumerableSample(Enumerable, nodes.Sample):
+    """Draws for each row, in either mode."""
+
+
+class EnumerableTableFunctionScan(Enumerable, nodes.TableFunctionScan):
+    """Streams the rows that its call gives."""
+
+
+class EnumerableCombine(Enumerable, nodes.Combine):
+    """One row, with the rows of each query in an array."""

@@ -1,0 +1,103 @@
+"""Code for the operators that have at most one input, but for aggregation."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from planner.tables import Row
+from relbuilder.engines.python import nodes, sorting
+from relbuilder.engines.python.pipeline import Pipeline, tuple_of
+from relbuilder.engines.python.program import Program, write
+from relbuilder.engines.python.windows import add_windows
+from rex.nodes import WINDOW
+
+
+@write.register
+def _scan(rel: nodes.EnumerableTableScan, program: Program) -> Pipeline:
+    if rel.table.is_transient:
+        return program.loop(program.usage.working_table(rel.table), range(rel.width))
+    layout = program.layout(rel)
+    program.scans.append((rel.table, layout))
+    return program.reading(f"run.scan({len(program.scans) - 1})", layout)
+
+
+@write.register
+def _values(rel: nodes.EnumerableValues, program: Program) -> Pipeline:
+    layout = program.layout(rel)
+    rows = [tuple([row[field].value for field in layout]) for row in rel.rows]
+    return program.loop(program.compiler.bind(rows), layout)
+
+
+@write.register
+def _function_scan(rel: nodes.EnumerableTableFunctionScan, program: Program) -> Pipeline:
+    pipeline = Pipeline(program.compiler)
+    pipeline.fields = pipeline.each(f"{pipeline.value(rel.invocation)} or ()", range(rel.width))
+    return pipeline
+
+
+@write.register
+def _calc(rel: nodes.EnumerableCalc, program: Program) -> Pipeline:
+    pipeline, layout = program.input(rel.input), program.layout(rel)
+    pipeline.keep_if(rel.condition)
+    exprs = [rel.exprs[field] for field in layout]
+    if any(expr.flags & WINDOW for expr in exprs):
+        exprs = add_windows(pipeline, exprs, rel.input.width)
+    names = {expr: pipeline.store(pipeline.value(expr)) for expr in dict.fromkeys(exprs)}
+    pipeline.fields = {field: names[expr] for field, expr in zip(layout, exprs, strict=True)}
+    return pipeline
+
+
+@write.register
+def _sort(
+    rel: nodes.EnumerableSort | nodes.EnumerableLimit | nodes.EnumerableLimitSort, program: Program
+) -> Pipeline:
+    compiler, layout = program.compiler, program.layout(rel.input)
+    positions, types = {field: i for i, field in enumerate(layout)}, rel.row_type.types
+    columns = [
+        sorting.Column(positions[key.index], types[key.index], key.descending, key.nulls_first)
+        for key in rel.order
+    ]
+    rows = program.rows(program.input(rel.input), rel.input)
+    bounds = [compiler.value(rel.offset, ()) if rel.offset else "0"]
+    bounds += [compiler.value(rel.fetch, ())] if rel.fetch else []
+    pipeline = Pipeline(compiler)
+    code = compiler.apply(sorting.limited, rows, compiler.bind(columns), *bounds)
+    pipeline.fields = pipeline.each(code, layout)
+    return pipeline
+
+
+@write.register
+def _sample(rel: nodes.EnumerableSample, program: Program) -> Pipeline:
+    pipeline, bind = program.input(rel.input), program.compiler.bind
+    draw = pipeline.prepare("draw", f"{bind(random.Random)}({bind(rel.seed)}).random")
+    pipeline.add(f"if {draw}() >= {bind(float(rel.rate))}: continue")
+    return pipeline
+
+
+@write.register
+def _uncollect(rel: nodes.EnumerableUncollect, program: Program) -> Pipeline:
+    pipeline, compiler = program.input(rel.input), program.compiler
+    collections = tuple_of(pipeline.fields[field] for field in range(rel.input.width))
+    rows = compiler.apply(_elements, collections, compiler.bind(rel))
+    if rel.keeps_empty:
+        rows = f"[*{rows}] or {compiler.bind([(None,) * rel.width])}"
+    pipeline.fields = pipeline.each(rows, range(rel.width))
+    return pipeline
+
+
+def _elements(collections: Sequence[Any], rel: nodes.EnumerableUncollect) -> Iterator[Row]:
+    columns: list[Iterable[Any]] = []
+    for items, type in zip(collections, rel.input.row_type.types, strict=True):
+        if type.name == "MAP":
+            columns += [items or (), items.values() if items else ()]
+        elif type.element.name == "ROW" and rel.spreads_rows:
+            fields = range(len(type.element.types))
+            columns += [[row and row[field] for row in items or ()] for field in fields]
+        else:
+            columns.append(items or ())
+    if rel.ordinality:
+        columns.append(range(1, max(len(items or ()) for items in collections) + 1))
+    return itertools.zip_longest(*columns)

@@ -1,0 +1,68 @@
+"""Putting rows in order, and taking some of them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from planner.tables import Row
+from rex.errors import DataError
+from rex.types import RelDataType
+from rex.values import Key, comparison_key
+
+_CHUNK = 4096
+
+
+class Column(NamedTuple):
+    """A position in a tuple to sort by."""
+
+    position: int
+    type: RelDataType
+    descending: bool = False
+    nulls_first: bool = False
+
+    def key(self) -> Key:
+        position, key = self.position, comparison_key(self.type)
+        return (lambda row: key(row[position])) if key else operator.itemgetter(position)
+
+
+def sort(rows: Iterable[Row], columns: Sequence[Column]) -> list[Row]:
+    """A stable pass for each column, the last first: Python sorts plain values fastest."""
+    ordered = list(rows)
+    for column in reversed(columns):
+        position, nulls = column.position, []
+        if column.type.nullable and (nulls := [row for row in ordered if row[position] is None]):
+            ordered = [row for row in ordered if row[position] is not None]
+        ordered.sort(key=column.key(), reverse=column.descending)
+        if nulls:
+            ordered = nulls + ordered if column.nulls_first else ordered + nulls
+    return ordered
+
+
+def _count(value: Any, clause: str) -> int:
+    if value is None or not value >= 0:
+        shown = "NULL" if value is None else value
+        raise DataError(f"{clause} cannot be {shown}", "give a number that is 0 or more")
+    return math.ceil(min(value, sys.maxsize // 2))
+
+
+def limited(
+    rows: Iterable[Row], columns: Sequence[Column], offset: Any, fetch: Any = math.inf
+) -> Iterator[Row]:
+    """The rows in order, less `offset`, and at most `fetch`. A fraction is rounded up."""
+    start = _count(offset, "OFFSET")
+    stop = start + _count(fetch, "FETCH")
+    if columns and start < stop:
+        rows = _first(iter(rows), columns, stop)
+    return itertools.islice(rows, start, stop) if start < stop else iter(())
+
+
+def _first(rows: Iterator[Row], columns: Sequence[Column], count: int) -> Iterator[Row]:
+    best: list[Row] = []
+    while chunk := list(itertools.islice(rows, max(count, _CHUNK))):
+        best = sort(best + chunk, columns)[:count]
+    yield from best
