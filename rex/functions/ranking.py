@@ -117,7 +117,8 @@ def _neighbour_may_be_null(operands: Sequence[RexNode]) -> bool:
 
 def _neighbours(partition: Partition, direction: int) -> Iterator[Any]:
     values, *rest = partition.arguments
-    offsets, defaults = (*rest, *(repeat(1), repeat(None))[len(rest) :])
+    offsets = rest[0] if rest else repeat(1)
+    defaults = rest[1] if rest[1:] else repeat(None)
     readable = partition.readable
     for row, offset, default in zip(range(partition.size), offsets, defaults, strict=False):
         if not offset:

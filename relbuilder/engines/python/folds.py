@@ -37,10 +37,10 @@ def fold_of(call: RexAggregate) -> Fold:
     order = call.order if function.order else ()
     if not (call.distinct or call.distinct_keys or order):
         return Fold(condition, arguments, accumulator)
-    if call.distinct and len(arguments) == 1 and not order and not call.distinct_keys:
-        if not comparison_key(arguments[0].type):
-            finish = functools.partial(_of_values, accumulator)
-            return Fold(condition, arguments, Accumulator(dict, keep_distinct, finish))
+    is_plain = len(arguments) == 1 and not comparison_key(arguments[0].type)
+    if is_plain and not order and not call.distinct_keys:
+        finish = functools.partial(_of_values, accumulator)
+        return Fold(condition, arguments, Accumulator(dict, keep_distinct, finish))
 
     inputs, width = [*arguments, *call.distinct_keys, *(key.expr for key in order)], len(arguments)
     parts = [slice(width, width + len(call.distinct_keys))] * bool(call.distinct_keys)

@@ -62,12 +62,12 @@ def in_python(rel: RelNode, inputs: list[RelNode], shared: Container[RelNode] = 
 
 def _calc(rel: Filter | Project | Calc, input: RelNode, may_merge: bool) -> Calc:
     exprs = fields_of(rel.input) if isinstance(rel, Filter) else rel.exprs
-    condition = TRUE if isinstance(rel, Project) else rel.condition
+    condition = rel.condition if isinstance(rel, Filter | Calc) else TRUE
     if may_merge and isinstance(input, nodes.EnumerableCalc) and _only_selects(input):
         if input.exprs != fields_of(input.input):
             exprs = tuple([substitute(expr, input.exprs) for expr in exprs])
             condition = substitute(condition, input.exprs)
-        input, condition = input.input, and_([input.condition, condition])
+        condition, input = and_([input.condition, condition]), input.input
     return nodes.EnumerableCalc(input, exprs, rel.row_type.names, condition)
 
 

@@ -9,12 +9,16 @@ from collections.abc import Iterator, Sequence
 from planner.conditions import side_of
 from planner.nodes import AsofJoin, Correlate, Join
 from planner.nodes.joins import keeps_right, pads_left, pads_right
+from relbuilder.engines.dependencies import (
+    bound_by,
+    free_variables,
+    variables_in,
+)
 from relbuilder.engines.python import nodes
 from relbuilder.engines.python.keys import Equality, hash_key, split_condition
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
 from relbuilder.engines.python.searching import SortedRows, Timeline
-from relbuilder.engines.python.usage import variables_in
 from rex.casts import explicit_operands
 from rex.fields import shift
 from rex.functions.comparison import REVERSED
@@ -62,15 +66,16 @@ class _Build:
         """
         self.pipeline.end_loops()
         self.pipeline.add(f"return {tuple_of(results)}")
-        free = self.program.usage.free
-        variables = free[self.rel.right]
-        if free[self.rel]:
+        variables = free_variables(self.rel.right)
+        if free_variables(self.rel):
             is_asof = isinstance(self.rel, AsofJoin)
             variables |= variables_in(
                 self.rel.expressions if is_asof else [k.right for k in self.keys]
             )
         function = self.program.function(self.pipeline, variables)
-        call = function.call() if variables == free[self.rel] else function.through("once")
+        call = (
+            function.call() if variables == free_variables(self.rel) else function.through("once")
+        )
         built = left.prepare("built", call)
         return [left.prepare("index", f"{built}[{i}]") for i in range(len(results))]
 
@@ -256,7 +261,7 @@ def _asof_join(rel: nodes.EnumerableAsofJoin, program: Program) -> Pipeline:
 @write.register
 def _correlate(rel: nodes.EnumerableCorrelate, program: Program) -> Pipeline:
     probe = _Probe(rel, program)
-    bound, left = program.usage.bound_by(rel), probe.pipeline
+    bound, left = bound_by(rel), probe.pipeline
     right = program.entry(program.input(rel.right), rel.right, bound)
     row = tuple_of(left.fields[i] if i in rel.required else "None" for i in range(rel.left.width))
     return probe.join(right.call(**dict.fromkeys(bound, row)), TRUE, is_list=False)

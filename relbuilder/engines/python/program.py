@@ -8,10 +8,14 @@ from typing import NamedTuple
 
 from planner.nodes import RelNode, TableScan, Values
 from planner.tables import TableDescription
+from relbuilder.engines.dependencies import (
+    Variables,
+    free_variables,
+)
 from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.python.pipeline import Pipeline
 from relbuilder.engines.python.running import Running
-from relbuilder.engines.python.usage import Usage, Variables, own_inputs
+from relbuilder.engines.python.usage import Usage, own_inputs
 from rex.compiler import Compiler
 from rex.errors import ProgrammingError
 from rex.fields import ordinals
@@ -59,7 +63,7 @@ class Program:
         self._lines: list[str] = []
         self._unread: dict[RelNode, Pipeline] = {}
         self._kept: dict[RelNode, Function] = {}
-        if self.usage.free[plan]:
+        if free_variables(plan):
             raise ProgrammingError(
                 "the plan reads a correlation variable or a working table that nothing in it sets",
                 "put it under the correlate or repeat_union that does",
@@ -115,7 +119,7 @@ class Program:
     def generator(self, pipeline: Pipeline, rel: RelNode, row: str = "") -> Function:
         """Finishes a pipeline that is at a row of `rel`, by yielding `row` or else that row."""
         pipeline.add(f"yield {row or pipeline.row(self.layout(rel))}")
-        return self.function(pipeline, self.usage.free[rel])
+        return self.function(pipeline, free_variables(rel))
 
     def rows(self, pipeline: Pipeline, rel: RelNode, row: str = "") -> str:
         """As `generator`, but gives code for an iterable."""
@@ -127,12 +131,11 @@ class Program:
 
         It first runs the parts that lie too deep, from the bottom up.
         """
-        free = self.usage.free
         below = postorder([rel], own_inputs) if self.usage.deep else []
         pipeline.start_with(
             self._kept[part].through("run_ahead")
             for part in below
-            if part in self.usage.deep and bound <= free[part] <= free[rel]
+            if part in self.usage.deep and bound <= free_variables(part) <= free_variables(rel)
         )
         return self.generator(pipeline, rel)
 

@@ -8,6 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from planner.tables import Row
+from relbuilder.engines.dependencies import (
+    working_table,
+)
 from relbuilder.engines.python import nodes, sorting
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
@@ -18,7 +21,7 @@ from rex.nodes import WINDOW
 @write.register
 def _scan(rel: nodes.EnumerableTableScan, program: Program) -> Pipeline:
     if rel.table.is_transient:
-        return program.loop(program.usage.working_table(rel.table), range(rel.width))
+        return program.loop(working_table(rel.table), range(rel.width))
     layout = program.layout(rel)
     program.scans.append((rel.table, layout))
     return program.reading(f"run.scan({len(program.scans) - 1})", layout)

@@ -10,6 +10,10 @@ from functools import reduce
 
 from planner.nodes import RelNode, SetOp, TableSpool
 from planner.tables import Row
+from relbuilder.engines.dependencies import (
+    bound_by,
+    working_table,
+)
 from relbuilder.engines.python import nodes
 from relbuilder.engines.python.keys import hash_key
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
@@ -104,13 +108,13 @@ def _spool(rel: nodes.EnumerableTableSpool, program: Program) -> Pipeline:
 def _repeat_union(rel: nodes.EnumerableRepeatUnion, program: Program) -> Pipeline:
     assert isinstance(rel.seed, TableSpool)
     compiler, table = program.compiler, rel.seed.table
-    work = program.usage.working_table(table)
+    work = working_table(table)
     seed = program.input(rel.seed)
     _convert(seed, rel.seed.row_type, table.row_type)
     first = program.rows(seed, rel.seed)
     step = program.input(rel.step)
     _convert(step, rel.step.row_type, table.row_type)
-    again = program.entry(step, rel.step, program.usage.bound_by(rel)).call()
+    again = program.entry(step, rel.step, bound_by(rel)).call()
 
     pipeline = Pipeline(compiler)
     found = pipeline.prepare("found", "[]")

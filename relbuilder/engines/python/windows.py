@@ -24,7 +24,6 @@ from rex.values import comparison_key
 
 def add_windows(pipeline: Pipeline, exprs: Sequence[RexNode], width: int) -> list[RexNode]:
     """Gives the pipeline a field for each window call, and gives `exprs` over those fields."""
-    compiler = pipeline.compiler
     calls = [x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver)]
     refs = {over: RexInputRef(width + i, over.type) for i, over in enumerate(dict.fromkeys(calls))}
     replace = rewriter(lambda x: refs.get(x) if x.flags & WINDOW else x)  # type: ignore[call-overload]
