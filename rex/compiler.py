@@ -11,6 +11,7 @@ import itertools
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from rex import types
@@ -18,6 +19,7 @@ from rex.casts import explicit_operands
 from rex.conversions import identity, integer_range, not_null, number_fitter, out_of_range
 from rex.errors import DataError, InternalError
 from rex.functions.aggregates import count_one
+from rex.functions.comparison import COMPARISONS, SEARCH, sarg_of
 from rex.functions.logic import AND, CASE, COALESCE, OR, TESTS
 from rex.nodes import (
     DYNAMIC,
@@ -32,10 +34,12 @@ from rex.nodes import (
     RexLiteral,
     RexNode,
 )
-from rex.values import Context
+from rex.values import Context, comparison_key
 
 #: The code for each input field: a name, or something as cheap, such as `row[3]`.
 Fields = Sequence[str] | Mapping[int, str]
+#: Expressions that have been evaluated, and the variables that hold their values.
+Known = Mapping[RexNode, str]
 
 _INLINE: dict[Any, str] = {
     operator.add: "({} + {})",
@@ -52,6 +56,16 @@ _INLINE: dict[Any, str] = {
     identity: "{}",
     count_one: "({} + 1)",
 }
+# NaN equals itself and is the largest number. Python finds every comparison with it false.
+_ON_FLOATS = {
+    "=": "({0} == {1} or {2} != {2} and {3} != {3})",
+    "<>": "({0} != {1} and ({2} == {2} or {3} == {3}))",
+    "<": "({0} < {1} or {3} != {3} and {2} == {2})",
+    "<=": "({0} <= {1} or {3} != {3})",
+    ">": "({0} > {1} or {2} != {2} and {3} == {3})",
+    ">=": "({0} >= {1} or {2} != {2})",
+}
+_MAX_INLINE_RANGES = 3
 # CPython's parser and compiler give up on deep nesting, so code is cut into pieces before that.
 _MAX_NESTING = 12
 _MAX_CHAIN = 20
@@ -89,13 +103,15 @@ class Compiler:
             return inline.format(*arguments)
         return f"{self.bind(function)}({', '.join(arguments)})"
 
-    def value(self, expr: RexNode, fields: Fields) -> str:
+    def value(self, expr: RexNode, fields: Fields, known: Known | None = None) -> str:
         """Code for the value of `expr`, with None for NULL."""
-        return _Writer(self, fields).whole(expr, as_test=False)
+        if isinstance(expr, RexInputRef):
+            return fields[expr.index]
+        return _Writer(self, fields, known or {}).whole(expr, as_test=False)
 
     def test(self, condition: RexNode, fields: Fields) -> str:
         """Code that is true in Python just when `condition` is TRUE."""
-        return _Writer(self, fields).whole(condition, as_test=True)
+        return _Writer(self, fields, {}).whole(condition, as_test=True)
 
     def run(self, source: str) -> dict[str, Any]:
         """Execute statements, and return the namespace with what they defined."""
@@ -104,8 +120,8 @@ class Compiler:
 
 
 class _Writer:
-    def __init__(self, compiler: Compiler, fields: Fields) -> None:
-        self.compiler, self.fields = compiler, fields
+    def __init__(self, compiler: Compiler, fields: Fields, known: Known) -> None:
+        self.compiler, self.fields, self.known = compiler, fields, known
         self.written: dict[RexNode, str] = {}
         self.parameters: dict[str, str] = {}
 
@@ -134,11 +150,13 @@ class _Writer:
             case _ if expr in self.written:
                 return self.written[expr]
             case RexCall():
-                return self._call(expr)
+                return self.known.get(expr) or self._call(expr)
             case RexDynamicParam(index):
                 return f"context.parameters[{index}]"
             case RexCorrelVariable(id):
                 return f"cor{id}"
+            case RexFieldAccess(RexLiteral(None)):
+                return "None"
             case RexFieldAccess(record, index):
                 if not record.type.nullable:
                     return f"{self.value(record)}[{index}]"
@@ -162,8 +180,10 @@ class _Writer:
 
     def _twice(self, expr: RexNode) -> tuple[str, str]:
         """Code that evaluates `expr`, and code that gives the same value again."""
-        code = self.value(expr)
-        if not expr.operands and not isinstance(expr, RexCall):
+        return self._reusable(self.value(expr))
+
+    def _reusable(self, code: str) -> tuple[str, str]:
+        if code.isidentifier():
             return code, code
         name = self.compiler.name()
         return f"({name} := {code})", name
@@ -178,6 +198,8 @@ class _Writer:
             if isinstance(operand, RexLiteral):
                 return repr(op.definition(operand.value))
             return f"({self.value(operand)} is {'not ' * negated}{value})"
+        if op is SEARCH and (search := self._search(call)):
+            return search
         operands = explicit_operands(call)
         if op is CASE:
             return self._case(operands)
@@ -195,10 +217,31 @@ class _Writer:
                 arguments.append(self.compiler.apply(not_null, self.value(operand)))
         if operands != call.operands:
             call = RexCall(op, operands, call.type, call.serial)
-        code = self.compiler.apply(op.evaluation(call), *arguments)
+        if COMPARISONS.get(op.name) is op and operands[0].type.name in types.APPROXIMATE:
+            firsts, agains = zip(*map(self._reusable, arguments), strict=True)
+            code = _ON_FLOATS[op.name].format(*firsts, *agains)
+        else:
+            code = self.compiler.apply(op.evaluation(call), *arguments)
         if op.checked and call.type.name in types.NUMBERS:
             code = self._fitted(code, call)
         return f"(None if {' or '.join(guards)} else {code})" if guards else code
+
+    def _search(self, call: RexCall) -> str:
+        """SEARCH with no call, where Python's own comparisons are right for it; or nothing."""
+        operand, sarg, bind = call.operands[0], sarg_of(call.operands[1]), self.compiler.bind
+        is_long = sarg.points is None and len(sarg.ranges) > _MAX_INLINE_RANGES
+        if is_long or sarg.is_all or operand.type.name == "CHAR" or comparison_key(operand.type):
+            return ""
+        first, value = self._twice(operand)
+        if sarg.points is None:
+            ranges = (
+                " and ".join(f"{value} {'==' if op == '=' else op} {bind(end)}" for op, end in ends)
+                for ends in sarg.comparisons()
+            )
+            found = " or ".join(ranges)
+        else:
+            found = f"{value} in {bind(frozenset(sarg.points))}"
+        return f"({sarg.null_as} if {first} is None else {found})"
 
     def _fitted(self, code: str, call: RexCall) -> str:
         type, bind = call.type, self.compiler.bind
@@ -207,13 +250,17 @@ class _Writer:
         name = self.compiler.name()
         if call.op.nulls != "strict":
             return f"(None if ({name} := {code}) is None else {bind(number_fitter(type))}({name}))"
+        error = f"{bind(out_of_range)}({name}, {bind(type)})"
         if type.name in types.INTEGERS:
             low, high = integer_range(type)
-            error = f"{bind(out_of_range)}({name}, {bind(type)})"
             return f"({name} if {low} <= ({name} := {code}) <= {high} else {error})"
-        # Sums and products that cannot overflow have the right scale by themselves.
-        is_exact = call.op.name in ("+", "-", "*") and not call.op.can_fail(call)
-        return code if is_exact else f"{bind(number_fitter(type))}({code})"
+        if not _has_its_scale(call):
+            return f"{bind(number_fitter(type))}({code})"
+        if not call.op.can_fail(call):
+            return code
+        limit = 10**type.whole_digits
+        inside = f"{bind(Decimal(-limit))} < ({name} := {code}) < {bind(Decimal(limit))}"
+        return f"({name} if {inside} else {error})"
 
     def _connective(self, call: RexCall) -> str:
         if not any(operand.type.nullable for operand in call.operands):
@@ -231,6 +278,14 @@ class _Writer:
     def _coalesce(self, operands: Sequence[RexNode]) -> str:
         arms = [(f"{first} is not None", again) for first, again in map(self._twice, operands[:-1])]
         return _first_of(arms, self.value(operands[-1]))
+
+
+def _has_its_scale(call: RexCall) -> bool:
+    """Whether exact arithmetic gives a DECIMAL just the places of the call's type."""
+    if call.type.name != "DECIMAL" or call.op.name not in ("+", "-", "*"):
+        return False
+    scales = [operand.type.fraction_digits for operand in call.operands]
+    return call.type.scale == (sum(scales) if call.op.name == "*" else max(scales))
 
 
 def _first_of(arms: Sequence[tuple[str, str]], otherwise: str) -> str:

@@ -24,10 +24,12 @@ class Executor:
         """The plan with an engine and an algorithm for each operator."""
         operators = plan.walk()
         uses = Counter([input for rel in operators for input in rel.inputs])
-        shared = {rel for rel, count in uses.items() if count > 1}
+        shared: set[RelNode] = set()
         done: dict[RelNode, RelNode] = {}
         for rel in operators:
             done[rel] = in_python(rel, [done[input] for input in rel.inputs], shared)
+            if uses[rel] > 1:
+                shared.add(done[rel])
         return done[plan]
 
     def prepare(self, physical: RelNode) -> Prepared:

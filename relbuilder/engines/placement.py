@@ -97,9 +97,9 @@ def _unsound(operators: Sequence[RelNode], placement: Placement) -> set[RelNode]
     unsound: set[RelNode] = set()
     for rel in reversed(operators):
         own = paths.pop(rel, set())
-        allowed = 1 if rel.flags & VOLATILE else _MAX_RUNS
+        allowed = 1 if rel.flags & VOLATILE else _MAX_RUNS if rel.inputs else math.inf
         is_deep = any(len(path) > _MAX_NESTED_FRAGMENTS for path in own)
-        if is_deep or (rel.inputs and len(own) > allowed):
+        if is_deep or len(own) > allowed:
             unsound.add(rel)
             own = {()}
         for input in rel.inputs:

@@ -38,17 +38,25 @@ _ONLY_WAY: dict[type[RelNode], type[RelNode]] = {
 def in_python(rel: RelNode, inputs: list[RelNode], shared: Container[RelNode] = ()) -> RelNode:
     """The physical form of one logical operator, over physical `inputs`.
 
-    It may absorb its input, unless the logical one is among those that are `shared`.
+    It may absorb or change an input that is not among those that are `shared`.
     """
     match rel:
         case Filter() | Project() | Calc():
-            return _calc(rel, inputs[0], may_merge=rel.input not in shared)
+            return _calc(rel, inputs[0], may_merge=inputs[0] not in shared)
         case Join(_, _, condition, kind):
             left, right = inputs
             return _join_class(rel, left, right)(left, right, condition, kind)
         case Sort(_, order, offset, fetch):
             sorting = nodes.EnumerableLimitSort if fetch else nodes.EnumerableSort
             return (sorting if order else nodes.EnumerableLimit)(inputs[0], order, offset, fetch)
+        case logical.Union(all=False):
+            # Repeats need dropping only once, at the top of a tower of unions.
+            inputs = [
+                x.replace(all=True)
+                if isinstance(x, nodes.EnumerableUnion) and x not in shared
+                else x
+                for x in inputs
+            ]
         case logical.SortExchange(order=order) if order:
             return nodes.EnumerableSort(inputs[0], order)
         case logical.Exchange() | logical.Snapshot():

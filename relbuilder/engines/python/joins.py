@@ -15,7 +15,7 @@ from relbuilder.engines.dependencies import (
     variables_in,
 )
 from relbuilder.engines.python import nodes
-from relbuilder.engines.python.keys import Equality, hash_key, split_condition
+from relbuilder.engines.python.keys import Equality, hash_key, single_or_tuple, split_condition
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
 from relbuilder.engines.python.searching import SortedRows, Timeline
@@ -65,7 +65,7 @@ class _Build:
         They are built again only when a variable that they depend on changes.
         """
         self.pipeline.end_loops()
-        self.pipeline.add(f"return {tuple_of(results)}")
+        self.pipeline.add(f"return {single_or_tuple(results)}")
         variables = free_variables(self.rel.right)
         if free_variables(self.rel):
             is_asof = isinstance(self.rel, AsofJoin)
@@ -77,6 +77,8 @@ class _Build:
             function.call() if variables == free_variables(self.rel) else function.through("once")
         )
         built = left.prepare("built", call)
+        if len(results) == 1:
+            return [built]
         return [left.prepare("index", f"{built}[{i}]") for i in range(len(results))]
 
 

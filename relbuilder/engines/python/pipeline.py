@@ -56,7 +56,7 @@ class Pipeline:
 
     def store(self, code: str, prefix: str = "v") -> str:
         """A name for the value of `code`, which is evaluated here."""
-        if code.isidentifier():
+        if code.isidentifier() and code != "None":
             return code
         name = self.compiler.name(prefix)
         self.add(f"{name} = {code}")

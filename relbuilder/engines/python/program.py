@@ -118,7 +118,10 @@ class Program:
 
     def generator(self, pipeline: Pipeline, rel: RelNode, row: str = "") -> Function:
         """Finishes a pipeline that is at a row of `rel`, by yielding `row` or else that row."""
-        pipeline.add(f"yield {row or pipeline.row(self.layout(rel))}")
+        row = row or pipeline.row(self.layout(rel))
+        if rows := pipeline.source_of(row):
+            pipeline = Pipeline(self.compiler)
+        pipeline.add(f"return {rows}" if rows else f"yield {row}")
         return self.function(pipeline, free_variables(rel))
 
     def rows(self, pipeline: Pipeline, rel: RelNode, row: str = "") -> str:

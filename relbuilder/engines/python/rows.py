@@ -15,7 +15,7 @@ from relbuilder.engines.python import nodes, sorting
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
 from relbuilder.engines.python.windows import add_windows
-from rex.nodes import WINDOW
+from rex.nodes import WINDOW, RexNode
 
 
 @write.register
@@ -48,7 +48,9 @@ def _calc(rel: nodes.EnumerableCalc, program: Program) -> Pipeline:
     exprs = [rel.exprs[field] for field in layout]
     if any(expr.flags & WINDOW for expr in exprs):
         exprs = add_windows(pipeline, exprs, rel.input.width)
-    names = {expr: pipeline.store(pipeline.value(expr)) for expr in dict.fromkeys(exprs)}
+    names: dict[RexNode, str] = {}
+    for expr in exprs:
+        names[expr] = pipeline.store(program.compiler.value(expr, pipeline.fields, names))
     pipeline.fields = {field: names[expr] for field, expr in zip(layout, exprs, strict=True)}
     return pipeline
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 from planner.tables import ProjectableTable, Row, ScannableTable, Table, TableDescription
+from relbuilder.adapters.memory import MemoryTable
 from relbuilder.engines.execution import Prepared, Result, Run
 from rex.compiler import data_errors
 from rex.errors import Error, InternalError, NotSupportedError, OperationalError
@@ -62,8 +63,8 @@ class Running(Result):
         self._readers: dict[object, _Reader] = {}
         self._rows: Generator[tuple[Any, ...], None, None] | None = None
         for number, table in enumerate(self._tables):
-            # A scan is a snapshot, so a write between now and the first fetch is not seen.
-            if hasattr(table, "version"):
+            # Its scan is a snapshot, so a write between now and the first fetch is not seen.
+            if isinstance(table, MemoryTable):
                 self.scan(number)
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
