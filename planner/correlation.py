@@ -64,7 +64,8 @@ def fields_read(variable: int | None, accesses: Accesses) -> int:
 class DeepRewriter:
     """Replaces parts of expressions in a plan and in all its sub-queries.
 
-    Only what has one of `flags` is looked at. `on_operator` may then change each operator.
+    It looks only at what has one of `flags`, and at the plans that it `enters`. `on_operator`
+    may then change each operator.
     """
 
     def __init__(
@@ -72,7 +73,9 @@ class DeepRewriter:
         flags: int,
         replacement: Callable[[RexNode], RexNode | None],
         on_operator: Callable[[RelNode], RelNode] = lambda rel: rel,
+        enters: Callable[[RelNode], object] = lambda rel: True,
     ) -> None:
+        self._enters = enters
         self._flags, self._replacement, self._on_operator = flags, replacement, on_operator
         self._done: dict[RelNode, RelNode] = {}
         self.expression = rewriter(self._replace)
@@ -81,7 +84,9 @@ class DeepRewriter:
         done, flags = self._done, self._flags
 
         def unseen(rels: Iterable[RelNode]) -> list[RelNode]:
-            return [rel for rel in rels if rel.flags & flags and rel not in done]
+            return [
+                rel for rel in rels if rel.flags & flags and rel not in done and self._enters(rel)
+            ]
 
         for rel in postorder(unseen([plan]), lambda rel: unseen([*rel.inputs, *rel.sub_plans()])):
             rebuilt = rel.with_inputs([done.get(input, input) for input in rel.inputs])
@@ -106,7 +111,10 @@ def rebinder(variable: int, replacement: Callable[[RexFieldAccess], RexNode]) ->
                 return replacement(expr)
         return None
 
-    return DeepRewriter(CORRELATED, replace)
+    # A shared sub-plan may bind the same number for itself.
+    return DeepRewriter(
+        CORRELATED, replace, enters=lambda rel: fields_read(variable, free_accesses(rel))
+    )
 
 
 def serials(plan: RelNode) -> list[int]:

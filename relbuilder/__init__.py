@@ -1,1 +1,49 @@
-"""Relational algebra in Python."""
+"""Relational algebra in Python: build plans in code or SQL, optimize them, run them."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from planner.nodes import RelNode as RelNode
+    from relbuilder.builder import Expr as Expr
+    from relbuilder.builder import RelBuilder as RelBuilder
+    from relbuilder.builder import col as col
+    from relbuilder.builder import lit as lit
+    from relbuilder.connection import *  # noqa: F403
+    from rex.errors import DatabaseError as DatabaseError
+    from rex.errors import DataError as DataError
+    from rex.errors import Error as Error
+    from rex.errors import IntegrityError as IntegrityError
+    from rex.errors import InterfaceError as InterfaceError
+    from rex.errors import InternalError as InternalError
+    from rex.errors import NotSupportedError as NotSupportedError
+    from rex.errors import OperationalError as OperationalError
+    from rex.errors import ProgrammingError as ProgrammingError
+    from rex.errors import Warning as Warning
+
+apilevel = "2.0"
+threadsafety = 2
+paramstyle = "qmark"
+
+# Loaded on first use, so that the pytest plugin costs nothing to those who do not use it.
+_HOMES = {
+    "relbuilder.builder": "RelBuilder Expr col lit",
+    "relbuilder.connection": "connect Connection Cursor Date Time Timestamp Binary DateFromTicks "
+    "TimeFromTicks TimestampFromTicks STRING BINARY NUMBER DATETIME ROWID",
+    "planner.nodes": "RelNode",
+    "rex.errors": "Warning Error InterfaceError DatabaseError DataError OperationalError "
+    "IntegrityError InternalError ProgrammingError NotSupportedError",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = [*_HOME_OF, "apilevel", "paramstyle", "threadsafety"]
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'relbuilder' has no attribute {name!r}")
+        globals()[name] = value = getattr(importlib.import_module(_HOME_OF[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

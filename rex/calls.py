@@ -9,10 +9,11 @@ from rex import types
 from rex.casts import coerce
 from rex.errors import ProgrammingError
 from rex.functions.comparison import EQUALS
-from rex.functions.logic import AND, IS_NOT_NULL, IS_NULL, IS_TRUE, NOT, OR
+from rex.functions.logic import AND, IS_NOT_NULL, IS_NOT_TRUE, IS_NULL, IS_TRUE, NOT, OR
 from rex.functions.table import AggregateFunction, Function, Macro, Operator, resolve
 from rex.nodes import (
     FALSE,
+    SUB_QUERY,
     TRUE,
     VOLATILE,
     RexAggregate,
@@ -116,6 +117,17 @@ def is_not_null(expr: RexNode) -> RexCall:
 
 def is_true(expr: RexNode) -> RexCall:
     return predicate(IS_TRUE, expr)
+
+
+def distinctness(a: RexNode, b: RexNode, differ: bool, system: TypeSystem) -> RexNode:
+    """IS DISTINCT FROM or its opposite, spelled out with IS NULL as Calcite's plans have it."""
+    same = call("=", a, b, system=system)
+    if same.flags & (VOLATILE | SUB_QUERY):  # Spelling it out would evaluate them twice.
+        return call("IS DISTINCT FROM" if differ else "IS NOT DISTINCT FROM", a, b, system=system)
+    a, b = same.operands
+    if differ:
+        return and_([or_([is_not_null(a), is_not_null(b)]), predicate(IS_NOT_TRUE, same)])
+    return or_([and_([is_null(a), is_null(b)]), is_true(same)])
 
 
 def and_(conditions: Iterable[RexNode]) -> RexNode:

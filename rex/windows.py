@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rex import types
+from rex.calls import aggregate_call, call
 from rex.casts import cast
 from rex.errors import ProgrammingError
+from rex.functions.aggregates import COUNT
+from rex.literals import literal, null
 from rex.nodes import (
+    CURRENT_ROW,
     UNBOUNDED_FOLLOWING,
     UNBOUNDED_PRECEDING,
     WINDOW,
@@ -60,6 +64,37 @@ def over(
         nullable = call.function.is_nullable(call.operands, may_be_empty=False)
         call = call.replace(type=call.type.with_nullable(nullable or call.type is types.NULL))
     return RexOver(call, tuple(partition), tuple(order), frame)
+
+
+def guarded(window: RexOver, allow_partial: bool, null_when_empty: bool) -> RexNode:
+    """A window call, made NULL for a frame that is incomplete or empty."""
+
+    def unless_fewer(
+        result: RexNode, arguments: Sequence[RexNode], test: str, count: int
+    ) -> RexNode:
+        counted = aggregate_call(
+            COUNT,
+            *arguments,
+            distinct=window.call.distinct and bool(arguments),
+            filter=window.call.filter,
+        )
+        enough = call(test, window.replace(call=counted), literal(count))
+        return call("CASE", enough, result, null(result.type))
+
+    result: RexNode = window
+    if null_when_empty:
+        result = unless_fewer(result, window.call.arguments[:1], ">", 0)
+    if not allow_partial:
+        frame, width = window.frame, 1
+        for end, outward in ((frame.lower, "PRECEDING"), (frame.upper, "FOLLOWING")):
+            if frame.unit != "ROWS" or not (
+                end is CURRENT_ROW or isinstance(end.offset, RexLiteral)
+            ):
+                raise ProgrammingError("only a ROWS frame of a fixed size can be incomplete")
+            if isinstance(end.offset, RexLiteral):
+                width += end.offset.value if end.side == outward else -end.offset.value
+        result = unless_fewer(result, (), ">=", width)
+    return result
 
 
 def _holds_current_row(frame: Frame) -> bool:

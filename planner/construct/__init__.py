@@ -16,6 +16,7 @@ from planner.construct.rows import (
 from planner.construct.sets import repeat_union, set_operation, transient_scan
 from planner.construct.settings import STANDARD, Settings
 from planner.construct.sorts import sort, sort_keys
+from planner.construct.sub_queries import quantified
 
 __all__ = [
     "ONE_ROW",
@@ -33,6 +34,7 @@ __all__ = [
     "join",
     "join_fields",
     "project",
+    "quantified",
     "rename",
     "repeat_union",
     "select",

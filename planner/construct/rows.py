@@ -51,6 +51,21 @@ def values(row_type: RelDataType, rows: Iterable[Sequence[RexLiteral]]) -> Value
     return Values(row_type, tuple([tuple(map(cell, row, row_type.types)) for row in rows]))
 
 
+def inferred_values(
+    names: Names, rows: Sequence[Sequence[RexLiteral]], settings: Settings = STANDARD
+) -> Values:
+    """Constant rows, where each column has the least restrictive type of its cells."""
+    final = unique_names(names, "EXPR$")
+    fields = []
+    for i, name in enumerate(final):
+        given = [row[i].type for row in rows]
+        if (field := settings.system.least_restrictive(given)) is None:
+            found = " and ".join(dict.fromkeys(type.name for type in given))
+            raise ProgrammingError(f'column "{name}" mixes {found}', "cast them to one type")
+        fields.append(field)
+    return values(types.row_of(final, fields), rows)
+
+
 def empty(like: RelNode) -> Values:
     return Values(like.row_type, ())
 

@@ -1,0 +1,166 @@
+"""The relations on the builder's stack, with the names by which their fields are found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from planner import construct
+from planner.correlation import outer_accesses, owner, rebinder
+from planner.names import matching, unique_names
+from planner.nodes import RelNode
+from planner.nodes.joins import joined_type
+from relbuilder.dialects import Dialect
+from rex.errors import ProgrammingError, unknown_name
+from rex.fields import input_refs
+from rex.functions.table import Function
+from rex.nodes import (
+    CORRELATED,
+    RexCorrelVariable,
+    RexFieldAccess,
+    RexInputRef,
+    RexNode,
+    fresh_serial,
+)
+from rex.type_system import TypeSystem
+
+Aliases = tuple[str, ...]
+
+
+class Frame:
+    """A relation, and for each field its name and the aliases of the tables that it came from.
+
+    Names may repeat after a join, and a step that only renames changes nothing but them.
+    """
+
+    __slots__ = ("aliases", "is_renamed", "names", "rel", "serial")
+
+    def __init__(
+        self,
+        rel: RelNode,
+        names: tuple[str, ...] | None = None,
+        aliases: tuple[Aliases, ...] | None = None,
+        is_renamed: bool = False,
+    ) -> None:
+        self.rel = rel
+        self.names = rel.row_type.names if names is None else names
+        self.aliases = ((),) * len(self.names) if aliases is None else aliases
+        self.is_renamed = is_renamed
+        self.serial: int | None = None
+
+    def over(self, rel: RelNode) -> Frame:
+        """The frame of a step that keeps the fields as they are."""
+        return Frame(rel, self.names, self.aliases, self.is_renamed)
+
+    def named_rel(self) -> RelNode:
+        """The relation, with the names that the user gave."""
+        return construct.rename(self.rel, unique_names(self.names)) if self.is_renamed else self.rel
+
+    def variable(self) -> RexCorrelVariable:
+        if self.serial is None:
+            self.serial = fresh_serial()
+        return RexCorrelVariable(self.serial, self.rel.row_type)
+
+    def positions(self, alias: str | None, name: str, ignores_case: bool) -> list[int]:
+        found = matching(name, self.names, ignores_case)
+        if alias is None:
+            return found or matching(name, self.rel.row_type.names, False) * (not self.is_renamed)
+        return [i for i in found if matching(alias, self.aliases[i], ignores_case)]
+
+    def label(self, position: int) -> str:
+        return ".".join([*self.aliases[position][-1:], self.names[position]])
+
+
+class Scope(NamedTuple):
+    """What the expressions of one step can see: its inputs, and the queries around it."""
+
+    inputs: Sequence[Frame]
+    outer: Sequence[Frame]
+    system: TypeSystem
+    dialect: Dialect
+    functions: Mapping[str, Function]
+
+    def refs(self, input: int) -> tuple[RexInputRef, ...]:
+        offset = sum([len(frame.names) for frame in self.inputs[:input]])
+        return input_refs(self.inputs[input].rel.row_type, offset)
+
+    def column(self, name: str) -> RexNode:
+        """`name`, `alias.name`, or either of them followed by the fields of a ROW."""
+        parts = name.split(".")
+        for end in range(len(parts), 0, -1):
+            for start in range(min(end, 2)):
+                alias = parts[0] if start else None
+                if found := self._find(alias, ".".join(parts[start:end])):
+                    for field in parts[end:]:
+                        found = member(found, field, self.dialect.ignores_case)
+                    return found
+        raise self.unknown(name)
+
+    def _find(self, alias: str | None, name: str) -> RexNode | None:
+        for any_case in (False, True)[: 1 + self.dialect.ignores_case]:
+            found = [
+                (input, position)
+                for input, frame in enumerate(self.inputs)
+                for position in frame.positions(alias, name, any_case)
+            ]
+            if len(found) > 1:
+                labels = dict.fromkeys(f'col("{self.inputs[i].label(at)}")' for i, at in found)
+                hint = 'name each input with as_(), and write col("alias.name")'
+                raise ProgrammingError(
+                    f'the column "{name}" is ambiguous',
+                    f"write {' or '.join(labels)}" if len(labels) == len(found) else hint,
+                )
+            if found:
+                return self.refs(found[0][0])[found[0][1]]
+        # Only a qualified name reaches an outer query, so that a slip cannot correlate silently.
+        for frame in reversed(self.outer if alias else ()):
+            if places := frame.positions(alias, name, self.dialect.ignores_case):
+                return RexFieldAccess(frame.variable(), places[0])
+        return None
+
+    def unknown(self, name: str) -> ProgrammingError:
+        frames = self.inputs
+        known = [
+            frame.label(i) if "." in name else frame.names[i]
+            for frame in frames
+            for i in range(len(frame.names))
+        ]
+        tables = dict.fromkeys(a[-1] for frame in frames for a in frame.aliases if a)
+        return unknown_name("column", name, known, " or ".join(tables) or "the input")
+
+    def bind(
+        self, exprs: Sequence[RexNode], variables: Sequence[RexCorrelVariable] = ()
+    ) -> tuple[list[RexNode], int | None]:
+        """`exprs` with one variable for the inputs' row, where they had several; and its number."""
+        if not variables and not any([expr.flags & CORRELATED for expr in exprs]):
+            return list(exprs), None
+        used = set(map(owner, outer_accesses(exprs)))
+        offsets = {variable.id: 0 for variable in variables}
+        for input, frame in enumerate(self.inputs):
+            if frame.serial in used:
+                offsets.setdefault(frame.serial, sum(len(f.names) for f in self.inputs[:input]))
+        if not offsets:
+            return list(exprs), None
+        row = self.inputs[0].rel.row_type
+        if any(offsets.values()):
+            row = joined_type(row, self.inputs[1].rel.row_type)
+        for variable in variables:
+            if not all(map(type(row).admits, variable.type.types, row.types)):
+                raise ProgrammingError(f"{variable} was made for another relation than this one")
+        first = next(iter(offsets))
+        shared = RexCorrelVariable(fresh_serial() if offsets[first] else first, row)
+        for id, offset in offsets.items() if len(offsets) > 1 or offsets[first] else ():
+            moved = rebinder(id, lambda x, by=offset: RexFieldAccess(shared, x.index + by))  # type: ignore[misc]
+            exprs = list(map(moved.expression, exprs))
+        return list(exprs), shared.id
+
+
+def member(record: RexNode, field: str | int, ignores_case: bool) -> RexNode:
+    """A field of a ROW, by name or position."""
+    if record.type.name != "ROW":
+        raise ProgrammingError(f'a value of type {record.type} has no field "{field}"')
+    if isinstance(field, int):
+        return RexFieldAccess(record, field)
+    if found := matching(field, record.type.names, ignores_case):
+        return RexFieldAccess(record, found[0])
+    raise unknown_name("field", field, record.type.names)

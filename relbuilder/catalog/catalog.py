@@ -1,0 +1,188 @@
+"""Finding things by name, changing them, and undoing the changes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import attrs
+
+from planner.names import matching
+from planner.nodes import RelNode, TableScan
+from planner.tables import Statistics, Table, TableDescription
+from relbuilder.adapters.memory import MemoryTable
+from rex.errors import ProgrammingError, unknown_name
+from rex.functions.table import Function
+
+T = TypeVar("T")
+Path = tuple[str, ...]
+
+
+@attrs.define(eq=False)
+class View:
+    """A named query. It is planned again after anything has been dropped or replaced."""
+
+    define: Callable[[], RelNode]
+    plan: RelNode
+    generation: int
+    is_expanding: bool = False
+
+
+class Index(NamedTuple):
+    """Only a UNIQUE index does anything: it adds a constraint to its table."""
+
+    table: Table
+    unique: tuple[int, ...] | None
+
+
+@attrs.frozen(eq=False)
+class Schema:
+    path: Path
+    tables: dict[str, Table | View] = attrs.field(factory=dict)
+    schemas: dict[str, Schema] = attrs.field(factory=dict)
+    indexes: dict[str, Index] = attrs.field(factory=dict)
+
+
+class Catalog:
+    """A tree of schemas. A name is looked for in the default schema, then in those around it."""
+
+    def __init__(self, ignores_case: bool) -> None:
+        self.root = Schema(())
+        self.default: Path = ()
+        self.functions: dict[str, Function] = {}
+        #: Changes whenever a name may have come to mean something else.
+        self.version = 0
+        #: Changes when something that existed is dropped, replaced or altered.
+        self.generation = 0
+        self._ignores_case = ignores_case
+        self._undo_names: list[tuple[dict[str, Any], str, Any]] = []
+        self._undo_rows: dict[MemoryTable, MemoryTable] = {}
+
+    def key(self, name: str, entries: Mapping[str, object]) -> str | None:
+        """The spelling under which `entries` has that name."""
+        if name in entries:
+            return name
+        names = list(entries)
+        found = [names[i] for i in matching(name, names, self._ignores_case)]
+        if len(found) > 1:
+            raise ProgrammingError(f'"{name}" could be {" or ".join(found)}', "spell it exactly")
+        return found[0] if found else None
+
+    def _descend(self, path: Sequence[str]) -> Schema | None:
+        schema = self.root
+        for name in path:
+            if (key := self.key(name, schema.schemas)) is None:
+                return None
+            schema = schema.schemas[key]
+        return schema
+
+    def _candidates(self, path: Sequence[str]) -> Iterator[Schema]:
+        starts = (self.default[:length] for length in range(len(self.default), -1, -1))
+        return filter(None, (self._descend((*start, *path)) for start in starts))
+
+    def schema(self, path: Sequence[str]) -> Schema:
+        for schema in self._candidates(path):
+            return schema
+        known = [name for schema in self._candidates(path[:-1]) for name in schema.schemas]
+        raise unknown_name("schema", ".".join(path), known)
+
+    def lookup(
+        self, path: Sequence[str], entries: Callable[[Schema], dict[str, T]]
+    ) -> tuple[Schema, str] | None:
+        """The schema that has the name among its `entries`, and its spelling there."""
+        for schema in self._candidates(path[:-1]):
+            if (key := self.key(path[-1], entries(schema))) is not None:
+                return schema, key
+        return None
+
+    def find(self, path: Sequence[str]) -> tuple[Path, Table | View]:
+        """A table or view, and its full name."""
+        if found := self.lookup(path, lambda schema: schema.tables):
+            schema, key = found
+            return (*schema.path, key), schema.tables[key]
+        schema = self.schema(path[:-1])
+        error = unknown_name("table", path[-1], schema.tables, ".".join(path[:-1]))
+        error.hint = error.hint or "add one with register() or CREATE TABLE"
+        raise error
+
+    def scan(self, path: Sequence[str]) -> tuple[str, RelNode]:
+        """The name of a table or view, and the finished plan that reads it."""
+        name, found = self.find(path)
+        if isinstance(found, Table):
+            return name[-1], TableScan(TableDescription(name, found.row_type, found.keys, False))
+        if found.generation != self.generation:
+            if found.is_expanding:
+                raise ProgrammingError(f'the view "{name[-1]}" is defined in terms of itself')
+            found.is_expanding = True
+            try:
+                found.plan, found.generation = found.define(), self.generation
+            finally:
+                found.is_expanding = False
+        return name[-1], found.plan
+
+    def table(self, description: TableDescription) -> Table:
+        """The table that a plan describes, which must still have those columns and keys."""
+        *path, name = description.name
+        schema = self._descend(path)
+        table = schema and schema.tables.get(name)
+        if not isinstance(table, Table):
+            hint = "run the plan on a connection that has it"
+            raise ProgrammingError(f'no table "{".".join(description.name)}"', hint)
+        row_type, described = table.row_type, description.row_type
+        if not described.admits(row_type) or not set(description.keys) <= set(table.keys):
+            self.changed()
+            raise ProgrammingError(
+                f'the table "{name}" has changed since this plan was made: it was {described} '
+                f"with keys {list(description.keys)}, and is {row_type} with {list(table.keys)}",
+                "make the plan again",
+            )
+        return table
+
+    def statistics(self, description: TableDescription) -> Statistics:
+        return Statistics() if description.is_transient else self.table(description).statistics()
+
+    def changed(self) -> None:
+        self.version += 1
+        self.generation += 1
+
+    def put(self, entries: dict[str, T], name: str, entry: T | None, undoable: bool = True) -> None:
+        """Adds, replaces or, with None, removes an entry of a schema."""
+        old = entries.pop(name, None)
+        if entry is not None:
+            entries[name] = entry
+        if undoable:
+            self._undo_names.append((entries, name, old))
+        else:
+            self._undo_names = [u for u in self._undo_names if u[0] is not entries or u[1] != name]
+        self.version += 1
+        self.generation += old is not None
+
+    def about_to_write(self, table: MemoryTable) -> None:
+        if table not in self._undo_rows:
+            self._undo_rows[table] = table.snapshot()
+
+    @contextlib.contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Undoes the changes made inside, and only those, if it ends with an error."""
+        names, rows = self._undo_names, self._undo_rows
+        self.commit()
+        try:
+            yield
+        except BaseException:
+            self.rollback()
+            raise
+        finally:
+            self._undo_names, self._undo_rows = names + self._undo_names, self._undo_rows | rows
+
+    def commit(self) -> None:
+        self._undo_names, self._undo_rows = [], {}
+
+    def rollback(self) -> None:
+        for table, snapshot in self._undo_rows.items():
+            table.restore(snapshot)
+        for entries, name, old in reversed(self._undo_names):
+            entries.pop(name, None)
+            entries.update({} if old is None else {name: old})
+        self.commit()
+        self.changed()

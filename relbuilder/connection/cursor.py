@@ -1,0 +1,165 @@
+"""The cursor: a statement's rows, as tuples or as a data frame."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from planner.nodes import RelNode
+from relbuilder.connection.statements import Outcome
+from rex import types
+from rex.errors import InterfaceError, NotSupportedError, ProgrammingError
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
+
+    from relbuilder.connection.connection import Connection
+
+Row = tuple[Any, ...]
+
+
+class Column(NamedTuple):
+    """One item of a cursor's description."""
+
+    name: str
+    type_code: str
+    display_size: None
+    internal_size: int | None
+    precision: int | None
+    scale: int | None
+    null_ok: bool
+
+
+class Cursor:
+    """Runs statements. Rows are computed as they are fetched, so a bad value raises then."""
+
+    arraysize = 1
+    lastrowid = None
+
+    def __init__(self, connection: Connection, outcome: Outcome | None = None) -> None:
+        self.connection = connection
+        self._outcome = outcome or Outcome()
+        self._rows: Iterator[Row] | None = None
+        self._is_closed = False
+
+    @property
+    def description(self) -> list[Column] | None:
+        """The columns of the result. None after a statement that gives no rows."""
+        row = self._outcome.row_type
+        return row and list(map(_describe, row.names, row.types))
+
+    @property
+    def rowcount(self) -> int:
+        """The number of rows that were written; -1 after any other statement."""
+        return self._outcome.written
+
+    def execute(
+        self, query: str | RelNode, parameters: Sequence[Any] = (), *, optimize: bool = True
+    ) -> Self:
+        """Runs a plan or one SQL statement, with a value for each `?`."""
+        self._reset()
+        self._outcome = self.connection._run(query, parameters, optimize)
+        return self
+
+    def executemany(self, query: str | RelNode, parameter_rows: Iterable[Sequence[Any]]) -> Self:
+        """Runs a statement that writes, once for each row of parameters: all of them, or none."""
+        self._reset()
+        self._outcome = self.connection._run_many(query, parameter_rows)
+        return self
+
+    def _reset(self) -> None:
+        self._check_open()
+        if self._outcome.result:
+            self._outcome.result.close()
+        self._outcome, self._rows = Outcome(), None
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise InterfaceError("the cursor is closed")
+        self.connection._check_open()
+
+    def __iter__(self) -> Iterator[Row]:
+        self._check_open()
+        if self._rows is None:
+            if self._outcome.result is None:
+                raise ProgrammingError("there are no rows to fetch", "execute a query first")
+            self._rows = self._outcome.result.rows()
+        return self._rows
+
+    def __next__(self) -> Row:
+        return next(iter(self))
+
+    def fetchone(self) -> Row | None:
+        return next(iter(self), None)
+
+    def fetchmany(self, size: int | None = None) -> list[Row]:
+        return list(itertools.islice(self, max(self.arraysize if size is None else size, 0)))
+
+    def fetchall(self) -> list[Row]:
+        return list(self)
+
+    def to_arrow(self) -> pyarrow.Table:
+        """The rows that have not been fetched, as an Arrow table."""
+        import pyarrow
+
+        from relbuilder.adapters.arrow import arrow_schema, rows_to_batches
+
+        self._check_open()
+        row_type, result, _ = self._outcome
+        batches = result.batches() if result and self._rows is None else None
+        if batches is None:
+            rows = iter(self)
+        self._rows = iter(())
+        assert row_type is not None
+        found = rows_to_batches(rows, row_type) if batches is None else batches
+        return pyarrow.Table.from_batches(found, arrow_schema(row_type))
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """The rows that have not been fetched, as a pandas frame."""
+        pandas = _optional("pandas")
+        table = self.to_arrow()
+        # NumPy would turn integers with a NULL among them into floats, and round the large ones.
+        exact = {
+            column.type: pandas.api.types.pandas_dtype(str(column.type).capitalize())
+            for column in table.columns
+            if column.null_count and str(column.type).startswith("int")
+        }
+        return table.to_pandas(types_mapper=exact.get)
+
+    def to_polars(self) -> polars.DataFrame:
+        """The rows that have not been fetched, as a Polars frame."""
+        return _optional("polars").from_arrow(self.to_arrow())  # type: ignore[no-any-return]
+
+    def setinputsizes(self, sizes: object) -> None:
+        """Does nothing, as PEP 249 allows."""
+
+    def setoutputsize(self, size: object, column: object = None) -> None:
+        """Does nothing, as PEP 249 allows."""
+
+    def close(self) -> None:
+        if self._outcome.result:
+            self._outcome.result.close()
+        self._is_closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _describe(name: str, type: types.RelDataType) -> Column:
+    if type.family in ("STRING", "BINARY"):
+        return Column(name, type.name, None, type.precision, None, None, type.nullable)
+    return Column(name, type.name, None, None, type.precision, type.scale, type.nullable)
+
+
+def _optional(package: str) -> Any:
+    try:
+        return importlib.import_module(package)
+    except ModuleNotFoundError as error:
+        raise NotSupportedError(f"{package} is not installed", f"pip install {package}") from error

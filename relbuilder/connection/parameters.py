@@ -1,0 +1,65 @@
+"""The values of `?` parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from planner.nodes import RelNode
+from rex import types
+from rex.casts import literal_like
+from rex.errors import DataError, ProgrammingError
+from rex.literals import literal, typed_value
+from rex.nodes import DYNAMIC, RexDynamicParam
+from rex.types import RelDataType
+
+# Values that differ only in length share a type, and so share a plan.
+_GENERAL = {
+    "CHAR": types.VARCHAR,
+    "VARCHAR": types.VARCHAR,
+    "BINARY": types.VARBINARY,
+    "TIME": types.TIME,
+    "TIMESTAMP": types.TIMESTAMP,
+    types.ZONED: types.TIMESTAMP_TZ,
+}
+
+
+def typed(parameters: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[RelDataType, ...]]:
+    """The values, and the types for which SQL is planned. So `n > ?` with 2.5 is not cut to 2."""
+    if isinstance(parameters, str | bytes | Mapping) or not hasattr(parameters, "__len__"):
+        hint = "give a list or tuple, with a value for each ?"
+        raise ProgrammingError(f"the parameters cannot be a {type(parameters).__name__}", hint)
+    pairs = list(map(typed_value, parameters))
+    given = tuple([_GENERAL.get(type.name, type) for _, type in pairs])
+    return tuple([value for value, _ in pairs]), given
+
+
+def declared_in(plan: RelNode) -> list[RexDynamicParam]:
+    if not plan.flags & DYNAMIC:
+        return []
+    exprs = (expr for rel in plan.walk(sub_queries=True) for expr in rel.expressions)
+    parts = (part for expr in exprs for part in expr.walk(DYNAMIC))
+    return list(dict.fromkeys(part for part in parts if isinstance(part, RexDynamicParam)))
+
+
+def check_count(expected: int, values: Sequence[Any]) -> None:
+    if len(values) != expected:
+        raise ProgrammingError(f"the query has {expected} parameter(s), and got {len(values)}")
+
+
+def fitted(values: Sequence[Any], declared: Sequence[RexDynamicParam]) -> list[Any]:
+    """The values as the types that a ready-made plan gave its parameters."""
+    check_count(max((parameter.index + 1 for parameter in declared), default=0), values)
+    result = list(values)
+    for parameter in declared:
+        value, type = values[parameter.index], parameter.type
+        if type is types.UNKNOWN or any(
+            p.index == parameter.index for p in declared if p is not parameter
+        ):
+            hint = "cast it, or give it a type"
+            raise ProgrammingError(f"the plan does not settle the type of {parameter}", hint)
+        constant = literal_like(literal(value), type)
+        if constant is None or not constant.type.is_like(type):
+            raise DataError(f"{value!r} does not fit the parameter {parameter}, which is {type}")
+        result[parameter.index] = constant.value
+    return result

@@ -1,0 +1,116 @@
+"""From a logical plan to something that runs, and can run again while its tables stay the same."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from planner import pipeline
+from planner.correlation import free_accesses
+from planner.metadata.query import MetadataQuery
+from planner.nodes import RelNode, TableModify, TableScan
+from planner.tables import Table, TableDescription
+from relbuilder.adapters.memory import MemoryTable
+from relbuilder.catalog import Catalog
+from relbuilder.connection import writes
+from relbuilder.engines.execution import Result, Run
+from relbuilder.engines.executor import Executor
+from rex import types
+from rex.compiler import new_context
+from rex.errors import Error, NotSupportedError, ProgrammingError
+from rex.types import RelDataType
+
+
+class Outcome(NamedTuple):
+    """What a statement gave: rows, or else the number of rows that it wrote (-1 for neither)."""
+
+    row_type: RelDataType | None = None
+    result: Result | None = None
+    written: int = -1
+
+
+class ListedRows(Result):
+    def __init__(self, rows: Sequence[tuple[Any, ...]]) -> None:
+        self._rows = rows
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        return iter(self._rows)
+
+    def close(self) -> None:
+        self._rows = ()
+
+
+def plan_text(text: str) -> Outcome:
+    return Outcome(types.row_of(["PLAN"], [types.VARCHAR]), ListedRows([(text,)]))
+
+
+def tables_read(plan: RelNode) -> list[TableDescription]:
+    scans = (rel.table for rel in plan.walk(sub_queries=True) if isinstance(rel, TableScan))
+    return [table for table in scans if not table.is_transient]
+
+
+def physical_plan(
+    plan: RelNode,
+    catalog: Catalog,
+    executor: Executor,
+    improve: Callable[[RelNode, MetadataQuery], RelNode] | None,
+) -> RelNode:
+    """Without `improve`, only what execution requires is rewritten."""
+    for access in free_accesses(plan):
+        hint = "name its variable in the `variables` of the step that it belongs to"
+        raise ProgrammingError(f"the plan reads {access}, but nothing in it binds that", hint)
+    if isinstance(plan, TableModify):
+        return plan.with_inputs([physical_plan(plan.input, catalog, executor, improve)])
+    for table in tables_read(plan):
+        catalog.table(table)
+    mq = MetadataQuery(catalog.statistics)
+    return executor.physical(improve(plan, mq) if improve else pipeline.prepare(plan), mq)
+
+
+class Compiled:
+    """A plan that is ready to run."""
+
+    def __init__(
+        self, plan: RelNode, physical: RelNode, catalog: Catalog, executor: Executor
+    ) -> None:
+        self._catalog, self._version, self._row_type = catalog, catalog.version, plan.row_type
+        self._modify = plan if isinstance(plan, TableModify) else None
+        # Of the logical plan: what the optimizer left out, it left out because of keys.
+        self._sizes = {table: self._size(catalog.table(table)) for table in tables_read(plan)}
+        self._prepared = executor.prepare(physical.inputs[0] if self._modify else physical)
+
+    @staticmethod
+    def _size(table: Table) -> int:
+        return int(table.statistics().rows or 0).bit_length() // 3
+
+    def is_current(self) -> bool:
+        """False once a name means something else, or a table has grown or shrunk by far."""
+        catalog = self._catalog
+        try:
+            return self._version == catalog.version and all(
+                self._size(catalog.table(table)) == size for table, size in self._sizes.items()
+            )
+        except Error:
+            return False
+
+    def run(self, parameters: Sequence[Any]) -> Outcome:
+        # Rows are produced as they are fetched, and must be those of the moment that it started.
+        tables = {name: _as_it_is_now(self._catalog.table(name)) for name in self._sizes}
+        result = self._prepared(Run(new_context(parameters), tables.__getitem__))
+        if self._modify is None:
+            return Outcome(self._row_type, result)
+        try:
+            target = self._catalog.table(self._modify.table)
+            if not isinstance(target, MemoryTable):
+                hint = "copy it with CREATE TABLE ... AS SELECT, and write to the copy"
+                raise NotSupportedError(
+                    f'the table "{self._modify.table.name[-1]}" is read-only', hint
+                )
+            self._catalog.about_to_write(target)
+            return Outcome(written=writes.apply(self._modify, target, result.rows()))
+        finally:
+            result.close()
+
+
+def _as_it_is_now(table: Table) -> Table:
+    return table.snapshot() if isinstance(table, MemoryTable) else table
