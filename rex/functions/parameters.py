@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import attrs
 
 from rex import types
+from rex.errors import ProgrammingError, unknown_name
+from rex.nodes import RexLiteral, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
 
@@ -33,7 +35,10 @@ class Parameter:
         """How much converting an operand of this type needs. None if it will not do."""
         if self.accepts is None or type.name in self.accepts:
             return int(type.name in self.widens)
-        return 2 if type.name in types.UNTYPED else 100 if type.name in self.converts else None
+        if type.name in types.UNTYPED:
+            # Of overloads that a NULL suits equally, that for numbers or for text is meant.
+            return 2 if self.default.family in ("NUMBER", "STRING") else 3
+        return 100 if type.name in self.converts else None
 
     def adapt(self, type: RelDataType) -> RelDataType:
         is_kept = type.name not in types.UNTYPED and self.cost(type) == 0
@@ -76,6 +81,15 @@ ALSO_ALIKE = Parameter("U", role="alike")
 RESULT = Parameter("T", role="result")
 COMPARED = Parameter("T", role="compared")
 ARITHMETIC = Parameter("number", types.NUMBERS, types.INTEGER, types.STRINGS, role="arithmetic")
+
+
+def keyword(operand: RexNode, known: Collection[str], kind: str) -> str:
+    """The word in a FLAG operand, which must be one of `known`."""
+    if not isinstance(operand, RexLiteral) or not isinstance(operand.value, str):
+        raise ProgrammingError(f"the {kind} must be a keyword, such as {next(iter(known))}")
+    if operand.value not in known:
+        raise unknown_name(kind, operand.value, known)
+    return operand.value
 
 
 def operand_types(

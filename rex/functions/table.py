@@ -13,7 +13,7 @@ import attrs
 from rex import types
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.parameters import Parameter, operand_types
-from rex.nodes import RexAggregate, RexCall, RexNode
+from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode
 from rex.type_system import DEFAULT, TypeSystem
 from rex.types import RelDataType
 
@@ -24,6 +24,11 @@ Returns = RelDataType | Callable[[Sequence[RexNode], TypeSystem], RelDataType]
 #: them; a function from the call to one; or UNSUPPORTED. Without one, it is `NAME({*})`.
 Spelling = str | Callable[[Any], str | None] | None
 UNSUPPORTED = None
+
+
+class Typed(str):
+    """A template whose result has the call's type as it is. Any other is cast to that type."""
+
 
 #: STRICT: the result is NULL exactly when an operand is. PARTIAL: then, and at other times too.
 #: For both, evaluation never sees a NULL. For the rest it does, and the result is NEVER NULL,
@@ -245,6 +250,17 @@ def macro(name: str, signature: Signature, called: tuple[str, ...] = ()) -> Decl
 def same_as(position: int) -> Callable[[Sequence[RexNode], TypeSystem], RelDataType]:
     """For `returns`: the type of that operand."""
     return lambda operands, _: operands[position].type
+
+
+def constant(operand: RexNode) -> Any:
+    """The value of an operand that is a literal. None for any other."""
+    return operand.value if isinstance(operand, RexLiteral) else None
+
+
+def documented(doc: str, definition: Callable[..., Any]) -> Callable[..., Any]:
+    """`definition` with that docstring, for functions that are declared as a family."""
+    definition.__doc__ = doc
+    return definition
 
 
 def overloads(name: str, dialect: str) -> Sequence[Function]:

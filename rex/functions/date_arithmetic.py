@@ -1,0 +1,320 @@
+"""Moving dates and times, and the distances between them."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rex import intervals, types
+from rex.calls import call
+from rex.errors import ProgrammingError
+from rex.functions.parameters import FLAG, INT, Parameter, keyword
+from rex.functions.table import Operator, constant, documented, macro, scalar
+from rex.functions.time_units import (
+    CLOCK_UNITS,
+    DAY,
+    MONTHS_IN,
+    SPANS,
+    add_microseconds,
+    add_months,
+    as_timestamp,
+    duckdb_moment,
+    duckdb_timestamp,
+    from_timestamp,
+    toward_zero,
+    unit_of,
+)
+from rex.nodes import RexCall, RexNode
+from rex.type_system import TypeSystem
+from rex.types import RelDataType
+from rex.values import Months
+
+Evaluation = Callable[..., Any]
+
+# These do not read text as a date, or `'1' + 1` and `'2' - '1'` would be ambiguous.
+_DATE = Parameter("date", frozenset({"DATE"}), types.DATE)
+_DAYS = Parameter("integer", types.INTEGERS, types.INTEGER)
+_MOMENT = Parameter("datetime", types.DATETIMES, types.TIMESTAMP)
+_MOMENT_OR_TEXT = Parameter("datetime", types.DATETIMES, types.TIMESTAMP, types.STRINGS)
+_INTERVAL = Parameter("interval", types.INTERVALS, types.DURATION)
+_KINDS = {"YEAR_MONTH": types.MONTHS, "DAY_TIME": types.DURATION}
+
+
+def _moved_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
+    moment, interval = operands
+    type = moment.type if moment.type.name in types.DATETIMES else types.TIMESTAMP
+    if type.name == "TIME" and interval.type.name == types.YEAR_MONTH:
+        raise ProgrammingError("a TIME cannot move by years or months")
+    fields = intervals.fields(interval.type) if interval.type.unit else ["DAY"]
+    step = SPANS[fields[-1]] if fields[-1] != "SECOND" else 1
+    if interval.type.name == types.YEAR_MONTH:
+        step = DAY
+    elif step == 1 and isinstance(amount := constant(interval), datetime.timedelta):
+        ticks = intervals.ticks(amount)
+        step = 1 if ticks % 10**6 else DAY if fields[0] == "DAY" and not ticks % DAY else 10**6
+    if type.name != "DATE":
+        return types.sized(type.name, 6) if step == 1 else type
+    if system.dialect in ("postgres", "duckdb"):
+        return types.TIMESTAMP
+    if step == DAY or (system.dialect == "calcite" and fields[0] == "DAY"):
+        return type
+    return types.sized("TIMESTAMP", 6 if step == 1 else system.time_precision)
+
+
+def _moving(call: RexCall, sign: int) -> Evaluation:
+    start = as_timestamp if call.operands[0].type.name != call.type.name else lambda moment: moment
+    if call.operands[1].type.name == types.YEAR_MONTH:
+        return lambda moment, months: add_months(start(moment), sign * months)
+    if call.type.name == "TIME":
+        return lambda time, span: add_microseconds(
+            as_timestamp(time), sign * intervals.ticks(span) % DAY
+        ).time()
+    unit = DAY if call.type.name == "DATE" else 1
+    return lambda moment, span: add_microseconds(
+        start(moment), sign * toward_zero(intervals.ticks(span), unit) * unit
+    )
+
+
+def _duckdb_moved(call: RexCall) -> str:
+    sign = call.op.name
+    if call.type.name == "TIME":
+        return f"{{0}} {sign} {{1}}"
+    if call.type.name == "DATE" and call.operands[1].type.name == types.DAY_TIME:
+        return duckdb_moment(call, f"{{0}} {sign} CAST(epoch_us({{1}}) // {DAY} AS INTEGER)")
+    return duckdb_moment(call, f"{duckdb_timestamp(call, 0)} {sign} {{1}}")
+
+
+def _move(name: str, sign: int, direction: str, examples: str) -> Operator:
+    doc = f"""So much {direction}. A day that the new month lacks becomes its last.
+
+    A TIME wraps around midnight. A DATE stays a DATE when it moves by days, months or years.
+
+    >>> print(*evaluate("DATE '2024-03-31' {name} INTERVAL '1' MONTH"))
+    {examples}
+    """
+    declare = scalar(
+        name,
+        (_MOMENT_OR_TEXT, _INTERVAL),
+        _moved_type,
+        per_call=True,
+        fails=lambda call: call.type.name != "TIME",
+        sql={"": f"{{0}} {name} {{1}}", "duckdb": _duckdb_moved},
+    )
+    return declare(documented(doc, lambda call: _moving(call, sign)))
+
+
+def _move_by_days(name: str, sign: int, direction: str) -> Operator:
+    def move(date: datetime.date, days: int) -> datetime.date:
+        return add_microseconds(date, sign * days * DAY)
+
+    doc = f"""The date so many days {direction}.
+
+    >>> print(*evaluate("DATE '2024-03-01' {name} 1"))
+    {move(datetime.date(2024, 3, 1), 1)}
+    """
+    spellings = {
+        "": f"{{0}} {name} {{1}} * INTERVAL '1' DAY",
+        "duckdb": lambda call: duckdb_moment(call, f"{{0}} {name} CAST({{1}} AS INTEGER)"),
+    }
+    return scalar(name, (_DATE, _DAYS), types.DATE, sql=spellings)(documented(doc, move))  # type: ignore[arg-type]
+
+
+DAYS_LATER = _move_by_days("+", 1, "later")
+DAYS_EARLIER = _move_by_days("-", -1, "earlier")
+LATER = _move("+", 1, "later", "2024-04-30")
+EARLIER = _move("-", -1, "earlier", "2024-02-29")
+
+
+@macro("+", (_INTERVAL, _MOMENT))
+def INTERVAL_PLUS_MOMENT(system: TypeSystem, interval: RexNode, moment: RexNode) -> RexNode:
+    """The same as with the interval last.
+
+    >>> print(*evaluate("INTERVAL '2' HOUR + TIME '23:00:00'"))
+    01:00:00
+    """
+    return call(LATER, moment, interval, system=system)
+
+
+@macro("+", (_DAYS, _DATE))
+def DAYS_PLUS_DATE(system: TypeSystem, days: RexNode, date: RexNode) -> RexNode:
+    """The same as with the days last.
+
+    >>> print(*evaluate("1 + DATE '2024-02-29'"))
+    2024-03-01
+    """
+    return call(DAYS_LATER, date, days, system=system)
+
+
+@scalar(
+    "+",
+    (_DATE, Parameter("time", frozenset({"TIME"}), types.TIME)),
+    types.TIMESTAMP,
+    fails=False,
+    sql={"": "{0} + {1}"},
+)
+def DATE_AT_TIME(date: datetime.date, time: datetime.time) -> datetime.datetime:
+    """That time on that day.
+
+    >>> print(*evaluate("DATE '2024-02-29' + TIME '13:45:00'"))
+    2024-02-29 13:45:00
+    """
+    return datetime.datetime.combine(date, time)
+
+
+@scalar("-", (_DATE, _DATE), types.INTEGER, fails=False, sql={"": "{0} - {1}"})
+def DAYS_BETWEEN(end: datetime.date, start: datetime.date) -> int:
+    """The number of days from the second date to the first.
+
+    >>> evaluate("DATE '2024-03-01' - DATE '2024-02-01'")
+    (29,)
+    """
+    return (end - start).days
+
+
+def _check_comparable(a: RexNode, b: RexNode) -> None:
+    if {a.type.family, b.type.family} == {"DATE", "TIME"}:
+        raise ProgrammingError(f"there is no distance between {a.type} and {b.type}")
+
+
+def _distance_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
+    _check_comparable(*operands[:2])
+    return _KINDS[keyword(operands[2], _KINDS, "interval")] if operands[2:] else types.DURATION
+
+
+def _duckdb_distance(call: RexCall, start: int, end: int) -> str:
+    return f"(epoch_us({duckdb_timestamp(call, end)}) - epoch_us({duckdb_timestamp(call, start)}))"
+
+
+@scalar(
+    "-",
+    (_MOMENT, _MOMENT),
+    _distance_type,
+    fails=False,
+    sql={"": "{0} - {1}", "duckdb": lambda call: f"to_microseconds{_duckdb_distance(call, 1, 0)}"},
+)
+def TIME_BETWEEN(end: Any, start: Any) -> datetime.timedelta:
+    """The interval from the second to the first.
+
+    >>> print(*evaluate("TIMESTAMP '2024-03-01 06:00:00' - TIMESTAMP '2024-02-28 00:00:00'"))
+    2 days, 6:00:00
+    """
+    return as_timestamp(end) - as_timestamp(start)
+
+
+def _whole_months(start: Any, end: Any) -> int:
+    """The most months that can be added to the earlier without passing the later."""
+    start, end = as_timestamp(start), as_timestamp(end)
+    if end < start:
+        return -_whole_months(end, start)
+    months: int = (end.year - start.year) * 12 + end.month - start.month
+    return months - (add_months(start, months) > end)
+
+
+def _duckdb_months(call: RexCall, start: int, end: int) -> str:
+    return f"date_sub('month', {duckdb_timestamp(call, start)}, {duckdb_timestamp(call, end)})"
+
+
+def _duckdb_qualified(call: RexCall) -> str:
+    if call.type.name == types.YEAR_MONTH:
+        return f"to_months(CAST({_duckdb_months(call, 1, 0)} AS INTEGER))"
+    return f"to_microseconds{_duckdb_distance(call, 1, 0)}"
+
+
+@scalar(
+    "-",
+    (_MOMENT_OR_TEXT, _MOMENT_OR_TEXT, FLAG),
+    _distance_type,
+    fails=False,
+    called=("$DATETIME_MINUS",),
+    sql={"": lambda call: f"({{0}} - {{1}}) {call.type.unit}", "duckdb": _duckdb_qualified},
+)
+def DATETIME_MINUS(end: Any, start: Any, kind: str) -> Any:
+    """`(a - b) DAY TO SECOND`, or in whole months, `(a - b) YEAR TO MONTH`.
+
+    >>> print(*evaluate("(DATE '2024-03-01' - DATE '2022-12-15') YEAR TO MONTH"))
+    +1-02
+    """
+    if kind == "YEAR_MONTH":
+        return Months(_whole_months(start, end))
+    return TIME_BETWEEN.definition(end, start)
+
+
+def _added_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
+    type = operands[2].type if operands[2].type.name in types.DATETIMES else types.TIMESTAMP
+    unit = unit_of(operands[0], SPANS, type)
+    if unit not in CLOCK_UNITS:
+        return type
+    digits = {"MILLISECOND": 3, "MICROSECOND": 6}.get(unit, 0)
+    return types.sized("TIMESTAMP" if type.name == "DATE" else type.name, max(digits, type.digits))
+
+
+def _duckdb_added(call: RexCall) -> str:
+    unit = unit_of(call.operands[0], SPANS)
+    count = f"CAST({{1}} AS HUGEINT) * {SPANS[unit]}"
+    if unit in MONTHS_IN:
+        span = f"to_months(CAST({count} AS INTEGER))"
+    else:
+        span = f"to_microseconds(CAST({count}{f' % {DAY}' * (call.type.name == 'TIME')} AS BIGINT))"
+    return duckdb_moment(call, f"{duckdb_timestamp(call, 2)} + {span}")
+
+
+@scalar(
+    "TIMESTAMPADD",
+    (FLAG, INT, _MOMENT_OR_TEXT),
+    _added_type,
+    per_call=True,
+    called=("TIMESTAMPADD", "DATEADD"),
+    sql={
+        "": lambda call: f"TIMESTAMPADD({unit_of(call.operands[0], SPANS)}, {{1}}, {{2}})",
+        "duckdb": _duckdb_added,
+    },
+)
+def TIMESTAMPADD(call: RexCall) -> Evaluation:
+    """So many units later.
+
+    >>> print(*evaluate("TIMESTAMPADD(QUARTER, -1, DATE '2024-05-31')"))
+    2024-02-29
+    """
+    unit, restore = unit_of(call.operands[0], SPANS), from_timestamp(call.type)
+    add, size = add_months if unit in MONTHS_IN else add_microseconds, SPANS[unit]
+    if call.type.name == "TIME":
+        return lambda _, count, time: restore(add(as_timestamp(time), count * size % DAY))
+    return lambda _, count, moment: restore(add(as_timestamp(moment), count * size))
+
+
+def _count_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
+    _check_comparable(*operands[1:])
+    unit_of(operands[0], SPANS, operands[1].type)
+    return types.BIGINT
+
+
+def _duckdb_units_between(call: RexCall) -> str:
+    unit = unit_of(call.operands[0], SPANS)
+    return f"{(_duckdb_months if unit in MONTHS_IN else _duckdb_distance)(call, 1, 2)} // {SPANS[unit]}"
+
+
+@scalar(
+    "TIMESTAMPDIFF",
+    (FLAG, _MOMENT_OR_TEXT, _MOMENT_OR_TEXT),
+    _count_type,
+    per_call=True,
+    fails=False,
+    sql={
+        "": lambda call: f"TIMESTAMPDIFF({unit_of(call.operands[0], SPANS)}, {{1}}, {{2}})",
+        "duckdb": _duckdb_units_between,
+    },
+)
+def TIMESTAMPDIFF(call: RexCall) -> Evaluation:
+    """The number of whole units from the first to the second.
+
+    >>> evaluate("TIMESTAMPDIFF(MONTH, DATE '2024-01-15', DATE '2024-03-14')")
+    (1,)
+    """
+    unit = unit_of(call.operands[0], SPANS)
+    size = SPANS[unit]
+    if unit in MONTHS_IN:
+        return lambda _, start, end: toward_zero(_whole_months(start, end), size)
+    return lambda _, start, end: toward_zero(
+        intervals.ticks(as_timestamp(end) - as_timestamp(start)), size
+    )

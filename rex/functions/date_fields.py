@@ -1,0 +1,329 @@
+"""Reading the fields of dates, times and intervals, and rounding to a unit. The zone is UTC."""
+
+from __future__ import annotations
+
+import datetime
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rex import intervals, types
+from rex.functions.dialects import general, in_dialects
+from rex.functions.parameters import ANY, DATETIME, FLAG, INTERVAL, optional
+from rex.functions.table import constant, documented, macro, scalar
+from rex.functions.time_units import (
+    CLOCK_UNITS,
+    MICROSECONDS_IN,
+    MONTHS_IN,
+    SPANS,
+    add_microseconds,
+    add_months,
+    as_timestamp,
+    duckdb_moment,
+    duckdb_ticks,
+    duckdb_timestamp,
+    from_timestamp,
+    since_epoch,
+    toward_zero,
+    unit_of,
+)
+from rex.literals import flag, literal
+from rex.nodes import RexCall, RexNode
+from rex.type_system import TypeSystem
+from rex.types import RelDataType
+
+_SECOND = MICROSECONDS_IN["SECOND"]
+_EPOCHS = {"EPOCH": _SECOND, "EPOCH_MS": 1000, "EPOCH_US": 1}
+_FIELDS: dict[str, Callable[[Any], int]] = {
+    **{
+        name.upper(): operator.attrgetter(name)
+        for name in ("year", "month", "day", "hour", "minute", "second")
+    },
+    "QUARTER": lambda date: (date.month + 2) // 3,
+    "WEEK": lambda date: date.isocalendar().week,
+    "DOW": lambda date: date.isoweekday() % 7,
+    "DOY": lambda date: date.timetuple().tm_yday,
+    "ISODOW": lambda date: date.isoweekday(),
+    "ISOYEAR": lambda date: date.isocalendar().year,
+    "DECADE": lambda date: date.year // 10,
+    "CENTURY": lambda date: (date.year + 99) // 100,
+    "MILLENNIUM": lambda date: (date.year + 999) // 1000,
+    "MILLISECOND": lambda time: time.second * 1000 + time.microsecond // 1000,
+    "MICROSECOND": lambda time: time.second * _SECOND + time.microsecond,
+    "EPOCH": lambda moment: since_epoch(moment) // _SECOND,
+    "EPOCH_MS": lambda moment: since_epoch(moment) // 1000,
+    "EPOCH_US": since_epoch,
+    "TIMEZONE_HOUR": lambda _: 0,
+    "TIMEZONE_MINUTE": lambda _: 0,
+}
+
+
+def _field(operands: Sequence[RexNode]) -> str:
+    return unit_of(operands[0], _FIELDS, operands[1].type)
+
+
+def _field_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
+    _field(operands)
+    return types.BIGINT
+
+
+def _duckdb_extract(call: RexCall) -> str:
+    field = _field(call.operands)
+    if field in _EPOCHS:
+        # Counted from before year 1, since DuckDB's division goes towards zero.
+        size, shift = _EPOCHS[field], 10**17
+        return f"(epoch_us({duckdb_timestamp(call, 1)}) + {shift}) // {size} - {shift // size}"
+    is_plain = call.operands[1].type.name == "DATE" and not field.startswith("TIMEZONE")
+    return f"date_part('{field.lower()}', {'{1}' if is_plain else duckdb_timestamp(call, 1)})"
+
+
+@scalar(
+    "EXTRACT",
+    (FLAG, DATETIME),
+    _field_type,
+    per_call=True,
+    fails=False,
+    called=("EXTRACT", "DATE_PART", "DATEPART"),
+    sql={
+        "": lambda call: f"EXTRACT({_field(call.operands)} FROM {{1}})",
+        "duckdb": _duckdb_extract,
+    },
+)
+def EXTRACT(call: RexCall) -> Callable[[str, Any], int]:
+    """A field of a date or time, as a whole number.
+
+    The fields are MILLENNIUM, CENTURY, DECADE, YEAR, QUARTER, MONTH, DAY, HOUR, MINUTE and SECOND;
+    MILLISECOND and MICROSECOND, which include the seconds; WEEK and ISOYEAR, by ISO 8601; DOW (0 is
+    Sunday), ISODOW (7 is Sunday) and DOY; and EPOCH, the seconds since 1970.
+
+    >>> evaluate("EXTRACT(YEAR FROM DATE '2024-02-29'), DATE_PART('dow', DATE '2024-02-29')")
+    (2024, 4)
+    """
+    field = _field(call.operands)
+    read = _FIELDS[field]
+    if call.operands[1].type.name == "DATE" and field in CLOCK_UNITS:
+        return lambda _, date: 0
+    return lambda _, value: read(value)
+
+
+#: For each field of an interval: its size, and that of the field above it, if there is one.
+_INTERVAL_FIELDS: dict[str, dict[str, tuple[int, int | None]]] = {
+    types.YEAR_MONTH: {
+        **{unit: (size, None) for unit, size in MONTHS_IN.items() if size >= 12},
+        "MONTH": (1, 12),
+    },
+    types.DAY_TIME: {
+        "DAY": (SPANS["DAY"], None),
+        "HOUR": (SPANS["HOUR"], SPANS["DAY"]),
+        "MINUTE": (SPANS["MINUTE"], SPANS["HOUR"]),
+        **{u: (SPANS[u], SPANS["MINUTE"]) for u in ("SECOND", "MILLISECOND", "MICROSECOND")},
+        **{unit: (size, None) for unit, size in _EPOCHS.items()},
+    },
+}
+
+
+def _interval_field(operands: Sequence[RexNode]) -> tuple[int, int | None]:
+    fields = _INTERVAL_FIELDS.get(operands[1].type.name, _INTERVAL_FIELDS[types.DAY_TIME])
+    return fields[unit_of(operands[0], fields)]
+
+
+def _interval_field_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
+    _interval_field(operands)
+    return types.BIGINT
+
+
+def _duckdb_interval_field(call: RexCall) -> str:
+    size, above = _interval_field(call.operands)
+    return f"({duckdb_ticks(call, 1)}{f' % {above}' if above else ''}) // {size}"
+
+
+@scalar(
+    "EXTRACT",
+    (FLAG, INTERVAL),
+    _interval_field_type,
+    per_call=True,
+    fails=False,
+    called=("EXTRACT", "DATE_PART", "DATEPART"),
+    sql={
+        "": lambda call: f"EXTRACT({unit_of(call.operands[0], _FIELDS)} FROM {{1}})",
+        "duckdb": _duckdb_interval_field,
+    },
+)
+def EXTRACT_FROM_INTERVAL(call: RexCall) -> Callable[[str, Any], int]:
+    """A field of an interval, with its sign. EPOCH is the whole length in seconds.
+
+    >>> evaluate("EXTRACT(HOUR FROM INTERVAL '26' HOUR), EXTRACT(EPOCH FROM INTERVAL '2' MINUTE)")
+    (2, 120)
+    """
+    size, above = _interval_field(call.operands)
+
+    def read(_: str, interval: Any) -> int:
+        ticks = intervals.ticks(interval)
+        return toward_zero(ticks - toward_zero(ticks, above) * above if above else ticks, size)
+
+    return read
+
+
+@macro("EXTRACT", (FLAG, ANY), in_dialects("calcite spark bigquery", "EXTRACT", "DATE_PART"))
+def EXTRACT_SUNDAY_FIRST(system: TypeSystem, field: RexNode, value: RexNode) -> RexNode:
+    """DOW runs from 1, for Sunday, to 7.
+
+    >>> evaluate("EXTRACT(DOW FROM DATE '2024-02-29')", dialect="calcite")
+    (5,)
+    """
+    extracted = general(system, "EXTRACT", field, value)
+    is_weekday = unit_of(field, _FIELDS) == "DOW"
+    return general(system, "+", extracted, literal(1)) if is_weekday else extracted
+
+
+def _shorthand(field: str, *called: str, plus: int = 0, dialect: str = "") -> None:
+    def expand(system: TypeSystem, value: RexNode) -> RexNode:
+        extracted = general(system, "EXTRACT", flag(field), value)
+        return general(system, "+", extracted, literal(plus)) if plus else extracted
+
+    name, example = called[0].rpartition(":")[2], datetime.datetime(2024, 2, 29, 13, 45, 30)
+    doc = f"""`EXTRACT({field} FROM x){f" {plus:+}" if plus else ""}`.
+
+    >>> evaluate("{name}(TIMESTAMP '{example}')"{f', dialect="{dialect}"' if dialect else ""})
+    ({_FIELDS[field](example) + plus},)
+    """
+    macro(name, (ANY,), called)(documented(doc, expand))
+
+
+for _name in sorted(_FIELDS.keys() - {"DAY", "WEEK", "DOW", "DOY", "EPOCH_MS"}):
+    _shorthand(_name, _name)
+_shorthand("DAY", "DAY", "DAYOFMONTH")
+_shorthand("WEEK", "WEEK", "WEEKOFYEAR")
+_shorthand("DOY", "DAYOFYEAR")
+_shorthand("DOW", "DAYOFWEEK", "WEEKDAY")
+_shorthand("DOW", *in_dialects("mysql calcite spark", "DAYOFWEEK"), plus=1, dialect="mysql")
+_shorthand("ISODOW", *in_dialects("mysql spark", "WEEKDAY"), plus=-1, dialect="mysql")
+
+_STEPS = {**SPANS, "WEEK_SUNDAY": SPANS["WEEK"]}
+#: Centuries and millennia start in a year that ends in 1.
+_FIRST_MONTH = {"CENTURY": 12, "MILLENNIUM": 12}
+
+
+def _step(operands: Sequence[RexNode]) -> str:
+    return unit_of(operands[1], _STEPS, operands[0].type)
+
+
+def _rounded_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
+    _step(operands)
+    return operands[0].type if operands[0].type.name in types.DATETIMES else types.TIMESTAMP
+
+
+def _rounding(call: RexCall, upwards: bool) -> Callable[[Any, str], Any]:
+    unit, restore = _step(call.operands), from_timestamp(call.type)
+    size, first = _STEPS[unit], datetime.datetime.min
+
+    def by_months(value: Any, _: str) -> Any:
+        months = value.year * 12 + value.month - 1
+        past = (months - _FIRST_MONTH.get(unit, 0)) % size
+        start = datetime.datetime(value.year, value.month, 1)
+        moves_up = upwards and (past > 0 or start != as_timestamp(value))
+        return restore(add_months(start, size * moves_up - past))
+
+    def by_microseconds(value: Any, _: str) -> Any:
+        moment = as_timestamp(value)
+        # The first day of year 1 is a Monday.
+        ticks = intervals.ticks(moment - first) + SPANS["DAY"] * (unit == "WEEK_SUNDAY")
+        return restore(add_microseconds(moment, -ticks % size if upwards else -(ticks % size)))
+
+    return by_months if unit in MONTHS_IN else by_microseconds
+
+
+def _floor_may_fail(call: RexCall) -> bool:
+    return _step(call.operands) in ("DECADE", "WEEK_SUNDAY")
+
+
+def _duckdb_floor(call: RexCall) -> str | None:
+    unit = _step(call.operands)
+    if unit in _FIRST_MONTH or _floor_may_fail(call):
+        return None
+    name = "TIMESTAMPTZ" if call.type.name == types.ZONED else call.type.name
+    return f"CAST(date_trunc('{unit.lower()}', {duckdb_timestamp(call, 0)}) AS {name})"
+
+
+def _duckdb_ceil(call: RexCall) -> str | None:
+    if not _duckdb_floor(call):
+        return None
+    unit, before = _step(call.operands).lower(), f"{duckdb_timestamp(call, 0)} - to_microseconds(1)"
+    return duckdb_moment(call, f"(date_trunc('{unit}', {before}) + INTERVAL '1 {unit}')")
+
+
+@scalar(
+    "FLOOR",
+    (DATETIME, FLAG),
+    _rounded_type,
+    per_call=True,
+    fails=_floor_may_fail,
+    sql={"": lambda call: f"FLOOR({{0}} TO {_step(call.operands)})", "duckdb": _duckdb_floor},
+)
+def FLOOR_TO_UNIT(call: RexCall) -> Callable[[Any, str], Any]:
+    """The start of the unit that a date or time lies in. Weeks start on Monday.
+
+    >>> print(*evaluate("FLOOR(TIMESTAMP '2024-02-29 13:45:30' TO HOUR)"))
+    2024-02-29 13:00:00
+    """
+    return _rounding(call, upwards=False)
+
+
+@scalar(
+    "CEIL",
+    (DATETIME, FLAG),
+    _rounded_type,
+    per_call=True,
+    called=("CEIL", "CEILING"),
+    sql={"": lambda call: f"CEIL({{0}} TO {_step(call.operands)})", "duckdb": _duckdb_ceil},
+)
+def CEIL_TO_UNIT(call: RexCall) -> Callable[[Any, str], Any]:
+    """The first start of a unit that is not earlier.
+
+    >>> print(*evaluate("CEIL(DATE '2024-02-29' TO MONTH), CEIL(DATE '2024-01-01' TO YEAR)"))
+    2024-03-01 2024-01-01
+    """
+    return _rounding(call, upwards=True)
+
+
+def _from_sunday(name: str, result: str) -> None:
+    def expand(system: TypeSystem, value: RexNode, *unit: RexNode) -> RexNode:
+        is_week = unit and constant(unit[0]) == "WEEK"
+        return general(system, name, value, *([flag("WEEK_SUNDAY")] if is_week else unit))
+
+    doc = f"""Weeks start on Sunday.
+
+    >>> print(*evaluate("{name}(DATE '2024-02-29' TO WEEK)", dialect="calcite"))
+    {result}
+    """
+    macro(name, (ANY, optional(FLAG)), in_dialects("calcite", name))(documented(doc, expand))
+
+
+_from_sunday("FLOOR", "2024-02-25")
+_from_sunday("CEIL", "2024-03-03")
+
+
+@macro("DATE_TRUNC", (FLAG, DATETIME), ("DATE_TRUNC", "DATETRUNC"))
+def DATE_TRUNC(system: TypeSystem, unit: RexNode, value: RexNode) -> RexNode:
+    """`FLOOR(x TO unit)`.
+
+    >>> print(*evaluate("DATE_TRUNC('quarter', DATE '2024-05-17')"))
+    2024-04-01
+    """
+    return general(system, "FLOOR", value, flag(unit_of(unit, _STEPS)))
+
+
+@macro(
+    "DATE_TRUNC",
+    (DATETIME, FLAG),
+    in_dialects("calcite bigquery", "DATE_TRUNC", "TIMESTAMP_TRUNC", "TIME_TRUNC"),
+)
+def DATE_TRUNC_UNIT_LAST(system: TypeSystem, value: RexNode, unit: RexNode) -> RexNode:
+    """The unit comes last, and weeks start on Sunday.
+
+    >>> print(*evaluate("DATE_TRUNC(DATE '2024-05-17', WEEK)", dialect="calcite"))
+    2024-05-12
+    """
+    return general(
+        system, "FLOOR", value, flag("WEEK_SUNDAY") if constant(unit) == "WEEK" else unit
+    )

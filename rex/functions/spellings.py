@@ -1,0 +1,42 @@
+"""Pieces from which a function's `sql` templates are made."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rex.functions.table import UNSUPPORTED, Spelling
+from rex.nodes import RexCall
+
+#: For a function that DuckDB lacks, or has with another meaning.
+NOT_IN_DUCKDB: Mapping[str, Spelling] = {"duckdb": UNSUPPORTED}
+
+
+def quoted(text: str) -> str:
+    """Text as a DuckDB constant in a template. No part of it can be read as SQL or an operand."""
+    body = re.sub(
+        "[{}\0]", lambda brace: f"' || chr({ord(brace[0])}) || '", text.replace("'", "''")
+    )
+    return f"('{body}')"
+
+
+def refusing(condition: str, message: str, value: str) -> Callable[[RexCall], str]:
+    """`value`, but in DuckDB an error where `condition` holds and no operand is NULL."""
+
+    def spell(call: RexCall) -> str:
+        nullable = (i for i, operand in enumerate(call.operands) if operand.type.nullable)
+        present = "".join(f" AND {{{i}}} IS NOT NULL" for i in nullable if len(call.operands) > 1)
+        return f"CASE WHEN ({condition}){present} THEN error({quoted(message)}) ELSE {value} END"
+
+    return spell
+
+
+def by_count(spellings: Mapping[int, Spelling]) -> Callable[[Any], str | None]:
+    """A spelling for each number of operands. Any other number is UNSUPPORTED."""
+
+    def spell(call: Any) -> str | None:
+        chosen = spellings.get(len(getattr(call, "arguments", call.operands)))
+        return chosen(call) if callable(chosen) else chosen
+
+    return spell
