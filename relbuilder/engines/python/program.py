@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from planner.nodes import RelNode, TableScan, Values
-from planner.tables import TableDescription
 from relbuilder.engines.dependencies import (
     Variables,
     free_variables,
@@ -58,8 +57,6 @@ class Program:
     def __init__(self, plan: RelNode, prepare_foreign: Callable[[RelNode], Prepared]) -> None:
         self.prepare_foreign = prepare_foreign
         self.compiler, self.usage = Compiler(), Usage(plan)
-        #: What each scan reads. No scan runs twice: rows that are wanted again are kept.
-        self.scans: list[tuple[TableDescription, Sequence[int]]] = []
         self._lines: list[str] = []
         self._unread: dict[RelNode, Pipeline] = {}
         self._kept: dict[RelNode, Function] = {}
@@ -76,7 +73,7 @@ class Program:
         self._main = self.compiler.run(self.source)[main.name]
 
     def __call__(self, run: Run) -> Result:
-        return Running(run, self.scans, self._main)
+        return Running(run, self._main)
 
     def _add(self, rel: RelNode) -> None:
         pipeline = write(rel, self)

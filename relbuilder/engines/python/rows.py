@@ -22,9 +22,8 @@ from rex.nodes import WINDOW, RexNode
 def _scan(rel: nodes.EnumerableTableScan, program: Program) -> Pipeline:
     if rel.table.is_transient:
         return program.loop(working_table(rel.table), range(rel.width))
-    layout = program.layout(rel)
-    program.scans.append((rel.table, layout))
-    return program.reading(f"run.scan({len(program.scans) - 1})", layout)
+    layout, bind = program.layout(rel), program.compiler.bind
+    return program.reading(f"run.scan({bind(rel.table)}, {bind(layout)})", layout)
 
 
 @write.register

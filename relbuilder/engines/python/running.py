@@ -11,7 +11,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 from planner.tables import ProjectableTable, Row, ScannableTable, Table, TableDescription
-from relbuilder.adapters.memory import MemoryTable
 from relbuilder.engines.execution import Prepared, Result, Run
 from rex.compiler import data_errors
 from rex.errors import Error, InternalError, NotSupportedError, OperationalError
@@ -54,18 +53,11 @@ def _open(table: Table, description: TableDescription, fields: Sequence[int]) ->
 class Running(Result):
     """What generated code knows as `run`."""
 
-    def __init__(
-        self, run: Run, scans: Sequence[tuple[TableDescription, Sequence[int]]], main: Stage
-    ) -> None:
-        self._run, self._scans, self._main = run, scans, main
-        self._tables = [run.find_table(description) for description, _ in scans]
+    def __init__(self, run: Run, main: Stage) -> None:
+        self._run, self._main = run, main
         self._results: dict[Stage, tuple[tuple[Any, ...], Any]] = {}
-        self._readers: dict[object, _Reader] = {}
+        self._readers: list[_Reader] = []
         self._rows: Generator[tuple[Any, ...], None, None] | None = None
-        for number, table in enumerate(self._tables):
-            # Its scan is a snapshot, so a write between now and the first fetch is not seen.
-            if isinstance(table, MemoryTable):
-                self.scan(number)
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         self._rows = self._rows or self._guarded()
@@ -76,16 +68,15 @@ class Running(Result):
             self._rows.close()
         self._release()
 
-    def scan(self, number: int) -> _Reader:
-        if number not in self._readers:
-            self._readers[number] = _open(self._tables[number], *self._scans[number])
-        return self._readers[number]
+    def scan(self, table: TableDescription, fields: Sequence[int]) -> _Reader:
+        self._readers.append(_open(self._run.find_table(table), table, fields))
+        return self._readers[-1]
 
     def read(self, prepared: Prepared, fields: Sequence[int]) -> _Reader:
         """Some fields of the rows that another engine gives."""
         result = prepared(self._run)
-        reader = self._readers[result] = _Reader(_cut(result.rows(), fields), result)
-        return reader
+        self._readers.append(_Reader(_cut(result.rows(), fields), result))
+        return self._readers[-1]
 
     def once(self, stage: Stage, *variables: Any, keep: Stage = lambda result: result) -> Any:
         """The result of a stage, computed again only when one of its variables is set anew."""
@@ -117,7 +108,7 @@ class Running(Result):
     def _release(self) -> None:
         self._results.clear()
         while self._readers:
-            self._readers.popitem()[1].__exit__()
+            self._readers.pop().__exit__()
 
 
 def _buffered(rows: Iterable[Row]) -> Iterator[Row]:
