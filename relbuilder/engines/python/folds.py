@@ -10,7 +10,7 @@ from planner.tables import Row
 from relbuilder.engines.python import sorting
 from rex.calls import and_, is_not_null
 from rex.casts import explicit_operands
-from rex.functions.aggregates import SUM0, count_one
+from rex.functions.aggregates import COUNT, SUM0, count_one
 from rex.functions.table import Accumulator
 from rex.nodes import TRUE, RexAggregate, RexNode
 from rex.types import row_of
@@ -39,8 +39,9 @@ def fold_of(call: RexAggregate) -> Fold:
         return Fold(condition, arguments, accumulator)
     is_plain = len(arguments) == 1 and not comparison_key(arguments[0].type)
     if is_plain and not order and not call.distinct_keys:
-        finish = functools.partial(_of_values, accumulator)
-        return Fold(condition, arguments, Accumulator(dict, keep_distinct, finish))
+        of_values = functools.partial(_of_values, accumulator)
+        distinct = Accumulator(dict, keep_distinct, len if function is COUNT else of_values)
+        return Fold(condition, arguments, distinct)
 
     inputs, width = [*arguments, *call.distinct_keys, *(key.expr for key in order)], len(arguments)
     parts = [slice(width, width + len(call.distinct_keys))] * bool(call.distinct_keys)

@@ -8,11 +8,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rex import types
-from rex.calls import call
-from rex.compiler import evaluate
 from rex.errors import DataError
-from rex.nodes import Bound, RexInputRef, RexOver
+from rex.functions.time_units import add_months
+from rex.nodes import Bound, RexOver
 from rex.values import EXACT_ARITHMETIC, Months, comparison_key
 
 
@@ -99,10 +97,7 @@ def _on_one_scale(value: Any) -> Any:
 
 def _moved(key: Any, sign: int, offset: Any) -> Any:
     if isinstance(offset, Months):
-        return evaluate(
-            call("+", RexInputRef(0, types.TIMESTAMP), RexInputRef(1, types.MONTHS)),
-            (_on_one_scale(key), Months(sign * offset)),
-        )
+        return add_months(_on_one_scale(key), sign * offset)
     if isinstance(offset, datetime.timedelta):
         return _on_one_scale(key) + sign * offset
     if isinstance(key, float) or isinstance(offset, float):
