@@ -33,13 +33,20 @@ def rows_to_batches(rows: Iterable[Row], row_type: RelDataType) -> Iterator[pyar
         if not row_type.types:
             yield pa.record_batch({"": pa.nulls(len(chunk))}).select([])
             continue
-        arrays = []
-        for index, (name, type) in enumerate(zip(row_type.names, row_type.types, strict=True)):
-            try:
-                arrays.append(_array(list(map(operator.itemgetter(index), chunk)), type))
-            except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
-                raise DataError(f'column "{name}" does not fit {type}: {error}') from None
+        arrays = [
+            array_of_values(list(map(operator.itemgetter(i), chunk)), type, row_type.names[i])
+            for i, type in enumerate(row_type.types)
+        ]
         yield pa.RecordBatch.from_arrays(arrays, schema=arrow_schema(row_type))
+
+
+def array_of_values(values: Sequence[Any], type: RelDataType, column: str) -> pyarrow.Array:
+    import pyarrow as pa
+
+    try:
+        return _array(values, type)
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise DataError(f'column "{column}" does not fit {type}: {error}') from None
 
 
 def _array(values: Sequence[Any], type: RelDataType) -> pyarrow.Array:

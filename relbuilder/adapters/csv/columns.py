@@ -1,0 +1,164 @@
+"""A column of a CSV file: its name, and the one spelling that fits all its cells."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from planner.names import unique_names
+from relbuilder.adapters.csv import spellings
+from relbuilder.adapters.csv.layout import Layout
+from relbuilder.adapters.csv.options import Options
+from relbuilder.adapters.csv.source import Source
+from relbuilder.adapters.csv.spellings.spelling import Spelling
+from relbuilder.adapters.duckdb_files import text_literal, type_name
+from rex import types
+from rex.errors import DataError, unknown_name
+from rex.types import RelDataType
+
+# SQL's names, and those of Calcite's CSV adapter.
+_TYPES = {
+    **dict.fromkeys(("string", "varchar", "char", "text"), types.VARCHAR),
+    **dict.fromkeys(("boolean", "bool"), types.BOOLEAN),
+    **dict.fromkeys(("tinyint", "byte"), types.TINYINT),
+    **dict.fromkeys(("smallint", "short"), types.SMALLINT),
+    **dict.fromkeys(("integer", "int"), types.INTEGER),
+    **dict.fromkeys(("bigint", "long"), types.BIGINT),
+    **dict.fromkeys(("double", "float"), types.DOUBLE),
+    "real": types.REAL,
+    "date": types.DATE,
+    "time": types.TIME,
+    "timestamp": types.TIMESTAMP,
+    **dict.fromkeys(("timestamptz", types.ZONED.lower()), types.TIMESTAMP_TZ),
+    "uuid": types.UUID,
+}
+
+
+class Column:
+    """Learns its type from the cells that it is shown, and then reads them."""
+
+    def __init__(
+        self, name: str, declared: RelDataType | None, source: Source, options: Options
+    ) -> None:
+        self.name, self.declared, self.source, self.options = name, declared, source, options
+        self.is_text = declared is not None and declared.family == "STRING"
+        #: The spellings that fit so far. None if the column is text, or is empty as yet.
+        self.spellings: list[Spelling] = []
+        self.is_empty = True
+        #: Each cell that changed `spellings`, and its line. All other cells fitted when met.
+        self._witnesses: dict[str, int] = {}
+        self._nulls = frozenset(options.get("nulls", [""]))
+        self._missing = self._nulls | {""} if "nulls" in options else spellings.MISSING
+        self._is_tidy = True
+
+    def observe(self, cells: Sequence[str], lines: Sequence[int]) -> bool:
+        """Takes in more cells. True if those before them must be shown again."""
+        if self.is_text:
+            return False
+        odd = set(cells) - {""}
+        if self.spellings:
+            odd = set().union(*[itertools.filterfalse(s.fits, odd) for s in self.spellings])
+        if not odd:
+            return False
+        trimmed = {cell.strip(spellings.BLANKS) for cell in odd}
+        self.is_empty = self.is_empty and trimmed == {""}
+        values = trimmed - self._missing
+        self._is_tidy = self._is_tidy and values == odd
+        if self.spellings:
+            values = {v for v in values if not all(s.fits(v) for s in self.spellings)}
+        if not values:
+            return False
+        for cell, line in zip(cells, lines, strict=True):
+            if (value := cell.strip(spellings.BLANKS)) in values:
+                self._witnesses.setdefault(value, line)
+        before, self.spellings = self.spellings, self._fitting(self._witnesses)
+        if not self.spellings and self.declared:
+            raise self._misfit()
+        self.is_text = not self.spellings
+        return bool(before and self.spellings) and not set(self.spellings) <= set(before)
+
+    def _fitting(self, cells: Iterable[str]) -> list[Spelling]:
+        return spellings.fitting(list(cells), self.options, self.declared)
+
+    def _misfit(self) -> DataError:
+        cells = list(self._witnesses)
+        bad = next((cell for cell in cells if not self._fitting([cell])), cells[-1])
+        hint = "mend it, or give types=, nulls=, decimal= or date_format="
+        return self._unreadable(bad, self._witnesses[bad], hint)
+
+    def _unreadable(self, cell: str, line: int, hint: str = "") -> DataError:
+        problem = f'cannot read {cell[:80]!r} in column "{self.name}" as {self.type}'
+        return self.source.error(line, problem, hint)
+
+    def settle(self, preferred: Iterable[str]) -> None:
+        """Chooses among the spellings that fit, by the options that the file's others imply."""
+        if len(chosen := [s for s in self.spellings if s.option in preferred]) == 1:
+            self.spellings = chosen
+        if len(self.spellings) > 1 or any(s.is_doubtful for s in self.spellings):
+            cell = next((c for c in self._witnesses if not c.lstrip("-").isdigit()), "")
+            problem = f'{cell!r} in column "{self.name}" can be read in more than one way'
+            choices = " or ".join(spelling.option for spelling in self.spellings)
+            hint = f"give {choices}, or types={{{self.name!r}: 'varchar'}} to keep the text"
+            raise self.source.error(self._witnesses[cell], problem, hint)
+
+    @property
+    def type(self) -> RelDataType:
+        found = self.spellings[0].type if self.spellings else types.VARCHAR
+        return (self.declared or found).with_nullable(True)
+
+    def values(self, cells: Sequence[str], lines: Sequence[int]) -> Sequence[Any]:
+        if self.type.family == "STRING":
+            nulls = self._nulls
+            return cells if nulls.isdisjoint(cells) else [None if c in nulls else c for c in cells]
+        if not self.spellings:
+            return [None] * len(cells)
+        parse, read = self.spellings[0].parse, dict.fromkeys(cells)
+        for cell in read:
+            if (trimmed := cell.strip(spellings.BLANKS)) not in self._missing:
+                try:
+                    read[cell] = parse(trimmed)
+                except (ValueError, ArithmeticError, DataError):
+                    raise self._unreadable(cell, lines[cells.index(cell)]) from None
+        return list(map(read.__getitem__, cells))
+
+    def sql(self, cell: str) -> str:
+        """DuckDB's `values`, from its SQL for the text of a cell, which is NULL if empty."""
+        if self.type.family == "STRING":
+            return cell if self._nulls == {""} else _null_if(f"coalesce({cell}, '')", self._nulls)
+        if not self._is_tidy or "nulls" in self.options:
+            cell = _null_if(f"trim({cell}, '{spellings.BLANKS}')", self._missing)
+        value = self.spellings[0].sql(cell) if self.spellings else "NULL"
+        return f"CAST({value} AS {type_name(self.type)})"
+
+
+def _null_if(text: str, nulls: frozenset[str]) -> str:
+    listed = ", ".join(map(text_literal, sorted(nulls)))
+    return f"CASE WHEN {text} NOT IN ({listed}) THEN {text} END" if nulls else text
+
+
+def columns_of(layout: Layout, source: Source, options: Options) -> list[Column]:
+    """A column for each cell of the header, which may declare a type: `EMPNO:int`."""
+    wanted, declared = [], []
+    for number, cell in enumerate(layout.header, 1):
+        name, _, suffix = cell.rpartition(":")
+        type = _type_named(suffix) if name else None
+        wanted.append((name.strip() if type else cell) or f"column{number}")
+        declared.append(type)
+    names = unique_names(wanted)
+    for name, given in options.get("types", {}).items():
+        if name not in names:
+            raise unknown_name("column", str(name), names, str(source.path))
+        spelled = str(given) if isinstance(given, str) or given.name == "DECIMAL" else given.name
+        declared[names.index(name)] = type = _type_named(spelled)
+        if type is None:
+            raise unknown_name("CSV type", spelled, [*_TYPES, "decimal(p, s)"])
+    return [Column(name, type, source, options) for name, type in zip(names, declared, strict=True)]
+
+
+def _type_named(name: str) -> RelDataType | None:
+    name = name.lower().replace(" ", "")
+    if sizes := re.fullmatch(r"(?:decimal|numeric)\((\d{1,2})(?:,(\d{1,2}))?\)", name):
+        return types.decimal(*map(int, sizes.groups("0")))
+    return _TYPES.get(re.sub(r"(?<=char)\(\d+\)$", "", name))

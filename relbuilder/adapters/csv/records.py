@@ -1,0 +1,105 @@
+"""Reads the cells under the header, and refuses a row that does not line up with it."""
+
+from __future__ import annotations
+
+import collections
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from relbuilder.adapters.csv.layout import Layout
+from relbuilder.adapters.csv.options import Options
+from relbuilder.adapters.csv.source import Source
+
+_BATCH_ROWS = 2048
+_BLOCK_SIZE = 1 << 18
+
+
+class Batch(NamedTuple):
+    columns: list[tuple[str, ...]]
+    #: The line on which each row starts.
+    lines: tuple[int, ...]
+
+
+class Records:
+    """One pass over a file."""
+
+    def __init__(self, source: Source, layout: Layout, options: Options) -> None:
+        self.source, self.layout, self.options = source, layout, options
+        self._line_ends: set[str] = set()
+        self._is_regular = not layout.dialect.is_spaced and not options.get("skip_footer")
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether all that was read is CSV so plain that every reader finds the same cells."""
+        return self._is_regular and self._line_ends in ({"\n"}, {"\r\n"})
+
+    def batches(self) -> Iterator[Batch]:
+        with self.source.text() as text:
+            rows = self._rows(text)
+            while chunk := list(itertools.islice(rows, _BATCH_ROWS)):
+                *columns, lines = zip(*chunk, strict=True)
+                yield Batch(columns, lines)
+
+    def _rows(self, text: IO[str]) -> Iterator[list[Any]]:
+        """The cells of each row, and after them the number of its line."""
+        width, rows = len(self.layout.header), self._filled_rows(text)
+        held = collections.deque(itertools.islice(rows, self.options.get("skip_footer", 0)))
+        for row in rows:
+            if held:
+                held.append(row)
+                row = held.popleft()
+            yield row if len(row) == width + 1 else self._aligned(row[:-1], row[-1])
+
+    def _filled_rows(self, text: IO[str]) -> Iterator[list[Any]]:
+        top, is_single = self.layout.top, len(self.layout.header) == 1
+        lines = itertools.chain.from_iterable(self._blocks(text))
+        if any(line.count('"') % 2 for line in list(itertools.islice(lines, top))):
+            self._is_regular = False
+        reader, line = self.layout.dialect.reader(lines, strict=True), top + 1
+        try:
+            for row in reader:
+                # In a file of one column, `""` is how a NULL is told from an empty line.
+                if (row and row[0].strip()) or "".join(row).strip() or (is_single and row == [""]):
+                    row.append(line)
+                    yield row
+                elif row or is_single:
+                    self._is_regular = False
+                line = top + reader.line_num + 1
+        except csv.Error:
+            problem = "a quoted cell does not end at a delimiter"
+            hint = "double each quote inside it, or give quote='' if quotes are plain text here"
+            raise self.source.error(line, problem, hint) from None
+
+    def _blocks(self, text: IO[str]) -> Iterator[list[str]]:
+        dialect = self.layout.dialect
+        late_quote = re.compile(
+            f"(?:^|{re.escape(dialect.delimiter)}) +{re.escape(dialect.quote)}", re.M
+        )
+        while lines := text.readlines(_BLOCK_SIZE):
+            block = "".join(lines)
+            pairs = block.count("\r\n")
+            counts = {"\r\n": pairs, **{end: block.count(end) - pairs for end in "\r\n"}}
+            self._line_ends.update(end for end, count in counts.items() if count)
+            has_late_quote = (
+                dialect.quote and f" {dialect.quote}" in block and late_quote.search(block)
+            )
+            if has_late_quote or "\0" in block or len(block) > 2 * _BLOCK_SIZE:
+                self._is_regular = False
+            yield lines
+
+    def _aligned(self, cells: list[str], line: int) -> list[Any]:
+        header = self.layout.header
+        width, self._is_regular = len(header), False
+        problem = f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, not {width}"
+        if "".join(cells[width:]).strip():
+            delimiter = self.layout.dialect.delimiter
+            hint = f"put quotes around a cell that holds {delimiter!r}, or give delimiter= or skip="
+            raise self.source.error(line, problem, hint)
+        lacks_data = any(header[len(cells) :]) or (len(cells) < width and not any(header))
+        if lacks_data and not self.options.get("pad"):
+            hint = "give pad=True to fill it with NULLs, or skip_footer= if it follows the table"
+            raise self.source.error(line, problem, hint)
+        return [*cells[:width], *[""] * (width - len(cells)), line]

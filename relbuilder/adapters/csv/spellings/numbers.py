@@ -1,0 +1,68 @@
+"""Numbers, with either decimal mark, and with or without separators of thousands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from decimal import Decimal
+
+from relbuilder.adapters.csv.spellings.spelling import Spelling
+from relbuilder.adapters.duckdb_files import text_literal
+from relbuilder.adapters.objects import roomy_decimal
+from rex import types
+from rex.conversions import number_fitter
+from rex.types import RelDataType
+
+#: Money and measures have few places. A number with more was a float when it was written.
+_MAX_SCALE = 9
+_FLOAT_MARK = re.compile("[eEnN]")
+
+# Up to 9.2e18, which is nearly all of BIGINT. Zeros or a plus in front make a code of it.
+INTEGERS = Spelling(types.BIGINT, r"-?(?:0|[1-9]\d{0,17}|[1-8]\d{18}|9[01]\d{17})", int)
+
+
+def with_mark(mark: str, cells: Collection[str], declared: RelDataType | None) -> Spelling | None:
+    """Numbers with this decimal mark, in the narrowest type that loses none of the cells."""
+    point, other = re.escape(mark), ",."[mark == ","]
+    parts = [cell.lstrip("+-−").partition(mark) for cell in cells]
+    scale = max((len(fraction) for _, _, fraction in parts), default=0)
+    # Digits set apart by plain spaces are more often a code than a whole number.
+    separators = other + "'’\xa0\u202f" + " " * bool(scale or declared)
+    used = "".join(c for c in separators + "−" if any(c in cell for cell in cells))
+    width = max((sum(map(str.isdigit, whole)) for whole, _, _ in parts), default=0)
+    if declared:
+        type = declared
+    elif scale > _MAX_SCALE or any(map(_FLOAT_MARK.search, cells)):
+        type = types.DOUBLE
+    elif width + scale > types.MAX_PRECISION:
+        return None
+    else:
+        type = types.BIGINT if width <= 18 and not scale else roomy_decimal(width, scale)
+
+    is_float = type.name in types.APPROXIMATE
+    room = 308 if is_float or declared else type.whole_digits - (type is types.BIGINT)
+    whole = r"\d+" if declared else rf"0|[1-9]\d{{0,{room - 1}}}"
+    if grouping := used.replace("−", ""):
+        whole += rf"|(?!(?:\d[{grouping}]?){{{room + 1}}})[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+"
+    sign = "[-" + "+" * bool(scale or declared or is_float) + "−" * ("−" in used) + "]?"
+    if is_float:
+        number = rf"(?:(?:{whole})(?:{point}\d+)?|{point}\d+)(?:[eE][-+]?\d{{1,3}})?"
+        number += "|(?i:nan|inf|infinity)"
+    elif type.fraction_digits:
+        fraction = rf"{point}\d{{1,{type.scale}}}0*"
+        number = f"(?:{whole})(?:{fraction})?|{fraction}"
+    else:
+        number = f"(?:{whole})" + f"(?:{point}0+)?" * bool(declared)
+
+    changes = {c: "-" if c == "−" else "" for c in used} | ({",": "."} if mark == "," else {})
+    table = str.maketrans(changes)
+    read, fit = float if is_float else Decimal, number_fitter(type)
+
+    def sql(cell: str) -> str:
+        for old, new in changes.items():
+            cell = f"replace({cell}, {text_literal(old)}, '{new}')"
+        return cell
+
+    option = f"decimal={mark!r}" if scale or other in used else ""
+    pattern = f"{sign}(?:{number})"
+    return Spelling(type, pattern, lambda cell: fit(read(cell.translate(table))), sql, option)

@@ -1,0 +1,119 @@
+"""A CSV file as a table."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from planner.tables import Row, Statistics
+from relbuilder.adapters.columnar import FileTable
+from relbuilder.adapters.csv.columns import columns_of
+from relbuilder.adapters.csv.layout import find_layout
+from relbuilder.adapters.csv.options import Options, check
+from relbuilder.adapters.csv.records import Records
+from relbuilder.adapters.csv.source import Source
+from relbuilder.adapters.duckdb_files import path_literal, text_literal
+from rex import types
+from rex.errors import OperationalError
+from rex.types import RelDataType
+
+
+class CsvTable(FileTable):
+    """A file of delimited text, which may be gzipped.
+
+    The layout and the types are found from the whole file. Where it can be read in two ways, the
+    error names the one of `Options` that settles it: `CsvTable(path, date_format="%d/%m/%Y")`.
+    """
+
+    _known: tuple[Hashable, _Survey] | None = None
+
+    def __init__(self, path: str | os.PathLike[str], **options: Unpack[Options]) -> None:
+        super().__init__(path)
+        check(options)
+        self.options = options
+
+    @property
+    def row_type(self) -> RelDataType:
+        return self._survey().row_type
+
+    def statistics(self) -> Statistics:
+        return Statistics(self._survey().rows)
+
+    def scan_fields(self, fields: Sequence[int]) -> Iterator[Row]:
+        version, survey = self.version, self._survey()
+        wanted = [survey.kept[field] for field in fields]
+        with self.opening():
+            for cells, lines in survey.records().batches():
+                # Cells that the survey has not seen may not fit its types.
+                if self.version != version:
+                    raise OperationalError(f"{self.path} changed while it was read", "try again")
+                values = [survey.columns[i].values(cells[i], lines) for i in wanted]
+                yield from zip(*values, strict=True) if values else [()] * len(lines)
+
+    def duckdb_query(self) -> str | None:
+        """DuckDB is told all that the survey found, since its own guesses can be silently wrong."""
+        survey, path = self._survey(), path_literal(self.path)
+        source, layout = survey.source, survey.layout
+        is_ascii = (layout.dialect.delimiter + layout.dialect.quote).isascii()
+        if not (path and survey.rows and survey.is_regular and source.is_utf8 and is_ascii):
+            return None
+        cells = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(survey.columns)))
+        values = ", ".join(f"{survey.columns[i].sql(f'c{i}')} AS c{i}" for i in survey.kept)
+        quote = text_literal(layout.dialect.quote)
+        return (
+            f"SELECT {values} FROM read_csv({path}, columns = {{{cells}}}, auto_detect = false,"
+            f" header = false, skip = {layout.top}, quote = {quote}, escape = {quote},"
+            f" delim = {text_literal(layout.dialect.delimiter)}, hive_partitioning = false,"
+            f" compression = '{'gzip' if source.is_compressed else 'none'}')"
+        )
+
+    def _survey(self) -> _Survey:
+        version, known = self.version, self._known
+        if known is None or known[0] != version:
+            with self.opening():
+                known = self._known = version, _Survey(self.path, self.options)
+        return known[1]
+
+
+class _Survey:
+    """What a reading of the whole of one version of a file finds."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self.options = options
+        self.source = Source(path, options.get("encoding"))
+        self.layout = find_layout(self.source, options)
+        self.columns = columns_of(self.layout, self.source, options)
+        while self._read():
+            pass
+        self._settle()
+        header = self.layout.header
+        #: The columns, less those that only a spare delimiter makes.
+        self.kept = [
+            i for i, c in enumerate(self.columns) if header[i] or not c.is_empty or not any(header)
+        ]
+        kept = [self.columns[i] for i in self.kept]
+        self.row_type = types.row_of([c.name for c in kept], [c.type for c in kept])
+
+    def records(self) -> Records:
+        return Records(self.source, self.layout, self.options)
+
+    def _read(self) -> bool:
+        """Shows each column its cells. True if a late one calls for another reading."""
+        records, again, self.rows = self.records(), False, 0
+        for cells, lines in records.batches():
+            self.rows += len(lines)
+            for column, own in zip(self.columns, cells, strict=True):
+                again |= column.observe(own, lines)
+        self.is_regular = records.is_regular
+        return again
+
+    def _settle(self) -> None:
+        """A file has one decimal mark and one order of day and month, if any column shows it."""
+        shown = {c.spellings[0].option for c in self.columns if len(c.spellings) == 1}
+        for column in self.columns:
+            # Only where the comma is the decimal mark, and so no delimiter, is 1.234 a thousand.
+            is_plain = self.layout.dialect.delimiter != ";" and "decimal=','" not in shown
+            has_point = any(s.option == "decimal='.'" and s.type.scale for s in column.spellings)
+            column.settle(shown | {"decimal='.'"} if is_plain and has_point else shown)
