@@ -1,0 +1,5 @@
+"""The `relbuilder` command."""
+
+from relbuilder.shell.command import main
+
+__all__ = ["main"]

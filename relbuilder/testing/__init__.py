@@ -1,0 +1,1 @@
+"""Snapshot tests of plans. pytest loads `plugin` by itself, wherever relbuilder is installed."""
