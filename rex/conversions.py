@@ -28,7 +28,7 @@ _TIMESTAMP = re.compile(
     rf"([0-9]{{4}})-([0-9]{{1,2}})-([0-9]{{1,2}})(?:[ T]{_CLOCK})?"
     r" ?(?:Z|UTC|GMT)?(?:([-+][0-9]{2}):?([0-9]{2})?)?"
 )
-_BOOLEANS = {
+BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
 }
@@ -253,7 +253,7 @@ def _reader(target: RelDataType) -> Convert | None:
         return _then(read, _to_moment(target))
     if target.unit:
         return lambda text: intervals.parse(text, target)
-    readers: dict[str, Convert] = {"BOOLEAN": lambda s: _BOOLEANS.get(s.lower()), "UUID": uuid.UUID}
+    readers: dict[str, Convert] = {"BOOLEAN": lambda s: BOOLEANS.get(s.lower()), "UUID": uuid.UUID}
     return readers.get(target.name)
 
 

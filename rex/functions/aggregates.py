@@ -8,9 +8,21 @@ from typing import Any
 
 from rex import types
 from rex.conversions import number_fitter
+from rex.duckdb_sql import arithmetic as duckdb
+from rex.duckdb_sql.names import compares_alike
 from rex.errors import DataError
 from rex.functions.parameters import ANY, INTERVAL, NUMBER, optional
-from rex.functions.table import ALWAYS, NEVER, Accumulator, aggregate, same_as, scalar
+from rex.functions.table import (
+    ALWAYS,
+    NEVER,
+    UNSUPPORTED,
+    Accumulator,
+    Spelling,
+    Typed,
+    aggregate,
+    same_as,
+    scalar,
+)
 from rex.nodes import RexAggregate, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
@@ -21,7 +33,22 @@ def count_one(count: int, *_: Any) -> int:
     return count + 1
 
 
-@aggregate("COUNT", (optional(ANY), ...), types.BIGINT, nulls=NEVER, per_call=True)
+def _count_spelling(call: RexAggregate) -> str:
+    slots = [f"{{{i}}}" for i in range(len(call.arguments))]
+    if len(slots) < 2:
+        return Typed("count({0})" if slots else "count(*)")
+    are_known = " AND ".join(f"{slot} IS NOT NULL" for slot in slots)
+    return Typed(f"count(CASE WHEN {are_known} THEN ROW({{*}}) END)")
+
+
+@aggregate(
+    "COUNT",
+    (optional(ANY), ...),
+    types.BIGINT,
+    nulls=NEVER,
+    per_call=True,
+    sql={"": _count_spelling},
+)
 def COUNT(_: RexAggregate) -> Accumulator:
     """The number of rows in which no argument is NULL.
 
@@ -44,7 +71,7 @@ def _adder(call: RexAggregate) -> Callable[[Any, Any], Any]:
     return EXACT_ARITHMETIC.add if call.arguments[0].type.name == "DECIMAL" else operator.add
 
 
-@aggregate("SUM", (NUMBER,), _sum_type, per_call=True)
+@aggregate("SUM", (NUMBER,), _sum_type, per_call=True, sql={"": "sum({0})"})
 def SUM(call: RexAggregate) -> Accumulator:
     """The total. NULL for no rows.
 
@@ -54,7 +81,7 @@ def SUM(call: RexAggregate) -> Accumulator:
     return Accumulator(None, _adder(call), number_fitter(call.type))
 
 
-@aggregate("SUM", (INTERVAL,), same_as(0), per_call=True)
+@aggregate("SUM", (INTERVAL,), same_as(0), per_call=True, sql={"duckdb": duckdb.total_interval})
 def SUM_INTERVALS(call: RexAggregate) -> Accumulator:
     """The total of intervals.
 
@@ -64,7 +91,15 @@ def SUM_INTERVALS(call: RexAggregate) -> Accumulator:
     return Accumulator(None, operator.add, Months if call.type.name == types.YEAR_MONTH else None)
 
 
-@aggregate("$SUM0", (NUMBER,), _sum_type, nulls=NEVER, per_call=True, called=("$SUM0", "SUM0"))
+@aggregate(
+    "$SUM0",
+    (NUMBER,),
+    _sum_type,
+    nulls=NEVER,
+    per_call=True,
+    called=("$SUM0", "SUM0"),
+    sql={"": "COALESCE(sum({0}), 0)"},
+)
 def SUM0(call: RexAggregate) -> Accumulator:
     """The total, but 0 for no rows.
 
@@ -79,7 +114,9 @@ def mean_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
     return types.DOUBLE if system.widens else operands[0].type
 
 
-@aggregate("AVG", (NUMBER,), mean_type, per_call=True, called=("AVG", "MEAN"))
+@aggregate(
+    "AVG", (NUMBER,), mean_type, per_call=True, called=("AVG", "MEAN"), sql={"duckdb": duckdb.mean}
+)
 def AVG(call: RexAggregate) -> Accumulator:
     """The mean.
 
@@ -101,7 +138,13 @@ def _extreme(choose: Callable[..., Any], call: RexAggregate) -> Accumulator:
     return Accumulator(None, choose if key is None else lambda a, b: choose(a, b, key=key))
 
 
-@aggregate("MIN", (ANY,), same_as(0), per_call=True, ignores_duplicates=True)
+def _extreme_spelling(name: str) -> dict[str, Spelling]:
+    return {"": lambda call: Typed(f"{name}({{0}})") if compares_alike(call.type) else None}
+
+
+@aggregate(
+    "MIN", (ANY,), same_as(0), per_call=True, ignores_duplicates=True, sql=_extreme_spelling("min")
+)
 def MIN(call: RexAggregate) -> Accumulator:
     """The least value.
 
@@ -111,7 +154,9 @@ def MIN(call: RexAggregate) -> Accumulator:
     return _extreme(min, call)
 
 
-@aggregate("MAX", (ANY,), same_as(0), per_call=True, ignores_duplicates=True)
+@aggregate(
+    "MAX", (ANY,), same_as(0), per_call=True, ignores_duplicates=True, sql=_extreme_spelling("max")
+)
 def MAX(call: RexAggregate) -> Accumulator:
     """The greatest value.
 
@@ -125,7 +170,14 @@ def _keep_first(first: Any, _: Any) -> Any:
     return first
 
 
-@aggregate("ANY_VALUE", (ANY,), same_as(0), per_call=True, ignores_duplicates=True)
+@aggregate(
+    "ANY_VALUE",
+    (ANY,),
+    same_as(0),
+    per_call=True,
+    ignores_duplicates=True,
+    sql={"": Typed("any_value({0})")},
+)
 def ANY_VALUE(_: RexAggregate) -> Accumulator:
     """One of the values that are not NULL.
 
@@ -135,15 +187,30 @@ def ANY_VALUE(_: RexAggregate) -> Accumulator:
     return Accumulator(None, _keep_first)
 
 
+_TOO_MANY = DataError(
+    "a sub-query used as a value gave more than one row",
+    "aggregate it, add LIMIT 1, or compare with IN",
+)
+
+
 def _at_most_one(count: int) -> None:
     if count > 1:
-        raise DataError(
-            "a sub-query used as a value gave more than one row",
-            "aggregate it, add LIMIT 1, or compare with IN",
-        )
+        raise DataError(_TOO_MANY.message, _TOO_MANY.hint)
 
 
-@aggregate("SINGLE_VALUE", (ANY,), same_as(0), nulls=ALWAYS, ignores_nulls=False)
+def _single_spelling(value: str, count: str) -> dict[str, Spelling]:
+    checked = f"CASE WHEN {count} > 1 THEN error('{_TOO_MANY}') ELSE {value} END"
+    return {"": UNSUPPORTED, "duckdb": Typed(checked)}
+
+
+@aggregate(
+    "SINGLE_VALUE",
+    (ANY,),
+    same_as(0),
+    nulls=ALWAYS,
+    ignores_nulls=False,
+    sql=_single_spelling("first({0})", "count(*)"),
+)
 def SINGLE_VALUE(values: list[Any]) -> Any:
     """The value of the only row. NULL for no rows, and an error for two.
 
@@ -154,7 +221,7 @@ def SINGLE_VALUE(values: list[Any]) -> Any:
     return values[0] if values else None
 
 
-@scalar("$SINGLE", (ANY, NUMBER), same_as(0), nulls=ALWAYS)
+@scalar("$SINGLE", (ANY, NUMBER), same_as(0), nulls=ALWAYS, sql=_single_spelling("{0}", "{1}"))
 def SINGLE(value: Any, count: int | None) -> Any:
     """`value`, unless `count` is above 1: the check on a scalar sub-query that became a join.
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from rex import types
 from rex.conversions import identity
+from rex.duckdb_sql import arithmetic as duckdb
 from rex.errors import DataError
 from rex.functions.logic import united
 from rex.functions.parameters import ARITHMETIC, INT, NUMBER, optional
-from rex.functions.table import same_as, scalar
+from rex.functions.table import Typed, same_as, scalar
 from rex.nodes import RexCall, RexLiteral, RexNode
 from rex.type_system import DEFAULT, TypeSystem
 from rex.types import RelDataType
@@ -101,7 +102,7 @@ _SUM_TYPE = _on_decimals(lambda a, b, system: system.decimal(*_sum_digits(a, b))
     per_call=True,
     checked=True,
     fails=_may_overflow(_sum_digits),
-    sql={"": "{0} + {1}"},
+    sql={"": "{0} + {1}", "duckdb": duckdb.plus},
 )
 def PLUS(call: RexCall) -> Evaluation:
     """The sum.
@@ -119,7 +120,7 @@ def PLUS(call: RexCall) -> Evaluation:
     per_call=True,
     checked=True,
     fails=_may_overflow(_sum_digits),
-    sql={"": "{0} - {1}"},
+    sql={"": "{0} - {1}", "duckdb": duckdb.minus},
 )
 def MINUS(call: RexCall) -> Evaluation:
     """The difference.
@@ -137,7 +138,7 @@ def MINUS(call: RexCall) -> Evaluation:
     per_call=True,
     checked=True,
     fails=_may_overflow(_product_digits),
-    sql={"": "{0} * {1}"},
+    sql={"": "{0} * {1}", "duckdb": duckdb.times},
 )
 def TIMES(call: RexCall) -> Evaluation:
     """The product.
@@ -145,7 +146,8 @@ def TIMES(call: RexCall) -> Evaluation:
     >>> evaluate("6 * 7, 1.5 * 0.25")
     (42, Decimal('0.375'))
     """
-    return _by_type(call, operator.mul, EXACT_ARITHMETIC.multiply)
+    # Adding zero turns the -0.00 of `-1 * 0.00` into 0.00.
+    return _by_type(call, operator.mul, lambda a, b: EXACT_ARITHMETIC.fma(a, b, 0))
 
 
 def _truncating_division(a: int, b: int) -> int:
@@ -159,7 +161,7 @@ def _truncating_division(a: int, b: int) -> int:
     per_call=True,
     checked=True,
     fails=_divisor_may_be_zero,
-    sql={"": "{0} / {1}"},
+    sql={"": "{0} / {1}", "duckdb": duckdb.divide},
 )
 def DIVIDE(call: RexCall) -> Evaluation:
     """The quotient. That of two integers is an integer, cut towards zero.
@@ -181,7 +183,7 @@ def DIVIDE(call: RexCall) -> Evaluation:
     checked=True,
     fails=_divisor_may_be_zero,
     called=("MOD", "%"),
-    sql={"": "{0} % {1}"},
+    sql={"": "{0} % {1}", "duckdb": duckdb.remainder},
 )
 def MOD(call: RexCall) -> Evaluation:
     """The remainder, with the sign of the dividend.
@@ -203,7 +205,7 @@ def MOD(call: RexCall) -> Evaluation:
     per_call=True,
     checked=True,
     fails=lambda call: call.type.name in types.INTEGERS,
-    sql={"": "-{0}"},
+    sql={"": Typed("-{0}")},
 )
 def NEGATE(call: RexCall) -> Evaluation:
     """The number with the other sign.
@@ -214,7 +216,7 @@ def NEGATE(call: RexCall) -> Evaluation:
     return _by_type(call, operator.neg, EXACT_ARITHMETIC.minus)
 
 
-@scalar("+", (ARITHMETIC,), same_as(0), per_call=True, fails=False, sql={"": "{0}"})
+@scalar("+", (ARITHMETIC,), same_as(0), per_call=True, fails=False, sql={"": Typed("{0}")})
 def UNARY_PLUS(_: RexCall) -> Evaluation:
     """The number itself.
 
@@ -244,7 +246,9 @@ def to_places(number: Any, places: int, rounding: str) -> Any:
     return type(number)(exact.quantize(step, rounding, EXACT_ARITHMETIC))
 
 
-@scalar("ROUND", (NUMBER, optional(INT)), _rounded_type, checked=True)
+@scalar(
+    "ROUND", (NUMBER, optional(INT)), _rounded_type, checked=True, sql={"duckdb": duckdb.rounded}
+)
 def ROUND(number: Any, places: int = 0) -> Any:
     """Rounded to that many decimal places, with a half going away from zero.
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from rex import types
 from rex.conversions import converter, identity
+from rex.duckdb_sql import comparison as duckdb
 from rex.functions.logic import IS_FALSE, IS_NOT_FALSE, IS_NOT_NULL, IS_NOT_TRUE, IS_NULL, IS_TRUE
 from rex.functions.parameters import ANY, COMPARED
-from rex.functions.table import NEVER, Operator, scalar
+from rex.functions.table import NEVER, Operator, Spelling, scalar
 from rex.nodes import RexCall, RexLiteral, RexNode
 from rex.sarg import Sarg
 from rex.values import comparison_key
@@ -23,6 +24,10 @@ def _comparing(compare: Compare, call: RexCall) -> Compare:
     return compare if key is None else lambda a, b: compare(key(a), key(b))
 
 
+def _spellings(name: str) -> dict[str, Spelling]:
+    return {"": f"{{0}} {name} {{1}}", "duckdb": duckdb.comparison(name)}
+
+
 def _comparison(name: str, compare: Compare, meaning: str) -> Operator:
     def evaluation(call: RexCall) -> Compare:
         return _comparing(compare, call)
@@ -32,9 +37,8 @@ def _comparison(name: str, compare: Compare, meaning: str) -> Operator:
     >>> evaluate("1 {name} 2.5, 'a' {name} 'a', 1 {name} NULL")
     {compare(1, 2.5), compare("a", "a"), None}
     """
-    spelling = {"": f"{{0}} {name} {{1}}"}
     signature = (COMPARED, COMPARED)
-    return scalar(name, signature, types.BOOLEAN, per_call=True, fails=False, sql=spelling)(
+    return scalar(name, signature, types.BOOLEAN, per_call=True, fails=False, sql=_spellings(name))(
         evaluation
     )
 
@@ -62,7 +66,7 @@ def _null_safe(compare: Compare, call: RexCall) -> Compare:
     nulls=NEVER,
     per_call=True,
     fails=False,
-    sql={"": "{0} IS DISTINCT FROM {1}"},
+    sql=_spellings("IS DISTINCT FROM"),
 )
 def IS_DISTINCT_FROM(call: RexCall) -> Compare:
     """As `<>`, with NULL as one more value.
@@ -80,7 +84,7 @@ def IS_DISTINCT_FROM(call: RexCall) -> Compare:
     nulls=NEVER,
     per_call=True,
     fails=False,
-    sql={"": "{0} IS NOT DISTINCT FROM {1}"},
+    sql=_spellings("IS NOT DISTINCT FROM"),
 )
 def IS_NOT_DISTINCT_FROM(call: RexCall) -> Compare:
     """As `=`, with NULL as one more value.

@@ -6,9 +6,10 @@ from typing import Any
 
 from rex import conversions
 from rex.conversions import Convert
+from rex.duckdb_sql import casts as duckdb
 from rex.errors import DataError, ProgrammingError
 from rex.functions.parameters import ANY
-from rex.functions.table import PARTIAL, same_as, scalar
+from rex.functions.table import PARTIAL, UNSUPPORTED, same_as, scalar
 from rex.nodes import RexCall
 
 
@@ -25,7 +26,15 @@ def _can_fail(call: RexCall) -> bool:
     return conversions.can_fail(call.operands[0].type, call.type)
 
 
-@scalar("CAST", (ANY,), same_as(0), per_call=True, fails=_can_fail, called=("$CAST",))
+@scalar(
+    "CAST",
+    (ANY,),
+    same_as(0),
+    per_call=True,
+    fails=_can_fail,
+    called=("$CAST",),
+    sql={"duckdb": duckdb.cast, "": UNSUPPORTED},
+)
 def CAST(call: RexCall) -> Convert:
     """The value as another type. Text that is not of that type is an error, as is an overflow.
 
@@ -43,6 +52,7 @@ def CAST(call: RexCall) -> Convert:
     per_call=True,
     fails=lambda call: _converter(call) is None,
     called=("$TRY_CAST",),
+    sql={"duckdb": duckdb.try_cast, "": UNSUPPORTED},
 )
 def TRY_CAST(call: RexCall) -> Convert:
     """As CAST, but NULL where that is an error.

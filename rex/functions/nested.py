@@ -7,6 +7,7 @@ from typing import Any
 
 from rex import types
 from rex.conversions import converter, identity
+from rex.duckdb_sql import nested as duckdb
 from rex.errors import DataError, ProgrammingError, unknown_name
 from rex.functions.logic import united
 from rex.functions.parameters import (
@@ -20,7 +21,7 @@ from rex.functions.parameters import (
     Parameter,
     optional,
 )
-from rex.functions.table import NEVER, PARTIAL, scalar
+from rex.functions.table import NEVER, PARTIAL, UNSUPPORTED, scalar
 from rex.nodes import RexCall, RexLiteral, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
@@ -31,7 +32,15 @@ def _row_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
     return types.row_of((f"EXPR${i}" for i in range(len(operands))), (x.type for x in operands))
 
 
-@scalar("ROW", (ANY, ...), _row_type, nulls=NEVER, per_call=True, fails=False)
+@scalar(
+    "ROW",
+    (ANY, ...),
+    _row_type,
+    nulls=NEVER,
+    per_call=True,
+    fails=False,
+    sql={"duckdb": duckdb.make_row},
+)
 def MAKE_ROW(call: RexCall) -> Callable[..., tuple[Any, ...]]:
     """A row of the values.
 
@@ -48,6 +57,7 @@ def MAKE_ROW(call: RexCall) -> Callable[..., tuple[Any, ...]]:
     nulls=NEVER,
     fails=False,
     called=("ARRAY", "LIST_VALUE"),
+    sql={"": "ARRAY[{*}]", "duckdb": "[{*}]"},
 )
 def MAKE_ARRAY(*elements: Any) -> list[Any]:
     """An array of the values.
@@ -64,6 +74,7 @@ def MAKE_ARRAY(*elements: Any) -> list[Any]:
     lambda operands, system: types.multiset_of(united(operands, system)),
     nulls=NEVER,
     fails=False,
+    sql={"": UNSUPPORTED, "duckdb": "[{*}]"},
 )
 def MAKE_MULTISET(*elements: Any) -> list[Any]:
     """A collection of the values, whose order does not count.
@@ -82,7 +93,9 @@ def _map_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
     return types.map_of(united(operands[::2], system), united(operands[1::2], system))
 
 
-@scalar("MAP", _map_signature, _map_type, nulls=NEVER)
+@scalar(
+    "MAP", _map_signature, _map_type, nulls=NEVER, sql={"": UNSUPPORTED, "duckdb": duckdb.make_map}
+)
 def MAKE_MAP(*keys_and_values: Any) -> dict[Any, Any]:
     """A map from each key to the value after it. Of equal keys, the last counts.
 
@@ -99,7 +112,14 @@ def _element_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
     return operands[0].type.element if operands[0].type.types else types.NULL
 
 
-@scalar("ITEM", (LIST, INT), _element_type, nulls=PARTIAL, fails=False)
+@scalar(
+    "ITEM",
+    (LIST, INT),
+    _element_type,
+    nulls=PARTIAL,
+    fails=False,
+    sql={"": UNSUPPORTED, "duckdb": duckdb.array_item},
+)
 def ARRAY_ITEM(elements: list[Any], position: int) -> Any:
     """`array[n]`: the element at that position, from 1. NULL outside the array.
 
@@ -116,7 +136,15 @@ def _map_value_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataT
     return _element_type(operands, system)
 
 
-@scalar("ITEM", (MAP, ANY), _map_value_type, nulls=PARTIAL, per_call=True, fails=False)
+@scalar(
+    "ITEM",
+    (MAP, ANY),
+    _map_value_type,
+    nulls=PARTIAL,
+    per_call=True,
+    fails=False,
+    sql={"": UNSUPPORTED, "duckdb": duckdb.map_item},
+)
 def MAP_ITEM(call: RexCall) -> Callable[[dict[Any, Any], Any], Any]:
     """`map[key]`: the value of that key, or NULL.
 
@@ -154,6 +182,10 @@ def field_position(operands: Sequence[RexNode]) -> int:
     nulls=PARTIAL,
     per_call=True,
     fails=False,
+    sql={
+        "": UNSUPPORTED,
+        "duckdb": lambda call: f"struct_extract_at({{0}}, {field_position(call.operands) + 1})",
+    },
 )
 def ROW_ITEM(call: RexCall) -> Callable[[tuple[Any, ...], Any], Any]:
     """`row[n]` or `row['name']`: a field, by its position from 1 or by its name.

@@ -43,7 +43,7 @@ def sort(rows: Iterable[Row], columns: Sequence[Column]) -> list[Row]:
     return ordered
 
 
-def _count(value: Any, clause: str) -> int:
+def row_count(value: Any, clause: str) -> int:
     if value is None or not value >= 0:
         shown = "NULL" if value is None else value
         raise DataError(f"{clause} cannot be {shown}", "give a number that is 0 or more")
@@ -54,8 +54,8 @@ def limited(
     rows: Iterable[Row], columns: Sequence[Column], offset: Any, fetch: Any = math.inf
 ) -> Iterator[Row]:
     """The rows in order, less `offset`, and at most `fetch`. A fraction is rounded up."""
-    start = _count(offset, "OFFSET")
-    stop = start + _count(fetch, "FETCH")
+    start = row_count(offset, "OFFSET")
+    stop = start + row_count(fetch, "FETCH")
     if columns and start < stop:
         rows = _first(iter(rows), columns, stop)
     return itertools.islice(rows, start, stop) if start < stop else iter(())

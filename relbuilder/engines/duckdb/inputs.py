@@ -1,0 +1,153 @@
+"""How DuckDB gets the rows of tables, of constants and of the Python engine."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import weakref
+from collections.abc import Hashable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from planner.nodes import RelNode, TableScan, Values
+from planner.tables import Row, ScannableTable, Table
+from relbuilder.engines.duckdb.errors import translated
+from relbuilder.engines.execution import Prepared, Run
+from rex.types import RelDataType
+
+if TYPE_CHECKING:
+    import duckdb
+    import pyarrow
+
+
+class ArrowCopies:
+    """The rows of tables as Arrow, each kept for as long as its table's `version` holds."""
+
+    def __init__(self) -> None:
+        self._copies: weakref.WeakKeyDictionary[Table, tuple[Hashable, pyarrow.Table]]
+        self._copies = weakref.WeakKeyDictionary()
+
+    def of(self, table: ScannableTable, version: Hashable) -> pyarrow.Table:
+        from relbuilder.adapters.columnar import ColumnarTable, FileTable
+
+        copy = self._copies.get(table) if isinstance(table, Hashable) else None
+        if copy is None or copy[0] != version:
+            if isinstance(table, ColumnarTable | FileTable):
+                batches = table.arrow().to_batches()
+            else:
+                batches = _batches(table.scan(), table.row_type)
+            copy = version, _arrow_table(batches, table.row_type)
+            if isinstance(table, Hashable):
+                self._copies[table] = copy
+        return copy[1]
+
+
+class Inputs:
+    """The relations that one run has made known to its DuckDB connection."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, is_pipeline: bool) -> None:
+        self._connection, self._is_pipeline = connection, is_pipeline
+        self._names = (f"input{number}" for number in itertools.count())
+        self._streams: list[tuple[str, Iterator[pyarrow.RecordBatch], RelDataType]] = []
+        self._open = contextlib.ExitStack()
+        #: What a stream raised. DuckDB passes on only its text.
+        self.failure: BaseException | None = None
+
+    def add(self, rel: RelNode, prepared: Prepared | None, run: Run, copies: ArrowCopies) -> str:
+        """What to put after FROM for the rows of `rel`, as they are now."""
+        from relbuilder.adapters.columnar import FileTable
+
+        row_type = rel.row_type
+        if isinstance(rel, Values):
+            rows = ([cell.value for cell in row] for row in rel.rows)
+            return self._table(_arrow_table(_batches(rows, row_type), row_type))
+        if prepared:
+            result = self._open.enter_context(contextlib.closing(prepared(run)))
+            return self._stream(result.batches() or _batches(result.rows(), row_type), row_type)
+        assert isinstance(rel, TableScan)
+        table = run.find_table(rel.table)
+        assert isinstance(table, ScannableTable)
+        if isinstance(table, FileTable) and (query := table.duckdb_query()):
+            return f"({query})"
+        if (version := getattr(table, "version", None)) is not None:
+            return self._table(copies.of(table, version))
+        scan = iter(table.scan())
+        self._open.callback(getattr(scan, "close", lambda: None))
+        return self._stream(_batches(scan, row_type), row_type)
+
+    def start_streams(self) -> None:
+        """A short stream becomes a table, whose size DuckDB can plan with."""
+        import pyarrow as pa
+
+        for name, batches, row_type in self._streams:
+            first = list(itertools.islice(batches, 2))
+            if len(first) < 2:
+                self._connection.register(name, _arrow_table(first, row_type))
+                continue
+            schema = _arrow_table([], row_type).schema
+            watched = self._watched(itertools.chain(first, batches))
+            stream = _Stream(pa.RecordBatchReader.from_batches(schema, watched))
+            if self._is_pipeline:
+                self._connection.register(name, stream)
+            else:
+                # A stream can be read once, but a table as often as DuckDB likes.
+                self._connection.register("stream", stream)
+                self._connection.execute(f"CREATE TEMPORARY TABLE {name} AS FROM stream")
+
+    def close(self) -> None:
+        self._streams.clear()
+        self._open.close()
+
+    def _table(self, table: pyarrow.Table) -> str:
+        name = next(self._names)
+        with translated():
+            self._connection.register(name, table)
+        return name
+
+    def _stream(self, batches: Iterator[pyarrow.RecordBatch], row_type: RelDataType) -> str:
+        self._streams.append((name := next(self._names), batches, row_type))
+        return name
+
+    def _watched(self, batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
+        try:
+            yield from map(_numbered, batches)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self.failure = error
+            raise
+
+
+class _Stream:
+    """Hides a reader's class. DuckDB would scan it through Arrow's datasets, which read ahead."""
+
+    def __init__(self, reader: pyarrow.RecordBatchReader) -> None:
+        self._reader = reader
+
+    def __arrow_c_schema__(self) -> Any:
+        return self._reader.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return self._reader.__arrow_c_stream__(requested_schema)
+
+
+def _batches(rows: Iterable[Row], row_type: RelDataType) -> Iterator[pyarrow.RecordBatch]:
+    from relbuilder.adapters.arrow import rows_to_batches
+
+    return rows_to_batches(rows, row_type)
+
+
+def _arrow_table(batches: Iterable[pyarrow.RecordBatch], row_type: RelDataType) -> pyarrow.Table:
+    import pyarrow as pa
+
+    from relbuilder.adapters.arrow import arrow_schema
+
+    batches = list(batches) or [pa.RecordBatch.from_pylist([], arrow_schema(row_type))]
+    return pa.Table.from_batches(map(_numbered, batches))
+
+
+def _numbered(batch: pyarrow.RecordBatch) -> pyarrow.RecordBatch:
+    """The batch with names that DuckDB cannot confuse, and with at least one column."""
+    import pyarrow as pa
+
+    columns = batch.columns or [pa.nulls(batch.num_rows, pa.bool_())]
+    return pa.RecordBatch.from_arrays(columns, [f"c{i}" for i in range(len(columns))])

@@ -1,0 +1,78 @@
+"""The physical operators of the DuckDB convention, and which logical ones have one."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from planner import nodes
+from planner.nodes import RelNode
+from planner.tables import ScannableTable
+from relbuilder.engines.execution import FindTable
+from rex.interning import node
+
+
+@node
+class DuckDBToEnumerableConverter(RelNode):
+    """The rows of a query that DuckDB runs."""
+
+    convention: ClassVar[str] = ""
+
+    input: RelNode
+
+
+@node
+class EnumerableToDuckDBConverter(RelNode):
+    """The rows of the Python engine, which DuckDB reads as Arrow."""
+
+    convention: ClassVar[str] = ""
+
+    input: RelNode
+
+
+def _physical(logical: type[RelNode]) -> type[RelNode]:
+    name = f"DuckDB{logical.__name__}"
+    subclass = type(name, (logical,), {"convention": "DuckDB", "__module__": __name__})
+    # Pickle finds a class by its name in its module.
+    globals()[name] = subclass
+    return subclass
+
+
+_PHYSICAL: dict[type[RelNode], type[RelNode]] = {
+    logical: _physical(logical)
+    for logical in (
+        nodes.Aggregate,
+        nodes.AsofJoin,
+        nodes.Calc,
+        nodes.Correlate,
+        nodes.Exchange,
+        nodes.Filter,
+        nodes.Intersect,
+        nodes.Join,
+        nodes.Minus,
+        nodes.Project,
+        nodes.RepeatUnion,
+        nodes.Sample,
+        nodes.Sort,
+        nodes.TableScan,
+        nodes.TableSpool,
+        nodes.Uncollect,
+        nodes.Union,
+        nodes.Values,
+    )
+}
+
+
+def supports(rel: RelNode, find_table: FindTable) -> bool:
+    """Whether DuckDB gives this one logical operator its meaning, whatever its inputs."""
+    from relbuilder.sql_writer import DUCKDB, can_write
+
+    if type(rel) not in _PHYSICAL or not can_write(rel, DUCKDB):
+        return False
+    if isinstance(rel, nodes.TableScan) and not rel.table.is_transient:
+        return isinstance(find_table(rel.table), ScannableTable)
+    return True
+
+
+def in_duckdb(rel: RelNode) -> RelNode:
+    """The same operator over the same inputs, run by DuckDB."""
+    return _PHYSICAL[type(rel)](*rel.field_values())

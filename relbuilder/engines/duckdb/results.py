@@ -1,0 +1,105 @@
+"""One run of a script, from binding its inputs to its last row."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from planner.nodes import RelNode
+from relbuilder.engines.duckdb.errors import translated
+from relbuilder.engines.duckdb.inputs import ArrowCopies, Inputs
+from relbuilder.engines.execution import Result, Run
+from rex import types
+from rex.errors import Error, InterfaceError
+
+if TYPE_CHECKING:
+    import duckdb
+    import pyarrow
+
+    from relbuilder.engines.duckdb.script import Script
+
+# DuckDB's Python values for these are not ours, so they come by way of Arrow.
+_NEEDS_ARROW = types.NESTED | {types.ZONED, types.YEAR_MONTH}
+_FETCHED_ROWS = 2048
+_BATCH_ROWS = 65_536
+
+
+class DuckDBResult(Result):
+    """The query starts with the first read, which decides between tuples and Arrow."""
+
+    def __init__(self, script: Script, connection: duckdb.DuckDBPyConnection) -> None:
+        self._script, self._connection = script, connection
+        self._inputs = Inputs(connection, script.is_pipeline)
+        self._fillings: list[str] = []
+        self._is_closed = False
+
+    def bind(self, run: Run, copies: ArrowCopies) -> None:
+        """Takes the parameters, and the tables as they are now."""
+        try:
+            self._fillings = [
+                self._inputs.add(gap, self._script.inputs.get(gap), run, copies)
+                if isinstance(gap, RelNode)
+                else gap(run.context)
+                for gap in self._script.gaps
+            ]
+        except BaseException:
+            self.close()
+            raise
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        from relbuilder.adapters.arrow import batch_to_rows
+
+        row_type = self._script.row_type
+        if any(type.name in _NEEDS_ARROW for type in row_type.types):
+            chunks = (batch_to_rows(batch, row_type) for batch in self._batches(_FETCHED_ROWS))
+            return itertools.chain.from_iterable(chunks)
+        rows = itertools.chain.from_iterable(self._chunks())
+        return rows if row_type.types else (() for _ in rows)
+
+    def batches(self) -> Iterator[pyarrow.RecordBatch]:
+        return self._batches(_BATCH_ROWS)
+
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            with translated():
+                self._connection.interrupt()
+                self._connection.close()
+            self._inputs.close()
+
+    def _chunks(self) -> Iterator[list[tuple[Any, ...]]]:
+        with self._running() as sql:
+            self._connection.execute(sql)
+            while chunk := self._connection.fetchmany(_FETCHED_ROWS):
+                yield chunk
+
+    def _batches(self, size: int) -> Iterator[pyarrow.RecordBatch]:
+        from relbuilder.adapters.arrow import conform
+
+        with self._running() as sql:
+            for batch in self._connection.sql(sql).to_arrow_reader(size):
+                yield conform(batch, self._script.row_type)
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[str]:
+        """Runs all but the last query, gives that, and cleans up however it ends."""
+        sql = self._script.query.text(self._fillings)
+        try:
+            with translated(sql):
+                self._inputs.start_streams()
+            for step in self._script.steps:
+                text = step.text(self._fillings)
+                with translated(text):
+                    self._connection.execute(text)
+            with translated(sql):
+                yield sql
+        except Error:
+            if self._inputs.failure:
+                raise self._inputs.failure from None
+            if self._is_closed:
+                raise InterfaceError("the result was closed before it was read") from None
+            raise
+        finally:
+            self.close()

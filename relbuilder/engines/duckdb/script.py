@@ -1,0 +1,126 @@
+"""A plan as SQL statements, with gaps for what is known only when it runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from planner import nodes
+from planner.nodes import RelNode
+from relbuilder.engines.dependencies import free_variables
+from relbuilder.engines.duckdb.operators import EnumerableToDuckDBConverter
+from relbuilder.engines.execution import Prepared
+from relbuilder.engines.python.sorting import row_count
+from relbuilder.sql_writer import DUCKDB, Outside, Sql, write_sql
+from rex import evaluate
+from rex.nodes import WINDOW, RexLiteral, RexNode
+from rex.traversal import postorder
+from rex.values import Context
+
+# DuckDB plans by recursion, and in more than linear time. A deeper plan is cut into statements.
+_MAX_DEPTH = 48
+# More constants than this are read sooner from Arrow than from SQL.
+_MAX_CELLS = 300
+# Surrounds the number of a gap. No name or literal is written with this character.
+_GAP = "\0"
+
+#: A relation to read, or a function that gives the SQL for a constant.
+Gap = RelNode | Callable[[Context], str]
+
+
+class Statement(NamedTuple):
+    #: SQL text, and at each odd position the number of a gap.
+    pieces: Sequence[str]
+
+    def text(self, fillings: Sequence[str]) -> str:
+        pieces = enumerate(self.pieces)
+        return "".join([fillings[int(piece)] if i % 2 else piece for i, piece in pieces])
+
+
+class Script(Outside):
+    """`steps` fill temporary tables, and then `query` gives the rows.
+
+    Parameters are written into the text as constants, which DuckDB can push into scans.
+    """
+
+    def __init__(self, plan: RelNode, prepare_input: Callable[[RelNode], Prepared]) -> None:
+        operators = postorder([plan], _own_inputs)
+        self.row_type = plan.row_type
+        self.gaps: list[Gap] = []
+        self.inputs: dict[RelNode, Prepared] = {
+            rel: prepare_input(rel.input)
+            for rel in operators
+            if isinstance(rel, EnumerableToDuckDBConverter)
+        }
+        #: Whether DuckDB is sure to read its one input once, so that it may be a stream.
+        self.is_pipeline = all(map(_reads_once, operators))
+        self.steps: list[Statement] = []
+        self._tables: dict[RelNode, str] = {}
+        for rel, spent in _stages(operators).items():
+            name = f"stage{len(self.steps)}"
+            drops = "".join(f"; DROP TABLE {self._tables[old]}" for old in spent)
+            sql = f"CREATE TEMPORARY TABLE {name} AS {write_sql(rel, DUCKDB, self)}{drops}"
+            self.steps.append(Statement(sql.split(_GAP)))
+            self._tables[rel] = name
+        self.query = Statement(write_sql(plan, DUCKDB, self).split(_GAP))
+
+    def relation(self, rel: RelNode) -> str | None:
+        if rel not in self._tables and (
+            rel in self.inputs
+            or (isinstance(rel, nodes.TableScan) and not rel.table.is_transient)
+            or (isinstance(rel, nodes.Values) and len(rel.rows) * max(rel.width, 1) > _MAX_CELLS)
+        ):
+            self._tables[rel] = self._gap(rel)
+        return self._tables.get(rel)
+
+    def parameter(self, expr: RexNode) -> Sql:
+        def constant(context: Context) -> str:
+            return f"({DUCKDB.literal(evaluate(expr, (), context), expr.type).text})"
+
+        return Sql(self._gap(constant))
+
+    def row_count(self, expr: RexNode) -> Sql:
+        if isinstance(expr, RexLiteral):
+            return Sql(str(row_count(expr.value, "OFFSET or FETCH")))
+        return Sql(self._gap(lambda at: str(row_count(evaluate(expr, (), at), "OFFSET or FETCH"))))
+
+    def _gap(self, gap: Gap) -> str:
+        self.gaps.append(gap)
+        return f"{_GAP}{len(self.gaps) - 1}{_GAP}"
+
+
+def _own_inputs(rel: RelNode) -> Sequence[RelNode]:
+    return () if isinstance(rel, EnumerableToDuckDBConverter) else rel.inputs
+
+
+def _reads_once(rel: RelNode) -> bool:
+    """DuckDB may rewrite windows, grouping sets and DISTINCT calls to read an input twice."""
+    if isinstance(rel, nodes.Aggregate):
+        return not rel.sets and not any(call.distinct for call in rel.calls)
+    return len(rel.inputs) < 2 and not any(expr.flags & WINDOW for expr in rel.expressions)
+
+
+def _stages(operators: Sequence[RelNode]) -> Mapping[RelNode, Sequence[RelNode]]:
+    """The operators to compute into tables, each with the stages that it is the last to read."""
+    if operators[-1].depth <= _MAX_DEPTH:
+        return {}
+    uses = Counter([input for rel in operators for input in _own_inputs(rel)])
+    depths: dict[RelNode, int] = {}
+    staged: dict[RelNode, list[RelNode]] = {}
+    for rel in operators[:-1]:
+        inputs = _own_inputs(rel)
+        depths[rel] = 1 + max((depths[input] for input in inputs), default=0)
+        # A CTE is shared only within its statement.
+        is_due = depths[rel] >= _MAX_DEPTH or (uses[rel] > 1 and inputs)
+        if is_due and not free_variables(rel) and not isinstance(rel, nodes.TableSpool):
+            staged[rel], depths[rel] = [], 1
+    last_readers = {
+        part: stage
+        for stage in (*staged, operators[-1])
+        for part in postorder(stage.inputs, lambda x: () if x in staged else _own_inputs(x))
+        if part in staged
+    }
+    for part, reader in last_readers.items():
+        staged.get(reader, []).append(part)
+    return staged

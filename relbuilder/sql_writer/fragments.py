@@ -1,0 +1,48 @@
+"""Pieces of scalar SQL, each of which knows when it needs parentheses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+# How tightly operators bind. Dialects disagree on the rest, which are therefore LOOSEST.
+LOOSEST, OR, AND, NOT, COMPARISON, OTHER, SUM, PRODUCT, SIGN, ATOM = range(10)
+
+
+class Sql(NamedTuple):
+    """A scalar expression. It is final text, so that no generator can reinterpret it."""
+
+    text: str
+    precedence: int = ATOM
+    #: The most times that the text of any one part has been repeated in it.
+    copies: int = 1
+
+    def within(self, precedence: int) -> str:
+        """Its text, for a place that needs it to bind at least so tightly."""
+        return self.text if self.precedence >= precedence else f"({self.text})"
+
+
+def connected(word: str, terms: Iterable[Sql]) -> Sql:
+    """The AND or the OR of one or more terms."""
+    terms = list(terms)
+    if len(terms) == 1:
+        return terms[0]
+    precedence = AND if word == "AND" else OR
+    text = f" {word} ".join([term.within(precedence) for term in terms])
+    return Sql(text, precedence, max([term.copies for term in terms]))
+
+
+def case(arms: Iterable[tuple[Sql, Sql]], otherwise: Sql) -> Sql:
+    arms = list(arms)
+    if not arms:
+        return otherwise
+    whens = " ".join([f"WHEN {test.text} THEN {value.text}" for test, value in arms])
+    copies = max(otherwise.copies, *(part.copies for arm in arms for part in arm))
+    return Sql(f"CASE {whens} ELSE {otherwise.text} END", ATOM, copies)
+
+
+def listed(parts: Iterable[Sql]) -> str:
+    return ", ".join([part.text for part in parts])
+
+
+TRUE, FALSE, NULL = Sql("TRUE"), Sql("FALSE"), Sql("NULL")
