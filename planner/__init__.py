@@ -1,6 +1,7 @@
 """Relational operators, what is known about them, and the rules and planners that improve them."""
 
 from planner.hep import HepPlanner, Phase
+from planner.matching import Rule, rule
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate as LogicalAggregate
 from planner.nodes import Correlate as LogicalCorrelate
@@ -15,7 +16,6 @@ from planner.nodes import TableModify as LogicalTableModify
 from planner.nodes import TableScan as LogicalTableScan
 from planner.nodes import Union as LogicalUnion
 from planner.nodes import Values as LogicalValues
-from planner.matching import Rule, rule
 
 __all__ = [
     "HepPlanner",

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from planner.nodes import AsofJoin, Join
+from planner.nodes import AsofJoin, Join, JoinKind
 from rex import types
 from rex.calls import conjuncts, is_call
-from rex.fields import shift
+from rex.fields import remap, shift
 from rex.functions.comparison import EQUALS, IS_NOT_DISTINCT_FROM
 from rex.nodes import SUB_QUERY, VOLATILE, RexInputRef, RexNode
 
@@ -38,14 +38,27 @@ def join_key(condition: RexNode, left_width: int) -> JoinKey | None:
 
 
 def equal_fields(join: Join | AsofJoin) -> list[tuple[int, int]]:
-    """The pairs of a left and a right field that the condition equates, each in its own input.
-
-    Not those that are converted first: two values may convert to one.
-    """
+    """The pairs of a left and a right field that the condition equates, each in its own input."""
     keys = (join_key(term, join.left.width) for term in conjuncts(join.condition))
     return [
         (a.index, b.index)
         for a, b, _ in filter(None, keys)
         if isinstance(a, RexInputRef) and isinstance(b, RexInputRef)
-        if a.type.name == b.type.name or {a.type.name, b.type.name} <= types.EXACT
+        if compares_as_is(a, b)
     ]
+
+
+def compares_as_is(a: RexNode, b: RexNode) -> bool:
+    """Whether comparing the two converts neither. Different values may convert to one."""
+    return a.type.name == b.type.name or (a.type.name in types.EXACT and b.type.name in types.EXACT)
+
+
+_MIRRORED: dict[JoinKind, JoinKind] = {"left": "right", "right": "left"}
+
+
+def swapped(join: Join) -> tuple[Join, list[int]]:
+    """An inner or outer join with its inputs exchanged, and where each of its fields went."""
+    lefts, rights = join.left.width, join.right.width
+    places = [*range(rights, rights + lefts), *range(rights)]
+    kind = _MIRRORED.get(join.kind, join.kind)
+    return Join(join.right, join.left, remap(join.condition, places), kind), places

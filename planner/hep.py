@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 
+from planner.matching import Rule, RuleIndex
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
 from planner.recursion import Recursive, run
-from planner.matching import Rule, RuleIndex
 from planner.tracing import Step, check_rewrite, fault
 from rex.errors import InternalError, ProgrammingError
 
@@ -130,7 +130,7 @@ class _Sweep:
             names = ", ".join(sorted(set(self.recent)))
             raise InternalError(
                 f"no fixed point after {self.budget:,} rewrites: {names} kept firing",
-                "a rule may undo another or fit its own result; guard it, or give its phase a limit",
+                "a rule may undo another or fit its own result; guard it, or limit its phase",
             )
         if self.steps is not None:
             for parent, done in reversed(self.path):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from planner import construct
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
+from planner.passes.sub_queries import remove_sub_queries
 
 
 def optimize(plan: RelNode, mq: MetadataQuery) -> RelNode:
@@ -11,4 +13,4 @@ def optimize(plan: RelNode, mq: MetadataQuery) -> RelNode:
 
 
 def prepare(plan: RelNode) -> RelNode:
-    return plan
+    return construct.convert(remove_sub_queries(plan), plan.row_type)

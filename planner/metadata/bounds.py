@@ -22,6 +22,7 @@ from planner.nodes import (
     Values,
 )
 from planner.nodes.joins import keeps_right, pads_left, pads_right
+from planner.sharing import Shared
 from rex.nodes import RexLiteral, RexNode
 
 
@@ -37,8 +38,8 @@ def max_rows(rel: RelNode) -> float:
     match rel:
         case Values(rows=rows):
             return float(len(rows))
-        case Filter(source) | Project(source) | Calc(source) | Sample(source) | Exchange(source):
-            return max_rows(source)
+        case Filter() | Project() | Calc() | Sample() | Exchange() | Shared():
+            return max_rows(rel.input)
         case Sort(source, _, offset, fetch):
             left = max(max_rows(source) - row_count(offset, 0, 0), 0)
             return min(left, row_count(fetch, math.inf, math.inf))
@@ -67,7 +68,7 @@ def min_rows(rel: RelNode) -> float:
     match rel:
         case Values(rows=rows):
             return float(len(rows))
-        case Project(source) | Exchange(source):
+        case Project(source) | Exchange(source) | Shared(source):
             return min_rows(source)
         case Sort(source, _, offset, fetch):
             left = max(min_rows(source) - row_count(offset, 0, math.inf), 0)

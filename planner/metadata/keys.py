@@ -25,6 +25,7 @@ from planner.nodes import (
     Values,
 )
 from planner.nodes.joins import keeps_right, pads_left, pads_right
+from planner.sharing import Shared
 from rex.fields import field_set, first_fields, ordinals, positions
 from rex.nodes import RexInputRef
 from rex.values import comparison_key
@@ -61,7 +62,7 @@ def _keys(rel: RelNode) -> Iterable[int]:
                 first_fields(rel.width),
             ]
             return [fields for fields in candidates if _values_differ(rel, fields)]
-        case Filter(source) | Sort(source) | Sample(source) | Exchange(source):
+        case Filter(source) | Sort(source) | Sample(source) | Exchange(source) | Shared(source):
             return unique_keys(source)
         case Project(source, exprs) | Calc(source, exprs):
             refs = reversed(list(enumerate(exprs)))

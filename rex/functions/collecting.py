@@ -1,72 +1,40 @@
-"""Aggregates that gather their values into one string or collection."""
+"""The aggregates that ARRAY, MULTISET and MAP sub-queries become."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
 from typing import Any
 
 from rex import types
-from rex.functions.parameters import ANY, TEXT, optional
-from rex.functions.spellings import by_count
-from rex.functions.table import NEVER, aggregate
-from rex.nodes import RexNode
-from rex.type_system import TypeSystem
-from rex.types import RelDataType
+from rex.functions.nested import MAKE_MAP
+from rex.functions.parameters import ANY
+from rex.functions.table import ALWAYS, UNSUPPORTED, aggregate
 
 
 @aggregate(
-    "LISTAGG",
-    (TEXT, optional(TEXT)),
-    types.VARCHAR,
-    order="matters",
-    called=("LISTAGG", "STRING_AGG", "GROUP_CONCAT"),
-    sql={"duckdb": by_count({1: "string_agg({0})"})},
-)
-def LISTAGG(texts: list[str], separators: list[str] | None = None) -> str:
-    """The strings, joined by a comma or by the given separator.
-
-    >>> evaluate("LISTAGG(x, '; ') WITHIN GROUP (ORDER BY x)", x=["b", None, "a"])
-    ('a; b',)
-    """
-    if separators is None:
-        return ",".join(texts)
-    return texts[0] + "".join(itertools.chain(*zip(separators[1:], texts[1:], strict=True)))
-
-
-def _array_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
-    return types.array_of(operands[0].type)
-
-
-@aggregate(
-    "ARRAY_AGG",
+    "$ELEMENTS",
     (ANY,),
-    _array_type,
+    lambda operands, _: types.array_of(operands[0].type),
+    nulls=ALWAYS,
     ignores_nulls=False,
     order="matters",
-    called=("ARRAY_AGG", "LIST"),
+    sql={"": UNSUPPORTED, "duckdb": "LIST({0})"},
 )
-def ARRAY_AGG(values: list[Any]) -> list[Any]:
-    """An array of the values, NULLs too. NULL for no rows.
-
-    >>> evaluate("ARRAY_AGG(x ORDER BY x)", x=[2, None, 1])
-    ([1, 2, None],)
-    """
-    return values
+def ELEMENTS(values: list[Any]) -> list[Any] | None:
+    """All the values, NULLs too. NULL for no rows."""
+    return values or None
 
 
 @aggregate(
-    "COLLECT",
-    (ANY,),
-    lambda operands, _: types.multiset_of(operands[0].type),
-    nulls=NEVER,
+    "$ENTRIES",
+    (ANY, ANY),
+    lambda operands, _: types.map_of(operands[0].type, operands[1].type),
+    nulls=ALWAYS,
+    ignores_nulls=False,
     order="matters",
-    sql={"duckdb": None},
+    sql={"": UNSUPPORTED},
 )
-def COLLECT(values: list[Any]) -> list[Any]:
-    """A multiset of the values that are not NULL.
-
-    >>> evaluate("COLLECT(x) WITHIN GROUP (ORDER BY x)", x=[2, None, 1])
-    ([1, 2],)
-    """
-    return values
+def ENTRIES(keys: list[Any], values: list[Any]) -> Any:
+    """The map from each key to its value. NULL for no rows."""
+    return (
+        MAKE_MAP.definition(*(x for pair in zip(keys, values, strict=True) for x in pair)) or None
+    )

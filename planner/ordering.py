@@ -1,0 +1,56 @@
+"""Keeping a plan's order through a rewrite that would lose it."""
+
+from __future__ import annotations
+
+from planner import construct
+from planner.construct import Settings
+from planner.nodes import FieldOrder, Project, RelNode, Sort, fields_of
+from rex.calls import aggregate_call, call
+from rex.functions.ranking import ROW_NUMBER
+from rex.nodes import RexNode
+from rex.windows import over
+
+#: Makes just the node that is asked for. A merge could copy a part of a shared sub-plan.
+VERBATIM = Settings(simplify=False, bloat=-1, simplify_values=False)
+
+
+def computing(input: RelNode, exprs: list[RexNode]) -> RelNode:
+    """A Project of `exprs`, or `input` itself if they are its fields."""
+    return construct.project(input, exprs, settings=VERBATIM)
+
+
+def with_order_fields(plan: RelNode) -> tuple[RelNode, tuple[FieldOrder, ...]]:
+    """The plan with the fields that order its rows added at the end, and that order."""
+    above: list[RelNode] = []
+    rel = plan
+    while isinstance(rel, Project) or (isinstance(rel, Sort) and not rel.order):
+        above.append(rel)
+        rel = rel.input
+    if not isinstance(rel, Sort):
+        return plan, ()
+    order = rel.order
+    for parent in reversed(above):
+        if isinstance(parent, Project):
+            keys = [fields_of(rel)[key.index] for key in order]
+            order = tuple(key.replace(index=i) for i, key in enumerate(order, parent.width))
+            rel = construct.project(rel, [*parent.exprs, *keys], parent.names, settings=VERBATIM)
+        else:
+            rel = parent.with_inputs([rel])
+    return rel, order
+
+
+def limit_by_numbering(sort: Sort) -> RelNode:
+    """The rows of `sort`, in no order, with its limit as a filter on ROW_NUMBER."""
+    input, order = (sort.input, sort.order) if sort.order else with_order_fields(sort.input)
+    position = over(aggregate_call(ROW_NUMBER), order=construct.sort_keys(input, order))
+    numbered = computing(input, [*fields_of(sort), position])
+    number: RexNode = fields_of(numbered)[-1]
+    tests = []
+    if sort.offset:
+        offset = sort.offset if sort.offset.type.scale is None else call("CEIL", sort.offset)
+        tests.append(call(">", number, offset))
+        number = call("-", number, offset)
+    if sort.fetch:
+        fetch = sort.fetch if sort.fetch.type.scale is None else call("CEIL", sort.fetch)
+        tests.append(call("<=", number, fetch))
+    return computing(construct.filter(numbered, tests), [*fields_of(sort)])
