@@ -64,41 +64,45 @@ class _Record(NamedTuple):
 
 
 def find_layout(source: Source, options: Options) -> Layout:
-    skip, quote = options.get("skip", 0), options.get("quote", '"')
+    skip = options.get("skip", 0)
     with source.text() as text:
         lines = list(itertools.islice(text, skip, skip + _SAMPLE_LINES))
-    if any("\0" in line for line in lines[:2]):
+    if lines and "\0" in lines[0]:
         hint = "if it is UTF-16 with no byte-order mark, give encoding='utf-16-le'"
         raise source.error(skip + 1, "this is not text", hint)
-    delimiters = "\t" if {".tsv", ".tab"} & set(source.path.suffixes) else _DELIMITERS
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-        delimiters, lines, skip = declared[1], lines[1:], skip + 1
-    dialects = [Dialect(mark, quote) for mark in options.get("delimiter", delimiters)]
-    dialect = max(dialects, key=lambda dialect: _fit(list(_records(lines, dialect, skip))))
+    if lines and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0])):
+        options, lines, skip = {"delimiter": declared[1], **options}, lines[1:], skip + 1
+    dialect = _dialect(lines, source, options)
     records = list(_records(lines, dialect, skip))
     if not records:
         raise DataError(f"{source.path} is empty", "a CSV file needs at least a header")
-    if len(dialects) > 1 and not _fit(records):
-        dialect = Dialect(",", quote)
-        records = list(_records(lines, dialect, skip))
-
-    is_first = "skip" in options or options.get("header") is False
-    start = 0 if is_first else _header_position(records, source, options)
-    first = records[start]
-    raw = next(dialect.reader(lines[first.first_line - skip - 1 :], strict=False))
-    if len(raw) > 1 and all(cell.startswith(" ") for cell in raw[1:]):
+    if "skip" not in options and options.get("header", True):
+        records = records[_header_position(records, source, options) :]
+        if "header" not in options:
+            _refuse_second_header(records, source, options)
+    start = records[0].first_line
+    cells = next(dialect.reader(lines[start - skip - 1 :], strict=False))
+    if len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:]):
         dialect = attrs.evolve(dialect, is_spaced=True)
-        first = next(r for r in _records(lines, dialect, skip) if r.first_line >= first.first_line)
-    if options.get("header") is False:
-        return Layout(dialect, ("",) * len(first.cells), first.first_line - 1)
-    if (
-        "header" not in options
-        and _is_data(first, options)
-        and not _heads(records[start:], options)
-    ):
+        records = list(_records(lines[start - skip - 1 :], dialect, start - 1)) or records
+    first = records[0]
+    if not options.get("header", True):
+        return Layout(dialect, ("",) * len(first.cells), start - 1)
+    if "header" not in options and _is_data(first, options) and not _heads(records, options):
         hint = "give header=False if it is, or header=True if it names the columns"
-        raise source.error(first.first_line, "the first row looks like data", hint)
+        raise source.error(start, "the first row looks like data", hint)
     return Layout(dialect, tuple(first.cells), first.last_line)
+
+
+def _dialect(lines: Sequence[str], source: Source, options: Options) -> Dialect:
+    quote = options.get("quote", '"')
+    if "delimiter" in options:
+        return Dialect(options["delimiter"], quote)
+    dialects = [Dialect(mark, quote) for mark in _DELIMITERS if mark != quote]
+    fits = {dialect: _fit(list(_records(lines, dialect, 0))) for dialect in dialects}
+    if any(fits.values()):
+        return max(dialects, key=fits.__getitem__)
+    return Dialect("\t" if ".tsv" in source.path.suffixes else ",", quote)
 
 
 def _records(lines: Sequence[str], dialect: Dialect, skipped: int) -> Iterator[_Record]:
@@ -145,12 +149,22 @@ def _header_position(records: Sequence[_Record], source: Source, options: Option
             return position
         if unproven is None and are_titles and (is_apart or not above):
             unproven = position
-    if unproven is None and records[0].filled == 1 and len(used) > 2 - (len(records[0].cells) < 2):
+    # `name,` over two columns may be a header with a gap. A lone cell over more may be a title.
+    first = records[0]
+    if unproven is None and first.filled == 1 and len(used) > min(len(first.cells), 2):
         hint = "give skip= the number of lines above the header, or delimiter= if that is misread"
-        raise source.error(
-            records[0].first_line, "cannot tell if this is a title or a header", hint
-        )
+        raise source.error(first.first_line, "cannot tell if this is a title or a header", hint)
     return unproven or 0
+
+
+def _refuse_second_header(records: Sequence[_Record], source: Source, options: Options) -> None:
+    """A row of units or of sub-headings would turn every column under it into text."""
+    if len(records) < 4 or _is_data(records[1], options) or _heads(records, options):
+        return
+    if _heads(records[1:], options):
+        line = records[1].first_line
+        hint = f"give skip={line - 1} if it names the columns, or header=True if it is data"
+        raise source.error(line, "this looks like a second header", hint)
 
 
 def _is_data(record: _Record, options: Options) -> bool:

@@ -15,6 +15,7 @@ from relbuilder.adapters.csv.source import Source
 
 _BATCH_ROWS = 2048
 _BLOCK_SIZE = 1 << 18
+_TOTALS = re.compile("(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal) ?:?")
 
 
 class Batch(NamedTuple):
@@ -47,17 +48,26 @@ class Records:
         """The cells of each row, and after them the number of its line."""
         width, rows = len(self.layout.header), self._filled_rows(text)
         held = collections.deque(itertools.islice(rows, self.options.get("skip_footer", 0)))
+        row: list[Any] = []
         for row in rows:
             if held:
                 held.append(row)
                 row = held.popleft()
             yield row if len(row) == width + 1 else self._aligned(row[:-1], row[-1])
+        if width > 1 and "skip_footer" not in self.options:
+            self._refuse_totals(row)
+
+    def _refuse_totals(self, last: list[Any]) -> None:
+        """Read as data, a row of totals would double every sum."""
+        label = next((cell.strip() for cell in last[:-1] if cell.strip()), "")
+        if _TOTALS.fullmatch(label):
+            hint = "give skip_footer=1 to leave it out, or skip_footer=0 if it is data"
+            raise self.source.error(last[-1], "the last row looks like a row of totals", hint)
 
     def _filled_rows(self, text: IO[str]) -> Iterator[list[Any]]:
         top, is_single = self.layout.top, len(self.layout.header) == 1
         lines = itertools.chain.from_iterable(self._blocks(text))
-        if any(line.count('"') % 2 for line in list(itertools.islice(lines, top))):
-            self._is_regular = False
+        self._skip(list(itertools.islice(lines, top)))
         reader, line = self.layout.dialect.reader(lines, strict=True), top + 1
         try:
             for row in reader:
@@ -73,19 +83,24 @@ class Records:
             hint = "double each quote inside it, or give quote='' if quotes are plain text here"
             raise self.source.error(line, problem, hint) from None
 
+    def _skip(self, lines: list[str]) -> None:
+        """DuckDB skips rows, not lines, and so must find one on each."""
+        try:
+            self._is_regular &= len(list(self.layout.dialect.reader(lines, True))) == len(lines)
+        except csv.Error:
+            self._is_regular = False
+
     def _blocks(self, text: IO[str]) -> Iterator[list[str]]:
         dialect = self.layout.dialect
-        late_quote = re.compile(
-            f"(?:^|{re.escape(dialect.delimiter)}) +{re.escape(dialect.quote)}", re.M
-        )
+        # DuckDB takes a quote after a space for the start of a quoted cell.
+        spaced = f" {dialect.quote}" if dialect.quote else "\0"
+        late_quote = re.compile(f"(?m)(?:^|{re.escape(dialect.delimiter)}) *{re.escape(spaced)}")
         while lines := text.readlines(_BLOCK_SIZE):
             block = "".join(lines)
             pairs = block.count("\r\n")
             counts = {"\r\n": pairs, **{end: block.count(end) - pairs for end in "\r\n"}}
             self._line_ends.update(end for end, count in counts.items() if count)
-            has_late_quote = (
-                dialect.quote and f" {dialect.quote}" in block and late_quote.search(block)
-            )
+            has_late_quote = spaced in block and late_quote.search(block)
             if has_late_quote or "\0" in block or len(block) > 2 * _BLOCK_SIZE:
                 self._is_regular = False
             yield lines

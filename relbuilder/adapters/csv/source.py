@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gzip
 import io
+import math
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import IO, cast
 from rex.errors import DataError
 
 _SAMPLE_BYTES = 1 << 20
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
 class Source:
@@ -65,7 +67,9 @@ class Source:
         end = len(sample)
         while len(sample) == _SAMPLE_BYTES and not sample[max(end - 2, 0) : end].isascii():
             end -= 2
-        # Left free, the library takes a short Western file for Chinese.
-        likely = ["utf_8", "utf_16", "utf_32", "cp1252"]
-        found = from_bytes(sample[:end], cp_isolation=likely, preemptive_behaviour=False).best()
-        return found.encoding if found else "utf_8"
+        # The library says which of these can decode the bytes. Its ranking is for prose: it
+        # takes a short Western table for Chinese, and some good UTF-8 for Windows-1252.
+        matches = from_bytes(
+            sample[:end], threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        )
+        return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
