@@ -88,7 +88,9 @@ def parse(text: str) -> Template:
     for i, match in enumerate(matches, 1):
         if slot := _SLOT.fullmatch(match[0]):
             position = None if slot[1] == "*" else int(slot[1])
-            pieces += [text[end : match.start()], Slot(position, _needed(tokens, i))]
+            before = text[end : match.start()]
+            # Two minus signs in a row would begin a comment.
+            pieces += [before, Slot(position, ATOM if before[-1:] == "-" else _needed(tokens, i))]
             end = match.end()
     uses = collections.Counter(piece.position for piece in pieces if isinstance(piece, Slot))
     return Template((*pieces, text[end:]), _precedence(tokens), uses, "TRY" in tokens)

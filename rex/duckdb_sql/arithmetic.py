@@ -50,11 +50,17 @@ def _operation(
 def _aligned(symbol: str) -> Callable[[RelDataType, RelDataType, RelDataType], str | None]:
     def spelling(a: RelDataType, b: RelDataType, result: RelDataType) -> str | None:
         scale = max(a.fraction_digits, b.fraction_digits)
-        if symbol == "%" and scale + max(a.whole_digits, b.whole_digits) > MAX_PRECISION:
-            return None
         return _fitted(f"{{0}} {symbol} {{1}}", scale, result)
 
     return spelling
+
+
+def _remainder(a: RelDataType, b: RelDataType, result: RelDataType) -> str | None:
+    """If no DECIMAL holds both operands, DuckDB goes over to DOUBLE."""
+    scale = max(a.fraction_digits, b.fraction_digits)
+    if scale + max(a.whole_digits, b.whole_digits) > MAX_PRECISION:
+        return None
+    return _fitted(f"{cast_to('{0}', a)} % {cast_to('{1}', b)}", scale, result)
 
 
 def _product(a: RelDataType, b: RelDataType, result: RelDataType) -> str | None:
@@ -64,6 +70,9 @@ def _product(a: RelDataType, b: RelDataType, result: RelDataType) -> str | None:
     first = "{0}"
     if max(a.digits, b.digits) <= _NARROW < a.digits + b.digits:
         first = cast_to(first, types.decimal(_NARROW + 1, a.fraction_digits))
+    if result.digits == min(a.digits + b.digits, MAX_PRECISION) > _NARROW and scale == result.scale:
+        # DuckDB's type may claim more digits than the product can have. A cast would check each.
+        return Typed(f"{first} * {{1}}")
     return _fitted(f"{first} * {{1}}", scale, result)
 
 
@@ -82,7 +91,7 @@ def _scaled_quotient(dividend: str, divisor: str, shift: int, result: RelDataTyp
         divisor = f"({divisor} * {10**-shift})"
     quotient = cast_to(f"{dividend} // {divisor}", _widest(0))
     if scale := result.fraction_digits:
-        quotient += " * " + cast_to(f"'1e-{scale}'", types.decimal(scale, scale))
+        quotient += " * " + cast_to(f"'0.{1:0{scale}}'", types.decimal(scale, scale))
     return cast_to(quotient, result)
 
 
@@ -99,7 +108,7 @@ minus = _operation("-", _aligned("-"))
 times = _operation("*", _product)
 # `//` cuts only a quotient of integers, and unlike `/` it refuses to divide a float by zero.
 divide = _operation("//", _quotient)
-remainder = _operation("%", _aligned("%"))
+remainder = _operation("%", _remainder)
 
 
 def rounded(call: RexCall) -> str | None:

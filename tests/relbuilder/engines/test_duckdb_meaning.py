@@ -13,7 +13,7 @@ from decimal import Decimal
 
 import pytest
 
-from planner.nodes import Aggregate, Project, TableScan
+from planner.nodes import Aggregate, Filter, Project, TableScan
 from planner.tables import TableDescription
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.engines.duckdb import DuckDBEngine, supports
@@ -284,3 +284,15 @@ def folded(call, values):
         return None
     state = functools.reduce(add, values, start()) if start else functools.reduce(add, values)
     return finish(state) if finish else state
+
+
+@pytest.mark.parametrize("type", [t for t in ALL_TYPES if not t.types], ids=str)
+def test_filters_that_are_pushed_into_the_scan(comparer, type):
+    (x,) = fields = columns(type)
+    values = values_of(type)
+    constants = [RexLiteral(value, type) for value in some(values[:-1], 2) + values[-4:-1]]
+    conditions = [call(op, x, constant) for op in ("=", "<>", ">", "<=") for constant in constants]
+    for condition in [*conditions, in_list(x, constants), call("NOT", in_list(x, constants))]:
+        found = comparer.run(functools.partial(Filter, condition=condition), fields, zip(values))
+        holds = compiled(condition, 1)
+        assert repr(found) == repr([value for value in values if holds((value,))]), condition
