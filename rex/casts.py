@@ -73,14 +73,12 @@ def coerce(
     is_comparison = parameters and parameters[0].role == "compared"
     if is_comparison and system.casts == "between families" and (fit := _adapt_literal(operands)):
         return fit
-    return tuple(
-        [
-            operand
-            if operand.type is type and type.name != "CHAR"
-            else _coerce(operand, parameter, type, system)
-            for operand, parameter, type in zip(operands, parameters, wanted, strict=True)
-        ]
-    )
+    coerced = []
+    for operand, parameter, type in zip(operands, parameters, wanted, strict=True):
+        if operand.type is not type or type.name == "CHAR":
+            operand = _coerce(operand, parameter, type, system)
+        coerced.append(parameter.prepare(operand) if parameter.prepare else operand)
+    return tuple(coerced)
 
 
 def _adapt_literal(operands: Sequence[RexNode]) -> tuple[RexNode, ...] | None:

@@ -10,7 +10,7 @@ from rex import intervals, types
 from rex.calls import call
 from rex.errors import ProgrammingError
 from rex.functions.parameters import FLAG, INT, Parameter, keyword
-from rex.functions.table import Operator, constant, documented, macro, scalar
+from rex.functions.table import Operator, Spelling, constant, documented, macro, scalar
 from rex.functions.time_units import (
     CLOCK_UNITS,
     DAY,
@@ -113,11 +113,11 @@ def _move_by_days(name: str, sign: int, direction: str) -> Operator:
     >>> print(*evaluate("DATE '2024-03-01' {name} 1"))
     {move(datetime.date(2024, 3, 1), 1)}
     """
-    spellings = {
+    spellings: dict[str, Spelling] = {
         "": f"{{0}} {name} {{1}} * INTERVAL '1' DAY",
         "duckdb": lambda call: duckdb_moment(call, f"{{0}} {name} CAST({{1}} AS INTEGER)"),
     }
-    return scalar(name, (_DATE, _DAYS), types.DATE, sql=spellings)(documented(doc, move))  # type: ignore[arg-type]
+    return scalar(name, (_DATE, _DAYS), types.DATE, sql=spellings)(documented(doc, move))
 
 
 DAYS_LATER = _move_by_days("+", 1, "later")
@@ -208,7 +208,7 @@ def _whole_months(start: Any, end: Any) -> int:
     if end < start:
         return -_whole_months(end, start)
     months: int = (end.year - start.year) * 12 + end.month - start.month
-    return months - (add_months(start, months) > end)
+    return months - int(add_months(start, months) > end)
 
 
 def _duckdb_months(call: RexCall, start: int, end: int) -> str:
@@ -291,7 +291,8 @@ def _count_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
 
 def _duckdb_units_between(call: RexCall) -> str:
     unit = unit_of(call.operands[0], SPANS)
-    return f"{(_duckdb_months if unit in MONTHS_IN else _duckdb_distance)(call, 1, 2)} // {SPANS[unit]}"
+    distance = _duckdb_months if unit in MONTHS_IN else _duckdb_distance
+    return f"{distance(call, 1, 2)} // {SPANS[unit]}"
 
 
 @scalar(

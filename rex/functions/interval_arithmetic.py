@@ -14,7 +14,7 @@ from rex.calls import call
 from rex.errors import DataError, ProgrammingError
 from rex.functions.arithmetic import nonzero
 from rex.functions.parameters import INT, NUMBER, Parameter
-from rex.functions.table import Operator, documented, macro, same_as, scalar
+from rex.functions.table import Operator, Spelling, documented, macro, same_as, scalar
 from rex.functions.time_units import MONTHS_IN, SPANS, duckdb_ticks
 from rex.literals import literal
 from rex.nodes import RexCall, RexNode
@@ -149,10 +149,10 @@ def _duckdb_scaled(call: RexCall) -> str | None:
     return _duckdb_interval(call, f"{ticks} // {nonzero}")
 
 
-_TIMES = {"": "{0} * {1}", "duckdb": _duckdb_scaled}
+_TIMES: dict[str, Spelling] = {"": "{0} * {1}", "duckdb": _duckdb_scaled}
 
 
-@scalar("*", (_INTERVAL, NUMBER), _product_type, per_call=True, sql=_TIMES)  # type: ignore[arg-type]
+@scalar("*", (_INTERVAL, NUMBER), _product_type, per_call=True, sql=_TIMES)
 def INTERVAL_TIMES(call: RexCall) -> Evaluation:
     """The interval, so many times over. A part of a month or of a microsecond is dropped.
 
@@ -162,7 +162,7 @@ def INTERVAL_TIMES(call: RexCall) -> Evaluation:
     return _on_ticks(call, _product)
 
 
-@scalar("*", (NUMBER, _INTERVAL), _product_type, per_call=True, sql=_TIMES)  # type: ignore[arg-type]
+@scalar("*", (NUMBER, _INTERVAL), _product_type, per_call=True, sql=_TIMES)
 def TIMES_INTERVAL(call: RexCall) -> Evaluation:
     """The same as with the number last.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal
 
 import attrs
@@ -30,6 +30,10 @@ class Parameter:
     #: Operands that share a parameter with a role are brought to one type.
     role: Literal["", "alike", "result", "compared", "arithmetic"] = ""
     is_optional: bool = False
+    #: For an array: its elements are brought to one type with the operands of this parameter.
+    holds: Parameter | None = None
+    #: Rewrites the operand when the call is made.
+    prepare: Callable[[RexNode], RexNode] | None = None
 
     def cost(self, type: RelDataType) -> int | None:
         """How much converting an operand of this type needs. None if it will not do."""
@@ -78,6 +82,9 @@ FUNCTION = Parameter("lambda", frozenset({"FUNCTION"}))
 
 ALIKE = Parameter("T", role="alike")
 ALSO_ALIKE = Parameter("U", role="alike")
+#: Arrays whose elements are brought to one type.
+ALIKE_LIST = attrs.evolve(LIST, role="alike")
+LIST_OF_ALIKE = attrs.evolve(ALIKE_LIST, name="array of T", holds=ALIKE)
 RESULT = Parameter("T", role="result")
 COMPARED = Parameter("T", role="compared")
 ARITHMETIC = Parameter("number", types.NUMBERS, types.INTEGER, types.STRINGS, role="arithmetic")
@@ -96,20 +103,36 @@ def operand_types(
     parameters: Sequence[Parameter], given: Sequence[RelDataType], system: TypeSystem
 ) -> list[RelDataType] | None:
     """The type that each operand is brought to. None if those that share a role have none."""
+    groups: dict[Parameter, list[RelDataType]] = {}
+    for parameter, type in zip(parameters, given, strict=True):
+        if parameter.role:
+            member = element_of(type) if parameter.holds else type
+            groups.setdefault(parameter.holds or parameter, []).append(member)
     common: dict[Parameter, RelDataType] = {}
-    for shared in {parameter for parameter in parameters if parameter.role}:
-        group = [type for p, type in zip(parameters, given, strict=True) if p is shared]
+    for shared, group in groups.items():
         united = system.common_type(group)
         if united is None:
             return None
         if shared.role == "arithmetic" and united.name not in types.NUMBERS:
             united = types.DOUBLE if united.name in types.STRINGS else shared.default
+        elif shared is ALIKE_LIST and united.name in types.UNTYPED:
+            united = shared.default
         common[shared] = united
-    return [
-        parameter.adapt(type)
-        if not parameter.role
-        else type
-        if parameter.role == "arithmetic" and type.name in types.NUMBERS
-        else common[parameter].with_nullable(type.nullable)
-        for parameter, type in zip(parameters, given, strict=True)
-    ]
+    wanted = []
+    for parameter, type in zip(parameters, given, strict=True):
+        if not parameter.role:
+            type = parameter.adapt(type)
+        elif parameter.holds:
+            old, new = element_of(type), common[parameter.holds]
+            if old.family != new.family and old.name not in types.UNTYPED:
+                return None
+            type = parameter.adapt(type).replace(types=(new.with_nullable(old.nullable),))
+        elif parameter.role != "arithmetic" or type.name not in types.NUMBERS:
+            type = common[parameter].with_nullable(type.nullable)
+        wanted.append(type)
+    return wanted
+
+
+def element_of(type: RelDataType) -> RelDataType:
+    """The type of what a collection holds, even if it is a bare NULL."""
+    return type.element if type.types else types.NULL

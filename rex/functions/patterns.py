@@ -9,11 +9,12 @@ from typing import Any
 
 from rex import types
 from rex.calls import call
+from rex.duckdb_sql.names import text_literal
 from rex.errors import DataError
 from rex.functions import regex_syntax
 from rex.functions.dialects import general, in_dialects
 from rex.functions.parameters import TEXT, optional
-from rex.functions.spellings import NOT_IN_DUCKDB, by_count, quoted
+from rex.functions.spellings import NOT_IN_DUCKDB, by_count
 from rex.functions.table import constant, documented, macro, scalar
 from rex.functions.text import to_lower
 from rex.literals import literal
@@ -179,7 +180,11 @@ def _duckdb_similar(call: RexCall) -> str | None:
     if not _fixed(_similar, call):
         return None
     regex = _similar_regex(*map(constant, call.operands[1:]))
-    return f"regexp_full_match({{0}}, {quoted(regex)})" if regex_syntax.suits_re2(regex) else None
+    return (
+        f"regexp_full_match({{0}}, {text_literal(regex)})"
+        if regex_syntax.suits_re2(regex)
+        else None
+    )
 
 
 @scalar(

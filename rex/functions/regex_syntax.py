@@ -48,8 +48,8 @@ _IN_CLASS = r"(?s)\[:(\w+):\]|\\.|[\[&|~]"
 # Escapes, groups and repeats that RE2 lacks or reads otherwise. Some patterns that it would
 # take are caught too, and they just run in Python.
 _BEYOND_RE2 = (
-    r"\\[^dDwWsSbAztnrf!-/:-@\[-`{-~ ]|\(\?(?!:|P<|[is]+\))|.\(\?[is]|[*+?}]\+|\{,|\{[0-9,]*[0-9]{3}"
-    r"|\}.*\)\{|\[:[A-Z^]|\[[^]]*\\b|[*?|(]\)[*+{]|[(|]\|"
+    r"\\[^dDwWsSbAztnrf!-/:-@\[-`{-~ ]|\(\?(?!:|P<|[is]+\))|.\(\?[is]|[*+?}]\+"
+    r"|\{,|\{[0-9,]*[0-9]{3}|\}.*\)\{|\[:[A-Z^]|\[[^]]*\\b|[*?|(]\)[*+{]|[(|]\|"
 )
 
 

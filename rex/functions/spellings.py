@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from rex.duckdb_sql.names import compares_alike, text_literal
 from rex.functions.table import UNSUPPORTED, Spelling
 from rex.nodes import RexCall
 
 #: For a function that DuckDB lacks, or has with another meaning.
 NOT_IN_DUCKDB: Mapping[str, Spelling] = {"duckdb": UNSUPPORTED}
-
-
-def quoted(text: str) -> str:
-    """Text as a DuckDB constant in a template. No part of it can be read as SQL or an operand."""
-    body = re.sub(
-        "[{}\0]", lambda brace: f"' || chr({ord(brace[0])}) || '", text.replace("'", "''")
-    )
-    return f"('{body}')"
 
 
 def refusing(condition: str, message: str, value: str) -> Callable[[RexCall], str]:
@@ -27,7 +19,9 @@ def refusing(condition: str, message: str, value: str) -> Callable[[RexCall], st
     def spell(call: RexCall) -> str:
         nullable = (i for i, operand in enumerate(call.operands) if operand.type.nullable)
         present = "".join(f" AND {{{i}}} IS NOT NULL" for i in nullable if len(call.operands) > 1)
-        return f"CASE WHEN ({condition}){present} THEN error({quoted(message)}) ELSE {value} END"
+        return (
+            f"CASE WHEN ({condition}){present} THEN error({text_literal(message)}) ELSE {value} END"
+        )
 
     return spell
 
@@ -40,3 +34,8 @@ def by_count(spellings: Mapping[int, Spelling]) -> Callable[[Any], str | None]:
         return chosen(call) if callable(chosen) else chosen
 
     return spell
+
+
+def if_comparable(template: str) -> Callable[[Any], str | None]:
+    """The template, unless DuckDB would order or equate an operand's values otherwise."""
+    return lambda call: template if all(compares_alike(x.type) for x in call.operands) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from decimal import Decimal
@@ -40,6 +41,11 @@ class _Moments(NamedTuple):
     xy: Any
 
 
+def _no_moments() -> tuple[Any, ...]:
+    return (0,) * len(_Moments._fields)
+
+
+@functools.cache
 def _moments(number: Callable[[Any], Any]) -> Callable[..., tuple[Any, ...]]:
     """Welford's update, which loses no digits when the values are large and close together."""
 
@@ -93,10 +99,15 @@ def _statistic(
                 return None
             return fit(_decimal(Fraction(result)) if is_exact else result)
 
-        return Accumulator(lambda: (0,) * 6, _moments(Fraction if is_exact else float), finish)
+        return Accumulator(_no_moments, _moments(Fraction if is_exact else float), finish)
 
     def in_duckdb(call: RexAggregate) -> str | None:
-        return (duckdb or f"{name}({{*}})") if call.type.name == "DOUBLE" else None
+        doubles = ", ".join(f"CAST({{{i}}} AS DOUBLE)" for i in range(1 + pairs))
+        return (
+            (duckdb or f"{name}({{*}})").replace("{*}", doubles)
+            if call.type.name == "DOUBLE"
+            else None
+        )
 
     y, x = (1, 2, 6), (1, 3, 5)
     example = _Moments(3, 3, 3, 14, 8, 10)
@@ -160,6 +171,7 @@ _statistic(
     lambda m: m.xy / _root(m.xx) / _root(m.yy) if m.xx and m.yy else None,
     "Pearson's correlation. NULL if either argument does not vary.",
     pairs=True,
+    duckdb="CASE WHEN regr_sxx({*}) <> 0 AND regr_syy({*}) <> 0 THEN corr({*}) END",
 )
 _statistic("REGR_AVGX", lambda m: m.x, "The mean of `x` in the pairs `(y, x)`.", pairs=True)
 _statistic("REGR_AVGY", lambda m: m.y, "The mean of `y` in the pairs `(y, x)`.", pairs=True)
@@ -171,6 +183,7 @@ _statistic(
     lambda m: m.xy / m.xx if m.xx else None,
     "The slope of the least-squares line of `y` on `x`.",
     pairs=True,
+    duckdb="CASE WHEN regr_sxx({*}) <> 0 THEN regr_slope({*}) END",
 )
 _statistic(
     "REGR_INTERCEPT",

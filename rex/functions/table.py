@@ -192,10 +192,10 @@ class AggregateFunction(Computed):
                 return None if self.skips_nulls else self.definition(*[[] for _ in range(width)])
             return self.definition(*map(list, zip(*rows, strict=True)))
 
-        return Accumulator(list, _keep_row, finish)
+        return Accumulator(list, keep_row, finish)
 
 
-def _keep_row(rows: list[tuple[Any, ...]], *row: Any) -> list[tuple[Any, ...]]:
+def keep_row(rows: list[tuple[Any, ...]], *row: Any) -> list[tuple[Any, ...]]:
     rows.append(row)
     return rows
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from rex import types
 from rex.calls import call
 from rex.errors import DataError
-from rex.functions.dialects import in_dialects
 from rex.functions.limits import MAX_CHARACTERS, check_length, too_long
 from rex.functions.parameters import FLAG, INT, TEXT, keyword, optional
 from rex.functions.spellings import NOT_IN_DUCKDB, by_count, refusing
@@ -208,9 +207,10 @@ def _padding(name: str, where: str, join: Callable[[str, str], str]) -> Operator
     {pad("abc", 6, "xy"), pad("abc", 2)}
     """
     length = "CAST(CASE WHEN {1} < 0 THEN 0 ELSE {1} END AS INTEGER)"
+    cut, filled = f"left({{0}}, {length})", f"{name}({{0}}, {length}, {{2}})"
     values = {
         2: f"{name}({{0}}, {length}, ' ')",
-        3: f"CASE WHEN {{2}} = '' THEN left({{0}}, {length}) ELSE {name}({{0}}, {length}, {{2}}) END",
+        3: f"CASE WHEN {{2}} = '' THEN {cut} ELSE {filled} END",
     }
     limit = f"{{1}} > {MAX_CHARACTERS}", too_long(name, MAX_CHARACTERS)
     duckdb = by_count({count: refusing(*limit, value) for count, value in values.items()})
@@ -236,7 +236,7 @@ def ASCII(text: str) -> int:
     "CHR",
     (INT,),
     types.sized("VARCHAR", 1),
-    called=("CHR", "CHAR", *in_dialects("tsql", "NCHAR")),
+    called=("CHR", "CHAR"),
     sql={
         "duckdb": refusing(
             "{0} NOT BETWEEN 0 AND 1114111 OR {0} BETWEEN 55296 AND 57343",

@@ -1,0 +1,343 @@
+"""Measuring, joining, cutting and ordering arrays. Positions count from 1."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+
+from rex import types
+from rex.calls import call
+from rex.casts import cast
+from rex.errors import ProgrammingError
+from rex.functions.dialects import general
+from rex.functions.limits import MAX_ELEMENTS, check_length
+from rex.functions.logic import united
+from rex.functions.multisets import element_key
+from rex.functions.parameters import (
+    ALIKE,
+    ALIKE_LIST,
+    ANY,
+    BOOL,
+    INT,
+    LIST,
+    LIST_OF_ALIKE,
+    TEXT,
+    Parameter,
+    element_of,
+    optional,
+)
+from rex.functions.spellings import NOT_IN_DUCKDB, if_comparable
+from rex.functions.table import PARTIAL, constant, documented, macro, same_as, scalar
+from rex.literals import literal
+from rex.nodes import RexCall, RexNode
+from rex.type_system import TypeSystem
+from rex.types import RelDataType
+
+Elements = list[Any]
+_COLLECTION = Parameter("collection", types.LISTS | {"MAP"}, LIST.default)
+
+
+def list_or_array(*words: str) -> tuple[str, ...]:
+    """For `called`: each word after both prefixes that dialects use."""
+    return tuple(f"{prefix}_{word}" for word in words for prefix in ("ARRAY", "LIST"))
+
+
+def first_is_nullable(operands: Sequence[RexNode]) -> bool:
+    return operands[0].type.nullable
+
+
+@scalar(
+    "CARDINALITY",
+    (_COLLECTION,),
+    types.INTEGER,
+    per_call=True,
+    fails=False,
+    called=("CARDINALITY", "ARRAY_LENGTH", "ARRAY_SIZE", "SIZE", "LENGTH", "LEN"),
+    sql={
+        "duckdb": lambda call: (
+            "cardinality({0})" if len(call.operands[0].type.types) > 1 else "len({0})"
+        )
+    },
+)
+def CARDINALITY(_: RexCall) -> Callable[[Any], int]:
+    """The number of elements, or of keys.
+
+    >>> evaluate("CARDINALITY(ARRAY[1, NULL]), CARDINALITY(MAP['a', 1])")
+    (2, 1)
+    """
+    return len
+
+
+@macro("ARRAY_LENGTH", (LIST, INT), ("ARRAY_LENGTH", "ARRAY_UPPER"))
+def LENGTH_OF_DIMENSION(system: TypeSystem, elements: RexNode, dimension: RexNode) -> RexNode:
+    """The length of the first dimension. As in PostgreSQL, NULL for an empty array.
+
+    >>> evaluate("ARRAY_LENGTH(ARRAY[1, 2], 1)")
+    (2,)
+    """
+    if constant(dimension) != 1:
+        raise ProgrammingError("the dimension must be 1", "take CARDINALITY of an element")
+    length = call(CARDINALITY, elements, system=system)
+    return length if system.dialect == "duckdb" else general(system, "NULLIF", length, literal(0))
+
+
+@scalar("||", (ALIKE_LIST, ALIKE_LIST), united, fails=False, sql={"": "{0} || {1}"})
+def JOIN_ARRAYS(first: Elements, second: Elements) -> Elements:
+    """The elements of one array, and then those of the other.
+
+    >>> evaluate("ARRAY[1] || ARRAY[2, 3]")
+    ([1, 2, 3],)
+    """
+    return first + second
+
+
+@scalar(
+    "ARRAY_CONCAT",
+    (ALIKE_LIST, ...),
+    united,
+    fails=False,
+    called=list_or_array("CONCAT", "CAT"),
+    sql={"duckdb": lambda call: " || ".join(f"{{{i}}}" for i in range(len(call.operands)))},
+)
+def ARRAY_CONCAT(*arrays: Elements) -> Elements:
+    """The elements of each array in turn.
+
+    >>> evaluate("ARRAY_CONCAT(ARRAY[1], ARRAY[2.5])")
+    ([Decimal('1.0'), Decimal('2.5')],)
+    """
+    return list(itertools.chain(*arrays))
+
+
+def _extended_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
+    members = [element_of(operands[0].type), operands[1].type]
+    return types.array_of(system.common_type(members) or types.NULL)
+
+
+@scalar(
+    "ARRAY_APPEND",
+    (LIST_OF_ALIKE, ALIKE),
+    _extended_type,
+    nulls=first_is_nullable,
+    fails=False,
+    called=list_or_array("APPEND"),
+    sql={"duckdb": "{0} || [{1}]"},
+)
+def ARRAY_APPEND(elements: Elements | None, last: Any) -> Elements | None:
+    """The array with one more element at its end.
+
+    >>> evaluate("ARRAY_APPEND(ARRAY[1], NULL)")
+    ([1, None],)
+    """
+    return None if elements is None else [*elements, last]
+
+
+@macro("ARRAY_PREPEND", (ANY, ANY), list_or_array("PREPEND"))
+def ARRAY_PREPEND(system: TypeSystem, first: RexNode, elements: RexNode) -> RexNode:
+    """The array with one more element at its start. The operands may come in either order.
+
+    >>> evaluate("ARRAY_PREPEND(0, ARRAY[1])")
+    ([0, 1],)
+    """
+    if elements.type.name not in types.LISTS and first.type.name in types.LISTS:
+        first, elements = elements, first
+    return call(JOIN_ARRAYS, general(system, "ARRAY", first), elements, system=system)
+
+
+@scalar(
+    "ARRAY_REPEAT",
+    (ANY, INT),
+    lambda operands, _: types.array_of(operands[0].type),
+    nulls=lambda operands: operands[1].type.nullable,
+    sql=NOT_IN_DUCKDB,
+)
+def ARRAY_REPEAT(element: Any, count: int | None) -> Elements | None:
+    """An array that holds the value so many times.
+
+    >>> evaluate("ARRAY_REPEAT('a', 2)")
+    (['a', 'a'],)
+    """
+    check_length("ARRAY_REPEAT", count or 0, MAX_ELEMENTS)
+    return None if count is None else [element] * count
+
+
+@scalar(
+    "ARRAY_SLICE",
+    (LIST, INT, INT),
+    same_as(0),
+    fails=False,
+    called=list_or_array("SLICE"),
+    sql=NOT_IN_DUCKDB,
+)
+def ARRAY_SLICE(elements: Elements, first: int, last: int) -> Elements:
+    """The elements from one position to another. A negative one counts from the end.
+
+    >>> evaluate("ARRAY_SLICE(ARRAY[1, 2, 3, 4], 2, 3), ARRAY_SLICE(ARRAY[1, 2, 3, 4], -2, -1)")
+    ([2, 3], [3, 4])
+    """
+    return elements[first - (first > 0) : last if last >= 0 else last + 1 or None]
+
+
+@scalar(
+    "ARRAY_REVERSE",
+    (LIST,),
+    same_as(0),
+    fails=False,
+    called=(*list_or_array("REVERSE"), "REVERSE"),
+    sql={"duckdb": "CASE WHEN {0} IS NOT NULL THEN list_reverse({0}) END"},
+)
+def ARRAY_REVERSE(elements: Elements) -> Elements:
+    """The elements, last first.
+
+    >>> evaluate("ARRAY_REVERSE(ARRAY[1, 2])")
+    ([2, 1],)
+    """
+    return elements[::-1]
+
+
+def _in_order(call: RexCall) -> Callable[[Elements], tuple[Elements, Elements]]:
+    """Gives the elements that are not NULL, least first, and those that are."""
+    key = element_key(call.operands[0].type)
+    return lambda elements: (
+        sorted((x for x in elements if x is not None), key=key),
+        [None] * elements.count(None),
+    )
+
+
+@scalar(
+    "ARRAY_SORT",
+    (LIST,),
+    same_as(0),
+    per_call=True,
+    fails=False,
+    called=list_or_array("SORT"),
+    sql={"duckdb": if_comparable("list_sort({0}, 'ASC', 'NULLS LAST')")},
+)
+def ARRAY_SORT(call: RexCall) -> Callable[[Elements], Elements]:
+    """The elements from least to greatest, and then the NULLs.
+
+    >>> evaluate("ARRAY_SORT(ARRAY[2, NULL, 1])")
+    ([1, 2, None],)
+    """
+    in_order = _in_order(call)
+    return lambda elements: list(itertools.chain(*in_order(elements)))
+
+
+@scalar(
+    "SORT_ARRAY", (LIST, optional(BOOL)), same_as(0), per_call=True, fails=False, sql=NOT_IN_DUCKDB
+)
+def SORT_ARRAY(call: RexCall) -> Callable[..., Elements]:
+    """The NULLs, and then the elements from least to greatest. With FALSE, the reverse.
+
+    >>> evaluate("SORT_ARRAY(ARRAY[2, NULL, 1]), SORT_ARRAY(ARRAY[2, NULL, 1], FALSE)")
+    ([None, 1, 2], [2, 1, None])
+    """
+    in_order = _in_order(call)
+
+    def arrange(elements: Elements, ascending: bool = True) -> Elements:
+        values, nulls = in_order(elements)
+        return (nulls + values)[:: 1 if ascending else -1]
+
+    return arrange
+
+
+def _extreme(word: str, choose: Callable[..., Any], meaning: str) -> None:
+    def evaluation(call: RexCall) -> Callable[[Elements], Any]:
+        key = element_key(call.operands[0].type)
+        return lambda elements: choose(
+            (x for x in elements if x is not None), key=key, default=None
+        )
+
+    doc = f"""The {meaning} element that is not NULL.
+
+    >>> evaluate("ARRAY_{word}(ARRAY[2, NULL, 1])")
+    ({choose(1, 2)},)
+    """
+    scalar(
+        f"ARRAY_{word}",
+        (LIST,),
+        lambda operands, _: element_of(operands[0].type),
+        nulls=PARTIAL,
+        per_call=True,
+        fails=False,
+        called=list_or_array(word),
+        sql={"duckdb": if_comparable(f"list_{word.lower()}({{0}})")},
+    )(documented(doc, evaluation))
+
+
+_extreme("MIN", min, "least")
+_extreme("MAX", max, "greatest")
+
+
+@scalar(
+    "ARRAY_COMPACT",
+    (LIST,),
+    same_as(0),
+    fails=False,
+    sql={"duckdb": "list_filter({0}, lambda e: e IS NOT NULL)"},
+)
+def ARRAY_COMPACT(elements: Elements) -> Elements:
+    """The elements that are not NULL.
+
+    >>> evaluate("ARRAY_COMPACT(ARRAY[2, NULL, 1])")
+    ([2, 1],)
+    """
+    return [element for element in elements if element is not None]
+
+
+def _flat_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
+    inner = element_of(operands[0].type)
+    if inner.name not in types.LISTS | types.UNTYPED:
+        raise ProgrammingError(f"FLATTEN takes an array of arrays, not {operands[0].type}")
+    return types.array_of(element_of(inner))
+
+
+@scalar("FLATTEN", (LIST,), _flat_type, fails=False)
+def FLATTEN(arrays: list[Elements | None]) -> Elements:
+    """The elements of each inner array in turn.
+
+    >>> evaluate("FLATTEN(ARRAY[ARRAY[1], NULL, ARRAY[2, 3]])")
+    ([1, 2, 3],)
+    """
+    return list(itertools.chain(*filter(None, arrays)))
+
+
+def _as_texts(elements: RexNode) -> RexNode:
+    element = element_of(elements.type)
+    if element.family == "STRING":
+        return elements
+    return cast(elements, types.array_of(types.VARCHAR.with_nullable(element.nullable)))
+
+
+@scalar(
+    "ARRAY_TO_STRING",
+    (attrs.evolve(LIST, prepare=_as_texts), TEXT, optional(TEXT)),
+    types.VARCHAR,
+    fails=False,
+    called=("ARRAY_TO_STRING", "ARRAY_JOIN"),
+    sql=NOT_IN_DUCKDB,
+)
+def ARRAY_TO_STRING(texts: list[str | None], separator: str, null: str | None = None) -> str:
+    """The elements as text, with a separator. NULLs are left out, or shown as the third operand.
+
+    >>> evaluate("ARRAY_TO_STRING(ARRAY[1, NULL, 3], '-'), ARRAY_JOIN(ARRAY[1, NULL], '-', '?')")
+    ('1-3', '1-?')
+    """
+    shown = (null if text is None else text for text in texts)
+    return separator.join(text for text in shown if text is not None)
+
+
+@macro("ELEMENT_AT", (ANY, ANY), ("ELEMENT_AT", "LIST_ELEMENT", *list_or_array("EXTRACT")))
+def ELEMENT_AT(system: TypeSystem, collection: RexNode, key: RexNode) -> RexNode:
+    """`collection[key]`, where a negative position counts from the end of an array.
+
+    >>> evaluate("ELEMENT_AT(ARRAY[1, 2, 3], -1), ELEMENT_AT(MAP['a', 1], 'a')")
+    (3, 1)
+    """
+    if collection.type.name in types.LISTS:
+        after = general(system, "+", call(CARDINALITY, collection, system=system), literal(1))
+        is_negative = general(system, "<", key, literal(0))
+        key = general(system, "IF", is_negative, general(system, "+", after, key), key)
+    return general(system, "ITEM", collection, key)
