@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from planner.nodes import AsofJoin, Join, JoinKind
@@ -39,7 +40,11 @@ def join_key(condition: RexNode, left_width: int) -> JoinKey | None:
 
 def equal_fields(join: Join | AsofJoin) -> list[tuple[int, int]]:
     """The pairs of a left and a right field that the condition equates, each in its own input."""
-    keys = (join_key(term, join.left.width) for term in conjuncts(join.condition))
+    return equated_fields(conjuncts(join.condition), join.left.width)
+
+
+def equated_fields(terms: Iterable[RexNode], left_width: int) -> list[tuple[int, int]]:
+    keys = (join_key(term, left_width) for term in terms)
     return [
         (a.index, b.index)
         for a, b, _ in filter(None, keys)

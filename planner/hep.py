@@ -35,6 +35,10 @@ class Phase:
     def rules(self) -> tuple[Rule, ...]:
         return self.index.rules
 
+    def of(self, rules: Iterable[Rule]) -> Phase:
+        """A phase like this one, with other rules."""
+        return Phase(rules, bottom_up=self.bottom_up, limit=self.limit)
+
 
 class HepPlanner:
     """Runs a program: phases in turn, each a `Phase` or just its rules.

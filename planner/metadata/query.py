@@ -2,21 +2,166 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+import math
+from collections.abc import Callable, Iterable
 
-from planner.metadata.bounds import max_rows
-from planner.nodes import RelNode, TableScan
+from planner.metadata import bounds
+from planner.metadata.columns import DEFAULT_ROWS, Column, table_column, table_rows
+from planner.metadata.keys import is_unique
+from planner.metadata.origins import sources
+from planner.metadata.selectivity import fan_out, selectivity
+from planner.nodes import (
+    Aggregate,
+    Calc,
+    Correlate,
+    Filter,
+    Intersect,
+    Join,
+    RelNode,
+    RepeatUnion,
+    Sample,
+    Sort,
+    TableModify,
+    TableScan,
+    Uncollect,
+    Union,
+    Values,
+)
+from planner.nodes.joins import keeps_right, pads_left
 from planner.tables import Statistics, TableDescription
+from rex.calls import conjuncts
+from rex.fields import field_set, first_fields
+from rex.nodes import RexNode
+from rex.traversal import postorder
+
+#: Estimates stop here, so that products of them stay finite.
+MAX_ROWS = 1e30
+_ELEMENTS = _ROUNDS = _ROWS_PER_GROUP = 10
 
 
 class MetadataQuery:
+    """The estimates for one optimization. They guide choices, and never justify a rewrite.
+
+    To change an estimate, subclass this. To give one for a new kind of operator, use
+    `estimate_rows.register`.
+    """
+
     def __init__(
         self, statistics: Callable[[TableDescription], Statistics] = lambda _: Statistics()
     ) -> None:
-        self.statistics = statistics
+        self._fetch = statistics
+        self._statistics: dict[TableDescription, Statistics] = {}
+        self._rows: dict[RelNode, float] = {}
+        self._columns: dict[tuple[RelNode, int], Column] = {}
+
+    def statistics(self, table: TableDescription) -> Statistics:
+        if table not in self._statistics:
+            self._statistics[table] = Statistics() if table.is_transient else self._fetch(table)
+        return self._statistics[table]
 
     def row_count(self, rel: RelNode) -> float:
-        scans = (x for x in rel.walk() if isinstance(x, TableScan))
-        return min(
-            max_rows(rel), max((self.statistics(x.table).rows or 100 for x in scans), default=1)
+        """At least 1, unless the plan is proven empty."""
+        rows = self._rows
+        if rel not in rows:
+            for each in postorder([rel], lambda r: [x for x in r.inputs if x not in rows]):
+                rows[each] = min(max(estimate_rows(each, self), 1), bounds.max_rows(each), MAX_ROWS)
+        return rows[rel]
+
+    def selectivity(self, rel: RelNode, condition: RexNode) -> float:
+        """The fraction of the rows of `rel` for which a condition is TRUE."""
+        return selectivity(condition, functools.partial(self.column, rel))
+
+    def distinct_count(self, rel: RelNode, fields: Iterable[int]) -> float:
+        """The number of groups that these fields make."""
+        fields, rows = list(fields), self.row_count(rel)
+        if fields and is_unique(rel, field_set(fields)):
+            return rows
+        # The columns of one table have no more combinations than it has rows.
+        by_source: dict[float, float] = {}
+        for column in (self.column(rel, field) for field in fields):
+            count = column.distinct
+            if column.is_guess:
+                count = min(count, max(column.source_rows / _ROWS_PER_GROUP, _ROWS_PER_GROUP))
+            before = by_source.get(column.source_rows, 1)
+            by_source[column.source_rows] = min(before * count, max(column.source_rows, count))
+        return min(math.prod(by_source.values()), max(rows, 1))
+
+    def column(self, rel: RelNode, field: int) -> Column:
+        known, path = self._columns, []
+        place = rel, field
+        while place not in known:
+            below = sources(*place)
+            if below and not (below[0].is_derived and len(below) > 1):
+                path.append((place, below[0].is_derived))
+                place = below[0].rel, below[0].field
+            else:
+                known[place] = self._first_column(*place)
+        column = known[place]
+        for place, is_derived in reversed(path):
+            if is_derived:
+                column = column._replace(span=None, is_guess=True)
+            column = known[place] = self._passed_on(column, *place)
+        return column
+
+    def _first_column(self, rel: RelNode, field: int) -> Column:
+        if isinstance(rel, TableScan):
+            return table_column(rel.table, field, self.statistics(rel.table))
+        return Column.unknown(max(self.row_count(rel), 1))
+
+    def _passed_on(self, column: Column, rel: RelNode, field: int) -> Column:
+        """What an operator leaves of the estimate for a column of its input."""
+        distinct, domain = min(column.distinct, max(self.row_count(rel), 1)), column.domain
+        if isinstance(rel, Filter) and rel.condition.refs >> field & 1:
+            own = (term for term in conjuncts(rel.condition) if term.refs == 1 << field)
+            domain = max(domain * math.prod(selectivity(x, lambda _: column) for x in own), 1)
+        if distinct == column.distinct and domain == column.domain:
+            return column
+        return column._replace(distinct=min(distinct, domain), domain=domain)
+
+
+@functools.singledispatch
+def estimate_rows(rel: RelNode, mq: MetadataQuery) -> float:
+    """The row count of one operator. Ask `mq.row_count`, which remembers and bounds it."""
+    rows = [mq.row_count(input) for input in rel.inputs]
+    match rel:
+        case TableScan(table):
+            return table_rows(mq.statistics(table))
+        case Filter(source, condition) | Calc(source, _, _, condition):
+            return rows[0] * mq.selectivity(source, condition)
+        case Join():
+            return _join_rows(rel, mq, *rows)
+        case Aggregate(source):
+            return sum(mq.distinct_count(source, keys) for keys in rel.grouping_sets)
+        case Sort(offset=offset):
+            return rows[0] - bounds.row_count(offset, 0, 0)
+        case Values():
+            return len(rel.rows)
+        case Union():
+            return sum(rows)
+        case Intersect():
+            return min(rows)
+        case Correlate(kind=kind):
+            return rows[0] * (rows[1] if keeps_right(kind) else 0.5)
+        case Sample(rate=rate):
+            return rows[0] * float(rate)
+        case Uncollect():
+            return rows[0] * _ELEMENTS
+        case RepeatUnion():
+            return rows[0] + rows[1] * _ROUNDS
+        case TableModify():
+            return 1
+    return rows[0] if rows else DEFAULT_ROWS
+
+
+def _join_rows(join: Join, mq: MetadataQuery, lefts: float, rights: float) -> float:
+    width = join.left.width
+
+    def column(field: int) -> Column:
+        return (
+            mq.column(join.left, field) if field < width else mq.column(join.right, field - width)
         )
+
+    terms = conjuncts(join.condition)
+    rows = lefts * fan_out(join.kind, terms, column, ~first_fields(width), rights)
+    return max(rows, rights) if pads_left(join.kind) else rows

@@ -1,0 +1,97 @@
+"""Estimates for one column, traced back to the table that it comes from."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from planner.tables import ColumnStatistics, Statistics, TableDescription
+from rex import types
+
+#: What is assumed of a table with no statistics.
+DEFAULT_ROWS = 100.0
+_DEFAULT_NULL_FRACTION = 0.05
+
+
+class Column(NamedTuple):
+    #: How many values it has here.
+    distinct: float
+    #: How many values it draws them from. Only a filter on the column itself makes this less.
+    domain: float
+    #: The rows of the relation that first had it.
+    source_rows: float
+    #: Nothing is known, and the counts are only upper bounds.
+    is_guess: bool = True
+    null_fraction: float = _DEFAULT_NULL_FRACTION
+    #: Its least and greatest values, as `position` gives them.
+    span: tuple[float, float] | None = None
+
+    @staticmethod
+    def unknown(rows: float) -> Column:
+        return Column(rows, rows, rows)
+
+    @property
+    def extent(self) -> float | None:
+        return self.span[1] - self.span[0] + 1 if self.span else None
+
+
+def position(value: Any) -> float | None:
+    """A number or a date as a point on a line. Dates are a day apart."""
+    match value:
+        case int() | float() | Decimal():
+            return float(value) if math.isfinite(value) else None
+        case datetime.datetime():
+            return value.toordinal() + (value.hour + (value.minute + value.second / 60) / 60) / 24
+        case datetime.date():
+            return value.toordinal()
+    return None
+
+
+def table_rows(statistics: Statistics) -> float:
+    return DEFAULT_ROWS if statistics.rows is None else max(statistics.rows, 1.0)
+
+
+def table_column(table: TableDescription, index: int, statistics: Statistics) -> Column:
+    """Files seldom count distinct values, but a range of whole numbers or dates bounds them."""
+    rows, type = table_rows(statistics), table.row_type.types[index]
+    known = statistics.columns.get(index) or ColumnStatistics()
+    low, high = position(known.low), position(known.high)
+    span = None if low is None or high is None else (low, high)
+    distinct = rows if (index,) in table.keys else known.distinct
+    if distinct is None and span and (type.name in types.EXACT or type.name == "DATE"):
+        distinct = (span[1] - span[0]) * 10**type.fraction_digits + 1
+    elif distinct is None and type.name == "BOOLEAN":
+        distinct = 2
+    nulls = known.null_fraction
+    nulls = _DEFAULT_NULL_FRACTION * type.nullable if nulls is None else nulls
+    count = rows if distinct is None else max(min(distinct, rows), 1)
+    return Column(count, count, rows, distinct is None, nulls, span)
+
+
+def divisors(equated: Sequence[Column]) -> list[float]:
+    """For columns that joins equate: two of them match in one pair out of the larger divisor.
+
+    All are taken to draw from the smallest domain, as foreign keys do from their primary key. Not
+    so one with a much wider range, such as a calendar's dates beside the dates of sales.
+    """
+    narrowest = min(equated, key=lambda column: column.domain)
+    limit = 2 * (narrowest.extent or math.inf)
+    return [
+        max(narrowest.domain, column.distinct if (column.extent or 0) > limit else 1)
+        for column in equated
+    ]
+
+
+def key_divisor(pairs: Sequence[tuple[Column, Column]]) -> float:
+    """One pair of rows in this many agrees on all these columns.
+
+    The parts of a compound key are not independent: a table has no more keys than rows.
+    """
+    each = [max(divisors(pair)) for pair in pairs]
+    lefts, rights = ({pair[side].source_rows for pair in pairs} for side in (0, 1))
+    if len(lefts) == len(rights) == 1:
+        return min(math.prod(each), max(*each, min(*lefts, *rights)))
+    return math.prod(each)

@@ -1,0 +1,180 @@
+"""Removing groupings and joins that change nothing, and grouping before a join."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from planner import construct
+from planner.conditions import swapped
+from planner.matching import rule
+from planner.metadata.bounds import max_rows, min_rows
+from planner.metadata.dependencies import determines_row
+from planner.metadata.query import MetadataQuery
+from planner.nodes import Aggregate, Join, Project, RelNode, fields_of
+from rex import types
+from rex.calls import and_, is_not_null
+from rex.casts import cast, cast_exactly
+from rex.fields import field_set, fields_used, first_fields, ordinals, positions, remap, substitute
+from rex.functions.aggregates import ANY_VALUE, COUNT, MAX, MIN, SINGLE_VALUE, SUM, SUM0
+from rex.functions.logic import CASE
+from rex.literals import converted, literal, null
+from rex.nodes import SUB_QUERY, TRUE, VOLATILE, RexAggregate, RexCall, RexInputRef, RexNode
+
+#: How many times fewer rows an early grouping must give, to be worth its cost.
+_LEAST_REDUCTION = 5
+_PARTIALS = {COUNT: SUM0, SUM: SUM, SUM0: SUM0, MIN: MIN, MAX: MAX, ANY_VALUE: ANY_VALUE}
+
+
+def regrouped(
+    rel: Aggregate, input: RelNode, keys: Sequence[int], calls: Sequence[RexAggregate]
+) -> RelNode:
+    """`rel` over another input, which has its keys in the fields `keys`, in any order."""
+    places = positions(sorted(set(keys)))
+    moved = dict(zip(rel.keys, keys, strict=True))
+    sets = rel.sets and tuple(tuple(sorted(moved[key] for key in each)) for each in rel.sets)
+    result = rel.replace(input=input, keys=tuple(places), calls=tuple(calls), sets=sets)
+    fields = [*(places[key] for key in keys), *range(len(places), result.width)]
+    return result if fields == list(range(result.width)) else construct.select(result, fields)
+
+
+@rule(Aggregate, Project)
+def aggregate_project_merge(rel: Aggregate) -> RelNode | None:
+    """Aggregate(Project(R, fields)) = Aggregate(R)"""
+    project = rel.input
+    assert isinstance(project, Project)
+    read = [project.exprs[i] for i in ordinals(field_set(rel.keys) | fields_used(rel.calls))]
+    if not all(isinstance(expr, RexInputRef) for expr in read):
+        return None
+    keys = [project.exprs[key].refs.bit_length() - 1 for key in rel.keys]
+    # Of two copies of a field, a grouping set may have one and make the other NULL.
+    if rel.sets and len(set(keys)) < len(keys):
+        return None
+    return regrouped(rel, project.input, keys, _over(rel.calls, project.exprs))
+
+
+def _over(calls: Sequence[RexAggregate], exprs: Sequence[RexNode]) -> list[RexAggregate]:
+    return [
+        each.with_operands(tuple(substitute(x, exprs) for x in each.operands)) for each in calls
+    ]
+
+
+@rule(Aggregate)
+def aggregate_remove(rel: Aggregate) -> RelNode | None:
+    """Aggregate(R, keys, calls) = Project(R, keys, each call of one row), where keys are unique"""
+    input = rel.input
+    if rel.keys:
+        is_unique = not rel.sets and determines_row(input, field_set(rel.keys))
+    else:  # It gives a row even for none.
+        is_unique = min_rows(input) == 1 == max_rows(input)
+    results = [x for x in map(_of_one_row, rel.calls if is_unique else ()) if x]
+    if not is_unique or len(results) < len(rel.calls):
+        return None
+    exprs = [*(fields_of(input)[key] for key in rel.keys), *results]
+    return construct.project(input, exprs, rel.row_type.names)
+
+
+def _of_one_row(each: RexAggregate) -> RexNode | None:
+    if each.function not in _PARTIALS and each.function is not SINGLE_VALUE:
+        return None
+    tests, otherwise = [each.filter or TRUE], null(each.type)
+    if each.function in (COUNT, SUM0):
+        tests += (is_not_null(x) for x in each.arguments if x.type.nullable)
+        otherwise = converted(literal(0), each.type) or otherwise
+    result = cast(literal(1) if each.function is COUNT else each.arguments[0], each.type)
+    if and_(tests) is not TRUE:
+        result = RexCall(CASE, (and_(tests), result, otherwise), each.type)
+    return cast_exactly(result, each.type)
+
+
+@rule(Aggregate, Join)
+def aggregate_join_remove(rel: Aggregate) -> RelNode | None:
+    """Aggregate(R ⟕ S) = Aggregate(R), where it reads only R and duplicates make no difference"""
+    join = rel.input
+    assert isinstance(join, Join)
+    if not all(each.distinct or each.function.ignores_duplicates for each in rel.calls):
+        return None
+    read, width = field_set(rel.keys) | fields_used(rel.calls), join.left.width
+    if join.kind == "left" and not read >> width:
+        return rel.with_inputs([join.left])
+    if join.kind == "right" and not read & first_fields(width):
+        refs = [*fields_of(join.left), *fields_of(join.right)]
+        return regrouped(rel, join.right, [k - width for k in rel.keys], _over(rel.calls, refs))
+    return None
+
+
+@rule(Aggregate, (Project, Join))
+def aggregate_project_join_remove(rel: Aggregate) -> RelNode | None:
+    """As AGGREGATE_JOIN_REMOVE, through a choice of columns."""
+    return _through_project(rel, aggregate_join_remove)
+
+
+def _through_project(
+    rel: Aggregate, rewrite: Callable[[RelNode], RelNode | None]
+) -> RelNode | None:
+    merged = aggregate_project_merge(rel)
+    if isinstance(merged, Project):
+        result = rewrite(merged.input)
+        return result and merged.with_inputs([result])
+    return merged and rewrite(merged)
+
+
+@rule(Aggregate, Join)
+def aggregate_below_join(rel: Aggregate, mq: MetadataQuery) -> RelNode | None:
+    """Aggregate(R ⋈ S) = Aggregate(Aggregate(R) ⋈ S), where the calls read only R
+
+    R is grouped by all that the join and the keys read of it, and the outer calls combine the
+    partial results. It fires only where that leaves the join far fewer rows.
+    """
+    join = rel.input
+    assert isinstance(join, Join)
+    if rel.sets or join.kind not in ("inner", "left", "right") or not all(map(_splits, rel.calls)):
+        return None
+    if join.condition.flags & (VOLATILE | SUB_QUERY):
+        return None
+    mirrored, places = swapped(join)
+    refs = [fields_of(mirrored)[place] for place in places]
+    return _left_grouped(rel, join, fields_of(join), mq) or _left_grouped(rel, mirrored, refs, mq)
+
+
+@rule(Aggregate, (Project, Join))
+def aggregate_below_project_join(rel: Aggregate, mq: MetadataQuery) -> RelNode | None:
+    """As AGGREGATE_BELOW_JOIN, through a choice of columns."""
+    if not all(map(_splits, rel.calls)):
+        return None
+    return _through_project(rel, lambda merged: aggregate_below_join(merged, mq))
+
+
+def _splits(each: RexAggregate) -> bool:
+    if each.function not in _PARTIALS or each.distinct or each.distinct_keys or each.order:
+        return False
+    # A partial sum must not overflow for a group that the join would have dropped.
+    return each.function not in (SUM, SUM0) or (
+        each.type.name in types.APPROXIMATE or each.type.digits >= each.arguments[0].type.digits + 9
+    )
+
+
+def _left_grouped(
+    rel: Aggregate, join: Join, refs: Sequence[RexInputRef], mq: MetadataQuery
+) -> RelNode | None:
+    """`refs` has the field of `join` for each field of the Aggregate's input."""
+    left, calls = join.left, _over(rel.calls, refs)
+    keys, own = [refs[key].index for key in rel.keys], first_fields(left.width)
+    groups = ordinals((field_set(keys) | join.condition.refs) & own)
+    # A padded row has no partial result, but COUNT(*) must count it.
+    if fields_used(calls) & ~own or (join.kind == "right" and not all(x.arguments for x in calls)):
+        return None
+    if not groups or any(mq.column(left, field).is_guess for field in groups):
+        return None
+    saved = min(mq.row_count(left), mq.row_count(join) * 2)
+    if mq.distinct_count(left, groups) * _LEAST_REDUCTION > saved:
+        return None
+    early = Aggregate(left, tuple(groups), tuple(_over(calls, fields_of(left))), rel.names)
+    rights = range(left.width, join.width)
+    places = positions(groups) | {old: new for new, old in enumerate(rights, early.width)}
+    joined = Join(early, join.right, remap(join.condition, places), join.kind)
+    partials = fields_of(joined)[len(groups) : early.width]
+    combined = [
+        RexAggregate(_PARTIALS[each.function], (partial,), each.type)
+        for each, partial in zip(calls, partials, strict=True)
+    ]
+    return regrouped(rel, joined, [places[key] for key in keys], combined)

@@ -1,0 +1,27 @@
+"""Merging and removing projections."""
+
+from __future__ import annotations
+
+from planner import construct
+from planner.construct.rows import merged_exprs
+from planner.matching import rule
+from planner.nodes import Project, RelNode, fields_of
+
+
+@rule(Project, Project)
+def project_merge(rel: Project) -> RelNode | None:
+    """Project(Project(R, e), f) = Project(R, f[e])"""
+    below = rel.input
+    assert isinstance(below, Project)
+    # Sub-queries see the row of the lower Project through `variable`, so it must stay.
+    if rel.variable is not None or merged_exprs(rel.exprs, below, construct.STANDARD.bloat) is None:
+        return None
+    return construct.project(below, rel.exprs, rel.names, keep_names=False)
+
+
+@rule(Project)
+def project_remove(rel: Project) -> RelNode | None:
+    """Project(R, the fields of R) = R"""
+    if rel.exprs != fields_of(rel.input):
+        return None
+    return rel.input.replace(names=rel.names) if isinstance(rel.input, Project) else rel.input
