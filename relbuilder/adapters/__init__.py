@@ -5,23 +5,34 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from planner.tables import Table
 from relbuilder.adapters import objects
 from relbuilder.adapters.columnar import ColumnarTable, FileTable
-from relbuilder.adapters.csv import CsvTable
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.adapters.parquet import ParquetTable
 from rex.errors import DataError, NotSupportedError, ProgrammingError
 
+if TYPE_CHECKING:
+    from relbuilder.adapters.csv import CsvTable
+
 __all__ = ["CsvTable", "ParquetTable", "table_of"]
 
-_FORMATS: dict[str, type[CsvTable | ParquetTable]] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), CsvTable),
-    **dict.fromkeys((".parquet", ".pq"), ParquetTable),
-}
+_CSV_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+_PARQUET_SUFFIXES = (".parquet", ".pq")
 _ARROW_METHODS = ("__arrow_c_stream__", "__arrow_c_array__")
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """Every connection imports this package, and few need the CSV reader."""
+        if name != "CsvTable":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from relbuilder.adapters.csv import CsvTable
+
+        return CsvTable
 
 
 def table_of(data: Any) -> Table:
@@ -55,10 +66,12 @@ def _speaks_arrow(data: Any) -> bool:
 
 
 def _file_table(path: Path) -> FileTable:
-    format = _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
-    table = (format or CsvTable)(path)
+    from relbuilder.adapters.csv import CsvTable
+
+    name = path.name.lower()
+    table = ParquetTable(path) if name.endswith(_PARQUET_SUFFIXES) else CsvTable(path)
     _ = table.version  # A mistyped path is reported here, not at the first query.
-    if format is None:
+    if isinstance(table, CsvTable) and not name.removesuffix(".gz").endswith(_CSV_SUFFIXES):
         hint = "wrap the path in CsvTable or ParquetTable if it is one of those"
         raise NotSupportedError(f"{path} is not named as a CSV or Parquet file", hint)
     return table

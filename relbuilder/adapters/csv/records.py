@@ -30,6 +30,7 @@ class Records:
     def __init__(self, source: Source, layout: Layout, options: Options) -> None:
         self.source, self.layout, self.options = source, layout, options
         self._line_ends: set[str] = set()
+        self._has_spaced_quote = False
         self._is_regular = not layout.dialect.is_spaced and not options.get("skip_footer")
 
     @property
@@ -42,6 +43,7 @@ class Records:
             rows = self._rows(text)
             while chunk := list(itertools.islice(rows, _BATCH_ROWS)):
                 *columns, lines = zip(*chunk, strict=True)
+                self._check_quotes(columns)
                 yield Batch(columns, lines)
 
     def _rows(self, text: IO[str]) -> Iterator[list[Any]]:
@@ -91,19 +93,21 @@ class Records:
             self._is_regular = False
 
     def _blocks(self, text: IO[str]) -> Iterator[list[str]]:
-        dialect = self.layout.dialect
-        # DuckDB takes a quote after a space for the start of a quoted cell.
-        spaced = f" {dialect.quote}" if dialect.quote else "\0"
-        late_quote = re.compile(f"(?m)(?:^|{re.escape(dialect.delimiter)}) *{re.escape(spaced)}")
         while lines := text.readlines(_BLOCK_SIZE):
             block = "".join(lines)
-            pairs = block.count("\r\n")
+            pairs = block.count("\r\n") if "\r" in block else 0
             counts = {"\r\n": pairs, **{end: block.count(end) - pairs for end in "\r\n"}}
             self._line_ends.update(end for end, count in counts.items() if count)
-            has_late_quote = spaced in block and late_quote.search(block)
-            if has_late_quote or "\0" in block or len(block) > 2 * _BLOCK_SIZE:
+            self._has_spaced_quote |= f" {self.layout.dialect.quote}" in block
+            if "\0" in block or len(block) > 2 * _BLOCK_SIZE:
                 self._is_regular = False
             yield lines
+
+    def _check_quotes(self, columns: list[tuple[str, ...]]) -> None:
+        """To DuckDB, but not to us, a quote after spaces opens a quoted cell."""
+        if self._is_regular and self._has_spaced_quote and (quote := self.layout.dialect.quote):
+            cells = "".join("\0" + "\0".join(column) for column in columns)
+            self._is_regular = not re.search(f"\0 +{re.escape(quote)}", cells)
 
     def _aligned(self, cells: list[str], line: int) -> list[Any]:
         header = self.layout.header
