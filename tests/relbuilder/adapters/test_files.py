@@ -1,0 +1,150 @@
+import subprocess
+import sys
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from uuid import UUID
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from planner.tables import ColumnStatistics
+from relbuilder import DataError, NotSupportedError, OperationalError, RelBuilder, connect
+from relbuilder.adapters import table_of
+
+MOMENT = datetime(2024, 1, 2, 3, 4, 5, 6000)
+
+
+def write(path, **columns):
+    path.parent.mkdir(exist_ok=True)
+    if path.suffix == ".parquet":
+        pq.write_table(pa.table(columns), path, row_group_size=2)
+    else:
+        rows = [columns, *zip(*columns.values(), strict=True)]
+        path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return path
+
+
+@pytest.fixture(params=[".csv", ".parquet"])
+def suffix(request):
+    return request.param
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "is_native"),
+    [
+        (pa.uint8(), 255, True),
+        (pa.uint64(), Decimal(2**64 - 1), True),
+        (pa.float16(), 1.5, True),
+        (pa.decimal32(5, 2), Decimal("1.50"), True),
+        (pa.large_string(), "é", True),
+        (pa.dictionary(pa.int8(), pa.string()), "a", True),
+        (pa.binary(2), b"ab", True),
+        (pa.null(), None, True),
+        (pa.date64(), date(2024, 1, 2), True),
+        (pa.time32("ms"), time(1, 2, 3), True),
+        (pa.time64("ns"), time(1, 2, 3), False),
+        (pa.timestamp("ms"), MOMENT, True),
+        (pa.timestamp("ns"), MOMENT, True),
+        (pa.timestamp("ns", "America/Lima"), MOMENT.replace(tzinfo=UTC), True),
+        (pa.duration("s"), timedelta(days=2), False),
+        (pa.uuid(), UUID(int=5), True),
+        (pa.json_(), '{"a": 1}', True),
+        (pa.list_(pa.int32()), [1, None], True),
+        (pa.list_(pa.timestamp("ns")), [MOMENT], False),
+        (pa.map_(pa.string(), pa.int64()), {"a": 1}, True),
+        (pa.struct([("a", pa.int64()), ("b", pa.string())]), (1, None), True),
+    ],
+    ids=str,
+)
+def test_parquet_reads_the_same_everywhere(type, value, is_native, tmp_path, read_every_way):
+    stored = int(value) if type == pa.uint64() else value
+    table = table_of(write(tmp_path / "t.parquet", x=pa.array([stored, None], type)))
+    assert read_every_way(table) == [(value,), (None,)]
+    assert bool(table.duckdb_query()) == is_native
+    assert table.statistics().rows == 2
+
+
+def test_nanoseconds_in_parquet_are_not_dropped(tmp_path, engine):
+    path = write(tmp_path / "t.parquet", at=pa.array([1001], pa.timestamp("ns")))
+    with pytest.raises(DataError, match=r'"at".*microseconds'):
+        RelBuilder(connect(engine=engine)).scan("t", data=path).execute().fetchall()
+
+
+def test_columns_are_found_by_position(tmp_path, read_every_way):
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.table([[1], [2], [3], [{"b": 4}]], names=["x", "X", "a.b", "a"]), path)
+    assert read_every_way(table_of(path)) == [(1, 2, 3, (4,))]
+    assert list(table_of(path).scan_fields([2, 0, 0])) == [(3, 1, 1)]
+    assert list(table_of(path).scan_fields([])) == [()]
+
+
+def test_statistics_come_from_the_footer(tmp_path):
+    path = write(tmp_path / "t.parquet", n=[5, 2, None, None, 9], s=list("ecdab"))
+    statistics = table_of(path).statistics()
+    assert statistics.rows == 5
+    assert statistics.columns[0] == ColumnStatistics(null_fraction=0.4, low=2, high=9)
+    assert statistics.columns[1] == ColumnStatistics(null_fraction=0, low="a", high="e")
+
+
+@pytest.mark.parametrize("name", ["it's", "a*", "a?", "[a]b", "{a,b}", "**", "a\\b", "n=7/a"])
+def test_a_path_is_literal(name, suffix, tmp_path, read_every_way):
+    write(tmp_path / f"ab{suffix}", n=[0])
+    assert read_every_way(table_of(write(tmp_path / f"{name}{suffix}", n=[1]))) == [(1,)]
+
+
+def test_a_file_that_changes_is_read_afresh(suffix, tmp_path, engine):
+    path = write(tmp_path / f"t{suffix}", n=[1])
+    table, db = table_of(path), connect(engine=engine)
+    db.register("t", table)
+    version = table.version
+    assert db.execute("SELECT * FROM t").fetchall() == [(1,)]
+    write(path, n=[2, 3])
+    assert db.execute("SELECT * FROM t").fetchall() == [(2,), (3,)]
+    write(path, s=["x"], n=[4])
+    assert db.execute("SELECT * FROM t").fetchall() == [("x", 4)]
+    assert table.version != version
+
+
+def test_a_relative_path_survives_a_change_of_folder(suffix, tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path / "here" / f"t{suffix}", n=[1]).parent)
+    table = table_of(f"t{suffix}")
+    monkeypatch.chdir(tmp_path)
+    assert list(table.scan()) == [(1,)]
+
+
+def test_a_missing_file_is_an_error(suffix, tmp_path):
+    path = write(tmp_path / f"t{suffix}", n=[1])
+    table = table_of(path)
+    path.unlink()
+    for attempt in (table.statistics, lambda: table_of(path)):
+        with pytest.raises(OperationalError, match=f"t{suffix}: No such file"):
+            attempt()
+
+
+def test_what_is_no_data_file_is_refused(tmp_path):
+    with pytest.raises(OperationalError, match="not a regular file"):
+        table_of(tmp_path)
+    with pytest.raises(NotSupportedError, match="CsvTable"):
+        table_of(write(tmp_path / "t.xlsx", n=[1]))
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:4] + b"\xff" * 30 + b[34:]])
+def test_a_damaged_parquet_file_is_an_error(damage, tmp_path):
+    path = write(tmp_path / "t.parquet", n=[1, 2, 3])
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(DataError, match=r"t\.parquet is damaged"):
+        list(table_of(path).scan())
+
+
+def test_small_data_needs_no_heavy_library(tmp_path):
+    script = """
+import sys, relbuilder
+db = relbuilder.connect()
+db.register("t", sys.argv[1])
+db.register("u", [{"n": 2}])
+print(db.execute("SELECT n FROM t JOIN u USING (n)").fetchall())
+print({"duckdb", "pyarrow", "pandas", "numpy"} & set(sys.modules))
+"""
+    command = [sys.executable, "-c", script, write(tmp_path / "t.csv", n=[1, 2])]
+    assert subprocess.check_output(command, text=True).splitlines() == ["[(2,)]", "set()"]
