@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from rex.errors import ProgrammingError, unknown_name
+from rex.nodes import RexFieldAccess, RexNode
+
 
 def unique_names(
     wanted: Iterable[str | None], unnamed: str = "$f", joiner: str = ""
@@ -33,3 +36,14 @@ def matching(name: str, names: Sequence[str], ignore_case: bool) -> list[int]:
         return exact
     folded = name.casefold()
     return [i for i, other in enumerate(names) if other.casefold() == folded]
+
+
+def member(record: RexNode, field: str | int, ignores_case: bool) -> RexNode:
+    """A field of a ROW, by name or position."""
+    if record.type.name != "ROW":
+        raise ProgrammingError(f'a value of type {record.type} has no field "{field}"')
+    if isinstance(field, int):
+        return RexFieldAccess(record, field)
+    if found := matching(field, record.type.names, ignores_case):
+        return RexFieldAccess(record, found[0])
+    raise unknown_name("field", field, record.type.names)

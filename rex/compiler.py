@@ -321,3 +321,11 @@ def evaluate(expr: RexNode, row: Sequence[Any] = (), context: Context | None = N
     with data_errors():
         code = compiler.value(expr, [f"row[{i}]" for i in range(len(row))])
         return compiler.run(f"result = {code}")["result"]
+
+
+def row_function(expr: RexNode) -> Callable[[Sequence[Any]], Any]:
+    """`expr`, compiled once, as a function of a row."""
+    compiler = Compiler()
+    code = compiler.value(expr, [f"row[{i}]" for i in range(expr.refs.bit_length())])
+    function = compiler.run(f"def function(row, context): return {code}")["function"]
+    return data_errors()(lambda row: function(row, new_context()))

@@ -32,7 +32,7 @@ def fields(type: RelDataType) -> list[str]:
     return order[ends[0] : ends[-1] + 1]
 
 
-def _of_ticks(ticks: int, type: RelDataType) -> Interval:
+def of_ticks(ticks: int, type: RelDataType) -> Interval:
     return Months(ticks) if type.name == types.YEAR_MONTH else ticks * MICROSECOND
 
 
@@ -43,7 +43,7 @@ def ticks(value: Interval) -> int:
 
 def of_units(count: int | float | Decimal, type: RelDataType) -> Interval:
     size = SIZES[fields(type)[-1]]
-    return _of_ticks(int(EXACT_ARITHMETIC.multiply(Decimal(str(count)), size)), type)
+    return of_ticks(int(EXACT_ARITHMETIC.multiply(Decimal(str(count)), size)), type)
 
 
 def in_units(value: Interval, type: RelDataType) -> Decimal:
@@ -66,7 +66,7 @@ def parse(text: str, type: RelDataType) -> Interval | None:
     if any(amount >= SIZES[larger] for amount, larger in zip(amounts[1:], names, strict=False)):
         return None
     total = sum(amounts) + int(Decimal(f"0{fraction}") * SIZES[names[-1]])
-    return _of_ticks(-total if sign == "-" else total, type)
+    return of_ticks(-total if sign == "-" else total, type)
 
 
 def text(value: Interval, type: RelDataType) -> str:

@@ -44,7 +44,7 @@ class RelBuilder(RowPatterns):
         if data is not None:
             self.db.register(path, data)
         name, plan = self.db.catalog.scan(path)
-        return self._replace(0, Frame(self._adopt(plan), None, ((name,),) * plan.width))
+        return self._replace(0, Frame(self._adopt(plan), None, (name[-1:],) * plan.width))
 
     def values(self, columns: str | Sequence[str | None], *cells: Any) -> Self:
         """Constant rows from a flat list of cells. `columns` is their names, or a ROW type.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from planner.names import member
 from relbuilder.builder import operators
 from relbuilder.builder.calls import field_at, key_value
 from relbuilder.builder.columns import (
@@ -18,7 +19,6 @@ from relbuilder.builder.columns import (
     spread,
     truth,
 )
-from relbuilder.builder.frames import member
 from relbuilder.builder.operators import Make
 from relbuilder.builder.stack import Stack
 from relbuilder.type_names import parse_type

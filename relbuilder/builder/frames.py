@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from planner import construct
 from planner.correlation import outer_accesses, owner, rebinder
-from planner.names import matching, unique_names
+from planner.names import matching, member, unique_names
 from planner.nodes import RelNode
 from planner.nodes.joins import joined_type
 from relbuilder.dialects import Dialect
@@ -153,14 +153,3 @@ class Scope(NamedTuple):
             moved = rebinder(id, lambda x, by=offset: RexFieldAccess(shared, x.index + by))  # type: ignore[misc]
             exprs = list(map(moved.expression, exprs))
         return list(exprs), shared.id
-
-
-def member(record: RexNode, field: str | int, ignores_case: bool) -> RexNode:
-    """A field of a ROW, by name or position."""
-    if record.type.name != "ROW":
-        raise ProgrammingError(f'a value of type {record.type} has no field "{field}"')
-    if isinstance(field, int):
-        return RexFieldAccess(record, field)
-    if found := matching(field, record.type.names, ignores_case):
-        return RexFieldAccess(record, found[0])
-    raise unknown_name("field", field, record.type.names)

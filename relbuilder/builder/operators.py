@@ -6,7 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from relbuilder.builder.frames import Scope, member
+from planner.names import member
+from relbuilder.builder.frames import Scope
 from relbuilder.type_names import parse_type, split_words
 from rex import search, types
 from rex.calls import and_, call, condition, distinctness, not_, or_

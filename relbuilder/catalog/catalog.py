@@ -106,11 +106,11 @@ class Catalog:
         error.hint = error.hint or "add one with register() or CREATE TABLE"
         raise error
 
-    def scan(self, path: Sequence[str]) -> tuple[str, RelNode]:
-        """The name of a table or view, and the finished plan that reads it."""
+    def scan(self, path: Sequence[str]) -> tuple[Path, RelNode]:
+        """The full name of a table or view, and the finished plan that reads it."""
         name, found = self.find(path)
         if isinstance(found, Table):
-            return name[-1], TableScan(TableDescription(name, found.row_type, found.keys, False))
+            return name, TableScan(TableDescription(name, found.row_type, found.keys, False))
         if found.generation != self.generation:
             if found.is_expanding:
                 raise ProgrammingError(f'the view "{name[-1]}" is defined in terms of itself')
@@ -119,7 +119,7 @@ class Catalog:
                 found.plan, found.generation = found.define(), self.generation
             finally:
                 found.is_expanding = False
-        return name[-1], found.plan
+        return name, found.plan
 
     def table(self, description: TableDescription) -> Table:
         """The table that a plan describes, which must still have those columns and keys."""

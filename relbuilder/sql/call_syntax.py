@@ -1,0 +1,127 @@
+"""Calls whose arguments are set apart by keywords, turned into plain argument lists."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from relbuilder.sql import tokens
+from relbuilder.sql.source import Source
+from relbuilder.sql.tokens import Group, Item, T, clauses, split, word
+from rex.literals import flag, literal
+
+Arguments = list[list[Item]]
+#: Gives the function's real name and its arguments, or None if the call is a plain one.
+Syntax = Callable[[Source, str, Group], tuple[str, Arguments] | None]
+
+
+def _cast(source: Source, name: str, group: Group) -> tuple[str, Arguments]:
+    items = group.items
+    places = [i for i, item in enumerate(items[:-1]) if item.token_type is T.ALIAS]
+    if not places or not places[-1]:
+        raise source.error(f"{name} takes a value, AS and a type", group)
+    type, end = source.read_type(items, places[-1] + 1)
+    says_not_null = tokens.phrase_at(items, end, "NOT NULL")
+    if rest := items[end + 2 * says_not_null :]:
+        raise source.error("this does not belong to the type", rest[0])
+    noted = source.noted(type.with_nullable(not says_not_null), group)
+    return "CAST" if name == "CAST" else "TRY_CAST", [items[: places[-1]], [noted]]
+
+
+def _in_order(*keywords: str) -> Syntax:
+    def syntax(source: Source, name: str, group: Group) -> tuple[str, Arguments] | None:
+        found = clauses(group.items, keywords)
+        if len(found) == 1 or len(split(group.items)) > 1:
+            return None
+        if name.startswith("SUBSTR"):
+            found.setdefault("FROM", [source.noted(literal(1), group)])
+        return name, [found[key] for key in ("", *keywords) if key in found]
+
+    return syntax
+
+
+def _with_unit(keyword: str, position: int) -> Syntax:
+    def syntax(source: Source, name: str, group: Group) -> tuple[str, Arguments] | None:
+        parts = list(clauses(group.items, [keyword]).values())
+        if (
+            len(parts) == 1
+            or len(parts[position]) != 1
+            or isinstance(unit := parts[position][0], Group)
+        ):
+            return None
+        parts[position] = [source.noted(flag(unit.text.upper()), unit)]
+        return name, parts
+
+    return syntax
+
+
+def _trim(source: Source, name: str, group: Group) -> tuple[str, Arguments] | None:
+    items = group.items
+    side = word(items[0]) if len(items) > 1 else ""
+    has_side = side in ("BOTH", "LEADING", "TRAILING")
+    found = clauses(items[has_side:], ["FROM"])
+    if "FROM" not in found and not has_side:
+        return None
+    text = found["FROM"] if "FROM" in found else found.pop("")
+    characters = found.get("") or [source.noted(literal(" "), group)]
+    return name, [[source.noted(flag(side if has_side else "BOTH"), group)], characters, text]
+
+
+def _separator(_: Source, name: str, group: Group) -> tuple[str, Arguments] | None:
+    found = clauses(group.items, ["ORDER BY", "SEPARATOR"])
+    if "SEPARATOR" not in found:
+        return None
+    order = (
+        [tokens.token(T.ORDER_BY, "ORDER BY", group), *found["ORDER BY"]]
+        if "ORDER BY" in found
+        else []
+    )
+    return name, [found[""], found["SEPARATOR"] + order]
+
+
+def _character_set(source: Source, name: str, group: Group) -> tuple[str, Arguments] | None:
+    """All text is Unicode here, so a change of character set changes nothing."""
+    found, parts = clauses(group.items, ["USING"]), split(group.items)
+    if "USING" in found:
+        return "$TRANSCODE", [found[""], [source.noted(literal(word(found["USING"][0])), group)]]
+    if name == "CONVERT" and len(parts) == 3 and all(len(part) == 1 for part in parts[1:]):
+        return "$TRANSCODE", [parts[0], [source.noted(literal(word(parts[2][0])), group)]]
+    if name == "CONVERT" and len(parts) == 2 and source.dialect.name != "tsql":
+        as_ = tokens.token(T.ALIAS, "AS", group)
+        return _cast(source, "CAST", group._replace(items=[*parts[0], as_, *parts[1]]))
+    return None
+
+
+def _json_constructor(source: Source, name: str, group: Group) -> tuple[str, Arguments] | None:
+    items, on_null = group.items, ""
+    for i in range(len(items) - 2):
+        if word(items[i]) in ("NULL", "ABSENT") and tokens.phrase_at(items, i + 1, "ON NULL"):
+            items, on_null = items[:i] + items[i + 3 :], f"{word(items[i])}_ON_NULL"
+            break
+    parts = split(items) if items else []
+    if "OBJECT" in name:
+        pairs = (
+            clauses(part[word(part[0]) == "KEY" and len(part) > 3 :], [":", "VALUE"])
+            if len(part) > 2
+            else {"": part}
+            for part in parts
+        )
+        parts = [half for pair in pairs for half in pair.values()]
+    if name.endswith("AGG"):
+        return f"{name}_{on_null}" if on_null else name, parts
+    return name, [[source.noted(flag(on_null), group)]] * bool(on_null) + parts
+
+
+SYNTAX: dict[str, Syntax] = {
+    **dict.fromkeys(("CAST", "TRY_CAST", "SAFE_CAST"), _cast),
+    **dict.fromkeys(("SUBSTRING", "SUBSTR"), _in_order("FROM", "FOR")),
+    **dict.fromkeys(("FLOOR", "CEIL", "CEILING"), _with_unit("TO", 1)),
+    **dict.fromkeys(("CONVERT", "TRANSLATE"), _character_set),
+    **dict.fromkeys(
+        ("JSON_OBJECT", "JSON_ARRAY", "JSON_OBJECTAGG", "JSON_ARRAYAGG"), _json_constructor
+    ),
+    "EXTRACT": _with_unit("FROM", 0),
+    "POSITION": _in_order("IN", "FROM"),
+    "OVERLAY": _in_order("PLACING", "FROM", "FOR"),
+    "TRIM": _trim,
+    "GROUP_CONCAT": _separator,
+}

@@ -1,0 +1,177 @@
+"""CREATE, DROP, USE and the transaction statements, which change the catalog."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sqlglot import exp
+
+from planner import construct
+from planner.correlation import finished
+from planner.names import unique_names
+from planner.nodes import RelNode
+from planner.tables import Table
+from relbuilder.adapters.memory import MemoryTable
+from relbuilder.catalog import Catalog, Index, Schema, View
+from relbuilder.sql import queries
+from relbuilder.sql.scope import Scope
+from relbuilder.sql.table_definition import RowsOf, new_table, positions_of
+from relbuilder.sql.tables import renamed
+from rex.errors import ProgrammingError, unknown_name
+
+Entries = Callable[[Schema], dict[str, Any]]
+
+_ENTRIES: dict[str, Entries] = {
+    "TABLE": lambda schema: schema.tables,
+    "VIEW": lambda schema: schema.tables,
+    "SCHEMA": lambda schema: schema.schemas,
+    "INDEX": lambda schema: schema.indexes,
+}
+
+
+def perform(node: exp.Expr, scope: Scope, rows_of: RowsOf) -> None:
+    catalog, source = scope.env.catalog, scope.source
+    match node:
+        case exp.Create() if node.kind in _ENTRIES:
+            with catalog.all_or_nothing():
+                _create(node, scope, rows_of)
+        case exp.Drop() if node.kind in _ENTRIES:
+            source.only(node, "this", "tables", "kind", "exists", "cascade", "restrict")
+            with catalog.all_or_nothing():
+                for name in node.args.get("tables") or [node.this]:
+                    _drop(node, source.path(name), catalog)
+        case exp.Use():
+            source.only(node, "this", "kind")
+            catalog.default = catalog.schema(source.path(node.this)).path
+            catalog.version += 1
+        case exp.Transaction() | exp.Commit() | exp.Rollback():
+            source.only(node)
+            catalog.rollback() if isinstance(node, exp.Rollback) else catalog.commit()
+        case exp.Create() | exp.Drop():
+            raise source.unsupported(node, f"{node.key.upper()} {node.kind}")
+        case exp.Command():
+            raise source.unsupported(node, f"this form of {node.name.upper()}")
+        case exp.Condition() | exp.Alias() | exp.Tuple():
+            hint = "a query begins with SELECT, WITH or VALUES"
+            raise ProgrammingError("syntax error: this is not a statement", hint, source.span(node))
+        case _:
+            raise source.unsupported(node)
+
+
+def _create(node: exp.Create, scope: Scope, rows_of: RowsOf) -> None:
+    catalog, source, kind = scope.env.catalog, scope.source, node.kind or ""
+    source.only(node, "this", "kind", "expression", "exists", "replace", "unique", "properties")
+    for property in node.args["properties"].expressions if node.args.get("properties") else ():
+        if not isinstance(property, exp.TemporaryProperty):  # Everything here is temporary.
+            raise source.unsupported(property)
+    written = node.this.this if isinstance(node.this, exp.Schema) else node.this
+    listed = node.this.expressions if isinstance(node.this, exp.Schema) else []
+    if isinstance(written, exp.Index):
+        table_path, table = catalog.find(source.path(written.args["table"]))
+        schema = catalog.schema(table_path[:-1])
+        name = (
+            source.name(written.this) if written.this else f"{table_path[-1]}_{len(schema.indexes)}"
+        )
+    else:
+        *path, name = source.path(written)
+        schema = catalog.root if kind == "SCHEMA" and not path else catalog.schema(path)
+    entries = _ENTRIES[kind](schema)
+    if (
+        key := catalog.key(name, entries)
+        if not _is_quoted(written)
+        else name
+        if name in entries
+        else None
+    ) is not None:
+        if node.args.get("exists"):
+            return
+        if not node.args.get("replace") or _kind_of(entries[key], kind) != kind:
+            raise ProgrammingError(f'"{key}" exists already', "DROP it first, or write OR REPLACE")
+    entry: object
+    if kind == "TABLE":
+        entry = new_table(listed, node.expression, scope, rows_of)
+    elif kind == "VIEW":
+        entry = _view(listed, node.expression, scope)
+    elif kind == "INDEX":
+        entry = _index(written, table, bool(node.args.get("unique")), scope)
+    else:
+        entry = Schema((*schema.path, name))
+    catalog.put(entries, key or name, entry)
+
+
+def _is_quoted(name: exp.Expr) -> bool:
+    """A quoted name may differ from another by its case alone."""
+    last = name.parts[-1] if isinstance(name, exp.Table) else name.this
+    return bool(last and last.args.get("quoted"))
+
+
+def _kind_of(entry: object, kind: str) -> str:
+    return "VIEW" if isinstance(entry, View) else "TABLE" if isinstance(entry, Table) else kind
+
+
+def _view(names: Sequence[exp.Expr], body: exp.Expr | None, scope: Scope) -> View:
+    catalog, default = scope.env.catalog, scope.env.catalog.default
+    if body is None or scope.source.parameters:
+        raise ProgrammingError("a view needs AS and a query with no parameters")
+
+    def define() -> RelNode:
+        # Its names mean what they did where it was made.
+        current, catalog.default = catalog.default, default
+        try:
+            rel, own = queries.query(body, scope, True)
+        finally:
+            catalog.default = current
+        return finished(construct.rename(rel, unique_names(renamed(own, names, scope))))
+
+    return View(define, define(), catalog.generation)
+
+
+def _index(node: exp.Expr, table: Table | View, is_unique: bool, scope: Scope) -> Index:
+    parameters = node.args["params"]
+    scope.source.only(parameters, "columns", "using")
+    if isinstance(table, View):
+        raise ProgrammingError("a view cannot have an index")
+    keys = [
+        key.this if isinstance(key, exp.Ordered) else key
+        for key in parameters.args.get("columns") or ()
+    ]
+    columns = positions_of(keys, table.row_type.names, scope)
+    if is_unique:
+        if not isinstance(table, MemoryTable):
+            raise scope.source.unsupported(node, "a UNIQUE index on a read-only table")
+        _set_unique(table, [*table.unique, columns], scope.env.catalog)
+    return Index(table, columns if is_unique else None)
+
+
+def _set_unique(table: MemoryTable, unique: Sequence[tuple[int, ...]], catalog: Catalog) -> None:
+    catalog.about_to_write(table)
+    table.set_unique(unique)
+    catalog.changed()
+
+
+def _drop(node: exp.Drop, path: Sequence[str], catalog: Catalog) -> None:
+    kind = node.kind or ""
+    found = catalog.lookup(path, _ENTRIES[kind])
+    if found is None:
+        if node.args.get("exists"):
+            return
+        raise unknown_name(kind.lower(), path[-1], _ENTRIES[kind](catalog.schema(path[:-1])))
+    schema, key = found
+    entries = _ENTRIES[kind](schema)
+    entry = entries[key]
+    if (actual := _kind_of(entry, kind)) != kind:
+        raise ProgrammingError(f'"{key}" is a {actual.lower()}', f"write DROP {actual}")
+    if (
+        isinstance(entry, Schema)
+        and (entry.tables or entry.schemas)
+        and not node.args.get("cascade")
+    ):
+        raise ProgrammingError(f'the schema "{key}" is not empty', "add CASCADE to drop all in it")
+    if isinstance(entry, Index) and entry.unique and isinstance(entry.table, MemoryTable):
+        unique = list(entry.table.unique)
+        unique.remove(entry.unique)
+        _set_unique(entry.table, unique, catalog)
+    for name in [name for name, index in schema.indexes.items() if index.table is entry]:
+        catalog.put(schema.indexes, name, None)
+    catalog.put(entries, key, None)

@@ -1,0 +1,234 @@
+"""The handler for calls: of scalar functions, of aggregates, and over windows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+from sqlglot import exp
+
+from planner.correlation import outer_accesses, owner
+from relbuilder.sql import dialect_meanings, predicates
+from relbuilder.sql.expressions import (
+    call_name,
+    condition,
+    convert,
+    convert_all,
+    handles,
+    is_query,
+    sub_plan,
+    unwrapped,
+)
+from relbuilder.sql.scope import Scope
+from relbuilder.sql.stars import expand_star, is_star
+from relbuilder.sql.window_clause import over, sort_keys
+from rex import types
+from rex.calls import aggregate_call, call
+from rex.errors import ProgrammingError
+from rex.functions.parameters import FLAG
+from rex.functions.table import AggregateFunction, Function, overloads
+from rex.literals import flag
+from rex.nodes import (
+    RexAggregate,
+    RexCorrelVariable,
+    RexFieldAccess,
+    RexLambda,
+    RexLambdaRef,
+    RexNode,
+    RexSubQuery,
+    fresh_serial,
+)
+
+
+@attrs.define
+class _Call:
+    """A call, freed of the nodes in which sqlglot wraps it and its arguments."""
+
+    name: str = ""
+    arguments: list[exp.Expr] = attrs.field(factory=list)
+    distinct: bool = False
+    ignore_nulls: bool = False
+    filter: exp.Expr | None = None
+    order: exp.Order | None = None
+    distinct_keys: Sequence[exp.Expr] = ()
+    window: exp.Window | None = None
+
+    def read(self, node: exp.Expr) -> exp.Expr:
+        """Notes the clauses that follow a call, and gives the call."""
+        while True:
+            match node:
+                case exp.Window():
+                    self.window = node
+                case exp.Filter():
+                    self.filter = node.expression.this
+                case exp.WithinGroup():
+                    self.order = node.expression
+                case exp.IgnoreNulls() | exp.RespectNulls():
+                    self.ignore_nulls = isinstance(node, exp.IgnoreNulls)
+                case _:
+                    return node
+            node = node.this
+
+    def read_argument(self, node: exp.Expr) -> None:
+        match node:
+            case exp.Distinct() if not node.args.get("on"):
+                self.distinct, inner = True, node.expressions
+            case exp.Order():
+                self.order, inner = node, [node.this] if node.this else []
+            case exp.IgnoreNulls() | exp.RespectNulls():
+                self.ignore_nulls, inner = isinstance(node, exp.IgnoreNulls), [node.this]
+            case _ if call_name(node) == "WITHIN DISTINCT":
+                self.distinct_keys, inner = node.expressions, []
+            case _:
+                self.arguments.append(node)
+                inner = []
+        for each in inner:
+            self.read_argument(each)
+
+    @property
+    def has_modifiers(self) -> bool:
+        return any(
+            (
+                self.distinct,
+                self.ignore_nulls,
+                self.filter,
+                self.order,
+                self.distinct_keys,
+                self.window,
+            )
+        )
+
+
+@handles(
+    exp.Anonymous,
+    exp.Window,
+    exp.Filter,
+    exp.WithinGroup,
+    exp.IgnoreNulls,
+    exp.RespectNulls,
+    parts="*",
+)
+def _call(node: exp.Expr, scope: Scope) -> RexNode:
+    written = _Call()
+    inner = written.read(node)
+    if not isinstance(inner, exp.Anonymous):
+        raise ProgrammingError("OVER, FILTER and WITHIN GROUP follow only a function call")
+    name = written.name = call_name(inner)
+    for argument in inner.expressions:
+        written.read_argument(argument)
+    if not written.has_modifiers and (special := _special_form(name, written.arguments, scope)):
+        return special
+    own = scope.env.catalog.functions.get(name)
+    candidates = [own] if own else overloads(name, scope.dialect.name)
+    if any(isinstance(candidate, AggregateFunction) for candidate in candidates):
+        return _aggregate(written, own or name, scope)
+    if written.has_modifiers and candidates:
+        raise ProgrammingError(f"{name} is not an aggregate or window function")
+    operands = convert_arguments(written.arguments, candidates, scope)
+    return call(own or name, *operands, system=scope.settings.system)
+
+
+def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> RexNode | None:
+    if scope.special_calls and (found := scope.special_calls(name, arguments, scope)):
+        return found
+    match name, arguments:
+        case "CAST" | "TRY_CAST", [value, noted]:
+            type = scope.source.note_on(noted)
+            return dialect_meanings.cast(convert(value, scope), type, scope, name == "TRY_CAST")
+        case "EXISTS", [query] if is_query(unwrapped(query)):
+            return predicates.exists(sub_plan(query, scope))
+        case "UNIQUE" | "ARRAY" | "MULTISET" | "MAP", [query] if (
+            _is_bare_query(query) or name == "UNIQUE"
+        ):
+            kind: Any = name
+            return RexSubQuery(kind, sub_plan(query, scope, keeps_order=name == "ARRAY"))
+        case "COALESCE", [_, *_]:
+            return dialect_meanings.coalesce(convert_all(arguments, scope), scope)
+    return None
+
+
+def _is_bare_query(node: exp.Expr) -> bool:
+    return is_query(node) and not isinstance(node, exp.Subquery)
+
+
+def convert_arguments(
+    arguments: Sequence[exp.Expr], candidates: Sequence[Function], scope: Scope
+) -> list[RexNode]:
+    """The operands. A word or a string is a keyword where the function takes one."""
+    signatures = [p for p in (f.parameters(len(arguments)) for f in candidates) if p is not None]
+    operands: list[RexNode] = []
+    for position, node in enumerate(arguments):
+        wanted = [signature[position].accepts == FLAG.accepts for signature in signatures]
+        if any(wanted) and _is_keyword(node, all(wanted), scope):
+            operands.append(flag(node.name.upper()))
+        elif isinstance(node, exp.Lambda):
+            operands.append(_lambda(node, operands, scope))
+        elif is_star(node):
+            operands += [expr for expr, _ in expand_star(node, scope)]
+        else:
+            operands.append(convert(node, scope))
+    return operands
+
+
+def _is_keyword(node: exp.Expr, must_be: bool, scope: Scope) -> bool:
+    if isinstance(node, exp.Column) and not node.table and not is_star(node):
+        return must_be or not scope.find([scope.source.name(node)])
+    return node.is_string and (must_be or node.name.isidentifier())
+
+
+def _lambda(node: exp.Lambda, earlier: Sequence[RexNode], scope: Scope) -> RexNode:
+    """Its parameters are typed as the elements of the collection that is the first operand."""
+    given = earlier[0].type.types if earlier else ()
+    names = [scope.source.name(parameter) for parameter in node.expressions]
+    if len(names) != max(len(given), 1):
+        raise ProgrammingError("a lambda takes one parameter, or for a MAP two, after a collection")
+    parameters = {n: RexLambdaRef(n, t) for n, t in zip(names, given or [types.NULL], strict=True)}
+
+    def parameter(parts: Sequence[str]) -> RexNode | None:
+        key = scope.env.catalog.key(parts[0], parameters)
+        if key is None:
+            return scope.special(parts) if scope.special else None
+        return scope.members(parameters[key], parts[1:])
+
+    body = convert(node.this, attrs.evolve(scope, special=parameter))
+    return RexLambda(tuple(parameters.values()), body)
+
+
+def _aggregate(written: _Call, function: str | Function, scope: Scope) -> RexNode:
+    if written.window:
+        return over(_aggregate_call(written, function, scope), written.window, scope)
+    result = _aggregate_call(written, function, attrs.evolve(scope, aliases_before="last"))
+    if result.function.window:
+        raise ProgrammingError(f"{written.name} needs OVER (...)")
+    # By the standard, one that reads only columns of an outer query belongs to that query.
+    owners = set() if result.refs else set(map(owner, outer_accesses([result])))
+    home = next((outer for outer in scope.chain() if outer.variable in owners), scope)
+    if home.outer_aggregates is None:
+        raise ProgrammingError(f"an aggregate function is not allowed in {home.clause}")
+    if home.variable == scope.variable:
+        return result
+    stand_in = fresh_serial()
+    result = home.outer_aggregates[stand_in] = _aggregate_call(written, function, home)
+    return RexFieldAccess(RexCorrelVariable(stand_in, types.row_of(["value"], [result.type])), 0)
+
+
+def _aggregate_call(written: _Call, function: str | Function, scope: Scope) -> RexAggregate:
+    arguments = written.arguments
+    if written.name == "COUNT" and len(arguments) == 1 and isinstance(arguments[0], exp.Star):
+        arguments = []
+    elif written.name == "COUNT" and len(arguments) == 1 and isinstance(arguments[0], exp.Tuple):
+        arguments = arguments if scope.dialect.sqlglot_name else arguments[0].expressions
+    operands = convert_all(arguments, scope)
+    if written.name in ("SUM", "AVG"):
+        operands = [dialect_meanings.countable(operand, scope) for operand in operands]
+    return aggregate_call(
+        function,
+        *operands,
+        distinct=written.distinct,
+        filter=written.filter and condition(written.filter, scope),
+        order=sort_keys(written.order, scope),
+        distinct_keys=convert_all(written.distinct_keys, scope),
+        ignore_nulls=written.ignore_nulls,
+        system=scope.settings.system,
+    )

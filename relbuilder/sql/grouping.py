@@ -1,0 +1,235 @@
+"""GROUP BY, and the rewriting of later clauses to read the groups."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from planner import construct
+from planner.construct.aggregates import MAX_GROUPING_SETS
+from planner.construct.grouping import aggregates_in, lifter
+from planner.construct.rows import name_of
+from planner.correlation import rebinder
+from planner.nodes import Project, RelNode, Values
+from relbuilder.sql.expressions import convert, unwrapped
+from relbuilder.sql.scope import Scope
+from rex.errors import ProgrammingError
+from rex.fields import input_refs
+from rex.literals import literal
+from rex.nodes import (
+    AGGREGATE,
+    CORRELATED,
+    RexAggregate,
+    RexCorrelVariable,
+    RexFieldAccess,
+    RexInputRef,
+    RexNode,
+    fresh_serial,
+)
+
+Sets = list[list[RexNode]]
+
+
+class Item(NamedTuple):
+    """A column of the SELECT list."""
+
+    expr: RexNode
+    #: None if it has neither an alias nor a column's name.
+    name: str | None
+    is_aliased: bool = False
+
+
+def by_position(node: exp.Expr, items: Sequence[Item], scope: Scope) -> RexNode | None:
+    """In GROUP BY and ORDER BY, a whole number stands for that column of the SELECT list."""
+    if not isinstance(node, exp.Literal) or node.is_string or not node.name.isdecimal():
+        return None
+    if not 0 < int(node.name[:20]) <= len(items):
+        message = f"{scope.clause} {node.name} is not among the {len(items)} selected column(s)"
+        raise ProgrammingError(message, at=scope.source.span(node))
+    return items[int(node.name) - 1].expr
+
+
+def grouping_sets(group: exp.Group, items: Sequence[Item], scope: Scope) -> Sets:
+    scope.source.only(group, "expressions", "all", "rollup", "cube", "grouping_sets")
+
+    def keys(node: exp.Expr) -> list[RexNode]:
+        node = unwrapped(node)
+        if isinstance(node, exp.Tuple):
+            return [key for member in node.expressions for key in keys(member)]
+        return [by_position(node, items, scope) or convert(node, scope)]
+
+    def sets(node: exp.Expr) -> Sets:
+        if isinstance(node, exp.GroupingSets):
+            return [each for member in node.expressions for each in sets(member)]
+        if isinstance(node, exp.Rollup):
+            units = list(map(keys, node.expressions))
+            return [list(itertools.chain(*units[:n])) for n in range(len(units), -1, -1)]
+        if isinstance(node, exp.Cube):
+            return _product([[keys(member), []] for member in node.expressions])
+        return (
+            _product(list(map(sets, node.expressions)))
+            if isinstance(node, exp.Tuple)
+            else [keys(node)]
+        )
+
+    elements = list(group.expressions)
+    for suffix in (
+        x for key in ("rollup", "cube", "grouping_sets") for x in group.args.get(key) or ()
+    ):
+        # `a, b WITH ROLLUP` is `ROLLUP (a, b)`.
+        elements = (
+            [*elements, suffix] if suffix.expressions else [type(suffix)(expressions=elements)]
+        )
+    if group.args.get("all") and not elements:
+        return [[item.expr for item in items if item.expr.refs and not item.expr.flags & AGGREGATE]]
+    found = _product(list(map(sets, elements)))
+    return (
+        list({frozenset(each): each for each in found}.values())
+        if group.args.get("all") is False
+        else found
+    )
+
+
+def _product(factors: Sequence[Sets]) -> Sets:
+    if math.prod(map(len, factors)) > MAX_GROUPING_SETS:
+        raise ProgrammingError(f"GROUP BY may have at most {MAX_GROUPING_SETS} grouping sets")
+    return [list(itertools.chain(*choice)) for choice in itertools.product(*factors)]
+
+
+class Groups:
+    """The groups of a query, and the means to rewrite an expression of its rows to read them."""
+
+    def __init__(
+        self,
+        input: RelNode,
+        sets: Sets,
+        items: Sequence[Item],
+        others: Sequence[RexNode],
+        scope: Scope,
+        node: exp.Select,
+    ) -> None:
+        self._scope, self._clauses = scope, node
+        outer = scope.outer_aggregates or {}
+        keys = list(dict.fromkeys(key for each in sets for key in each))
+        calls = aggregates_in([*(item.expr for item in items), *others, *outer.values()])
+        if len(sets) == 1 and not scope.dialect.is_calcite:
+            sets = [
+                keys := [
+                    *keys,
+                    *_determined(keys, [*(item.expr for item in items), *others], scope),
+                ]
+            ]
+        is_calcite = scope.dialect.is_calcite
+        labels = {
+            x.expr: x.name or (f"EXPR${i}" if is_calcite else None)
+            for i, x in reversed(list(enumerate(items)))
+        }
+        key_names = [
+            labels.get(key) if is_calcite or not isinstance(key, RexInputRef) else None
+            for key in keys
+        ]
+        variable = scope.variable_in([*keys, *calls])
+        own_keys, own_calls = keys, calls
+        if is_calcite:
+            input, own_keys, own_calls = _computed_first(
+                input, keys, key_names, calls, variable, scope
+            )
+            key_names, variable = [], None
+        grouped = construct.group(
+            input,
+            own_keys,
+            own_calls,
+            [labels.get(call) for call in calls],
+            key_names=key_names,
+            grouping_sets=None
+            if len(sets) == 1
+            else [list(map(keys.index, each)) for each in sets],
+            variable=variable,
+            settings=scope.settings,
+        )
+        self.rel = grouped.rel
+        self._lift = lifter(grouped, keys, calls, self._ungrouped)
+
+    def _ungrouped(self, ref: RexInputRef) -> RexNode:
+        column = next(c for c in self._scope.columns.all if ref.index in c.fields)
+        raise ProgrammingError(
+            f'the column "{column.name}" is neither grouped nor aggregated',
+            "add it to GROUP BY, or put it in an aggregate such as ANY_VALUE",
+            next(
+                (
+                    self._scope.source.span(x)
+                    for x in self._clauses.find_all(exp.Column)
+                    if x.name.casefold() == column.name.casefold()
+                ),
+                None,
+            ),
+        )
+
+    def lift(self, exprs: Sequence[RexNode]) -> tuple[list[RexNode], int]:
+        """The expressions over the groups, and the variable through which their sub-queries see one."""
+        row = RexCorrelVariable(fresh_serial(), self.rel.row_type)
+        lifted = list(map(self._lift, exprs))
+        if any(expr.flags & CORRELATED for expr in lifted):
+            fields = input_refs(self._scope.row_type)
+            sources: dict[int, Sequence[RexNode]] = {self._scope.variable: fields}
+            sources |= {id: [call] for id, call in (self._scope.outer_aggregates or {}).items()}
+            for id, source in sources.items():
+
+                def to_group(access: RexFieldAccess, source: Sequence[RexNode] = source) -> RexNode:
+                    return RexFieldAccess(
+                        row, self._lift(source[access.index]).refs.bit_length() - 1
+                    )
+
+                lifted = list(map(rebinder(id, to_group).expression, lifted))
+        return lifted, row.id
+
+
+def _determined(keys: Sequence[RexNode], exprs: Sequence[RexNode], scope: Scope) -> list[RexNode]:
+    """Grouping by a table's key also groups by those of its columns that the query reads."""
+    grouped = {key.index for key in keys if isinstance(key, RexInputRef)}
+    tables = {c.table for c in scope.columns.all if c.is_key and c.fields[0] in grouped}
+    tables -= {c.table for c in scope.columns.all if c.is_key and c.fields[0] not in grouped}
+    if not tables:
+        return []
+    read: dict[RexNode, None] = {}
+    pending = list(exprs)
+    while pending:
+        expr = pending.pop()
+        if isinstance(expr, RexInputRef):
+            read[expr] = None
+        elif expr.refs and not isinstance(expr, RexAggregate) and expr not in keys:
+            pending += expr.operands
+    own = (scope.value(column) for column in scope.columns.all if column.table in tables)
+    return [ref for ref in own if ref in read and ref not in keys]
+
+
+def _computed_first(
+    input: RelNode,
+    keys: Sequence[RexNode],
+    key_names: Sequence[str | None],
+    calls: Sequence[RexAggregate],
+    variable: int | None,
+    scope: Scope,
+) -> tuple[RelNode, list[RexNode], list[RexAggregate]]:
+    """Calcite's converter always projects the keys and then the arguments, in that order."""
+    exprs = list(dict.fromkeys([*keys, *(x for call in calls for x in call.operands)]))
+    if not exprs and not calls:
+        return input, [], []
+    names = [*key_names, *(name_of(x, scope.row_type.names) for x in exprs[len(keys) :])]
+    if not exprs and not isinstance(input, Project):
+        return input, [], list(calls)
+    rel = construct.project(
+        input,
+        exprs or [literal(0)],
+        names,
+        variable,
+        scope.settings,
+        keep_names=isinstance(input, Values),
+    )
+    refs = dict(zip(exprs, input_refs(rel.row_type), strict=False))
+    moved = [call.with_operands(tuple(refs[x] for x in call.operands)) for call in calls]
+    return rel, [refs[key] for key in keys], moved

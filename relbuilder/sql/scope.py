@@ -1,0 +1,237 @@
+"""What names mean at each place in a query."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import attrs
+from sqlglot import exp
+
+from planner import construct
+from planner.construct import Settings
+from planner.construct.rows import name_of
+from planner.correlation import outer_accesses, owner
+from planner.names import matching, member
+from planner.nodes import RelNode
+from relbuilder.catalog import Catalog, Path
+from relbuilder.dialects import Dialect
+from relbuilder.sql.source import Source
+from rex import types
+from rex.calls import call
+from rex.errors import ProgrammingError, unknown_name
+from rex.nodes import (
+    CORRELATED,
+    RexAggregate,
+    RexCorrelVariable,
+    RexFieldAccess,
+    RexInputRef,
+    RexNode,
+    fresh_serial,
+)
+from rex.types import RelDataType
+
+
+class Query(NamedTuple):
+    """A query's plan and its column names. A step that only renames is not in the plan yet."""
+
+    rel: RelNode
+    names: Sequence[str]
+
+    def named(self) -> RelNode:
+        return construct.rename(self.rel, self.names)
+
+
+class Column(NamedTuple):
+    name: str
+    #: The alias or full name of its table.
+    table: Path
+    #: Its field; or, where USING merged columns of an outer join, the fields to COALESCE.
+    fields: tuple[int, ...]
+    #: It is part of its table's primary key.
+    is_key: bool = False
+
+    def shifted(self, by: int) -> Column:
+        return Column(self.name, self.table, tuple([f + by for f in self.fields]), self.is_key)
+
+
+@attrs.frozen(eq=False, slots=False)
+class Columns:
+    """The columns of a FROM clause. USING makes `visible` differ from `all`."""
+
+    #: What `t.name` and `t.*` can reach.
+    all: Sequence[Column] = ()
+    #: What `name` and `*` can reach.
+    visible: Sequence[Column] = ()
+
+    @staticmethod
+    def of_table(table: Path, names: Iterable[str], key: Sequence[int] = ()) -> Columns:
+        columns = [Column(name, table, (i,), i in key) for i, name in enumerate(names)]
+        return Columns(columns, columns)
+
+    def beside(self, right: Columns, width: int) -> Columns:
+        moved = [column.shifted(width) for column in right.all]
+        all = [*self.all, *moved]
+        if self.visible is self.all and right.visible is right.all:
+            return Columns(all, all)
+        return Columns(all, [*self.visible, *(column.shifted(width) for column in right.visible)])
+
+    @functools.cached_property
+    def _index(self) -> list[Mapping[str, list[Column]]]:
+        indexes: list[Mapping[str, list[Column]]] = []
+        for columns in (self.all,) if self.visible is self.all else (self.all, self.visible):
+            index = defaultdict(list)
+            for column in columns:
+                index[column.name.casefold()].append(column)
+            indexes.append(index)
+        return indexes
+
+    @functools.cached_property
+    def field_names(self) -> list[str]:
+        names = {column.fields[0]: column.name for column in self.all}
+        return [names.get(field, "") for field in range(max(names, default=-1) + 1)]
+
+    def find(self, table: Sequence[str], name: str, ignores_case: bool) -> Column | None:
+        found = self._index[0 if table else -1].get(name.casefold(), ())
+        found = in_table(found, table, ignores_case) if table else found
+        found = [found[i] for i in matching(name, [column.name for column in found], ignores_case)]
+        if len(found) > 1:
+            labels = dict.fromkeys(".".join([*column.table[-1:], column.name]) for column in found)
+            hint = f"write {' or '.join(labels)}" if len(labels) > 1 else "give each an alias"
+            raise ProgrammingError(f'the column "{name}" is ambiguous', hint)
+        return found[0] if found else None
+
+
+def in_table(columns: Sequence[Column], table: Sequence[str], ignores_case: bool) -> list[Column]:
+    names = ["\0".join(column.table[-len(table) :]) for column in columns]
+    return [columns[i] for i in matching("\0".join(table), names, ignores_case)]
+
+
+class Relation(NamedTuple):
+    """An item of FROM."""
+
+    rel: RelNode
+    columns: Columns
+
+
+@attrs.frozen(eq=False)
+class Environment:
+    """What is the same throughout one statement."""
+
+    source: Source
+    catalog: Catalog
+    settings: Settings
+    #: The types of the values given for `?`. With none, they follow from the context.
+    parameter_types: Sequence[RelDataType]
+    #: Converts a query. It is held here because expressions and queries contain each other.
+    query: Callable[[exp.Expr, Scope, bool], Query]
+
+
+@attrs.define(eq=False)
+class Scope:
+    """The row that a clause's expressions read, inside the scopes of the queries around it."""
+
+    env: Environment
+    parent: Scope | None = None
+    columns: Columns = Columns()
+    row_type: RelDataType = types.row_of((), ())
+    clause: str = "this clause"
+    #: Through this, sub-queries see the row.
+    variable: int = attrs.field(factory=fresh_serial)
+    ctes: dict[str, Query] = attrs.field(factory=dict)
+    windows: dict[str, exp.Window] = attrs.field(factory=dict)
+    #: The aliases of SELECT, and whether they come before the "columns", before the columns of
+    #: "outer" queries, or "last".
+    aliases: dict[str, RexNode] = attrs.field(factory=dict)
+    aliases_before: str = "last"
+    #: Has the first say on every name: for lambdas and for MATCH_RECOGNIZE.
+    special: Callable[[Sequence[str]], RexNode | None] | None = None
+    special_calls: Callable[[str, Sequence[exp.Expr], Scope], RexNode | None] | None = None
+    #: None where aggregates are not allowed. Else, those that stand in a sub-query but read only
+    #: this scope's columns, by the number of the one-field variable that stands in for each.
+    outer_aggregates: dict[int, RexAggregate] | None = None
+
+    @property
+    def source(self) -> Source:
+        return self.env.source
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.env.source.dialect
+
+    @property
+    def settings(self) -> Settings:
+        return self.env.settings
+
+    def call(self, name: str, *operands: RexNode) -> RexNode:
+        return call(name, *operands, system=self.env.settings.system)
+
+    def over(self, relation: Relation, clause: str) -> Scope:
+        """The scope, inside this one, of a clause that reads `relation`."""
+        return Scope(self.env, self, relation.columns, relation.rel.row_type, clause)
+
+    def chain(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def variable_in(self, exprs: Sequence[RexNode]) -> int | None:
+        """The variable, if a sub-query in `exprs` reads the row through it."""
+        correlated = [expr for expr in exprs if expr.flags & CORRELATED]
+        return self.variable if self.variable in map(owner, outer_accesses(correlated)) else None
+
+    def value(self, column: Column, from_inside: bool = False) -> RexNode:
+        if from_inside:
+            row = RexCorrelVariable(self.variable, self.row_type)
+            fields: list[RexNode] = [RexFieldAccess(row, field) for field in column.fields]
+        else:
+            fields = [RexInputRef(field, self.row_type.types[field]) for field in column.fields]
+        return fields[0] if len(fields) == 1 else self.call("COALESCE", *fields)
+
+    def find(self, parts: Sequence[str]) -> RexNode | None:
+        """The value of `column`, `table.column` or `schema.table.column`, and then of its fields."""
+        for scope in self.chain():
+            if scope.special and (found := scope.special(parts)):
+                return found
+            if scope is self and self.aliases_before == "columns" and (found := self._alias(parts)):
+                return found
+            for length in range(len(parts) - 1, -1, -1) if scope.columns.all else ():
+                if column := scope.columns.find(
+                    parts[:length], parts[length], self.dialect.ignores_case
+                ):
+                    return self.members(scope.value(column, scope is not self), parts[length + 1 :])
+            if scope is self and self.aliases_before == "outer" and (found := self._alias(parts)):
+                return found
+        return self._alias(parts)
+
+    def name_of(self, expr: RexNode) -> str | None:
+        """The name of the column that an expression is, or is a cast of."""
+        return name_of(expr, self.columns.field_names)
+
+    def members(self, record: RexNode, names: Sequence[str]) -> RexNode:
+        for name in names:
+            record = member(record, name, self.dialect.ignores_case)
+        return record
+
+    def _alias(self, parts: Sequence[str]) -> RexNode | None:
+        key = self.env.catalog.key(parts[0], self.aliases) if len(parts) == 1 else None
+        return None if key is None else self.aliases[key]
+
+    def unknown(self, parts: Sequence[str]) -> ProgrammingError:
+        columns = [column for scope in self.chain() for column in scope.columns.all]
+        tables = list(dict.fromkeys(column.table[-1] for column in columns if column.table))
+        if len(parts) == 1:
+            names = [*(column.name for column in columns), *self.aliases]
+            return unknown_name("column", parts[0], names, ", ".join(tables[:5]))
+        if own := in_table(columns, parts[:-1], self.dialect.ignores_case):
+            return unknown_name("column", parts[-1], (column.name for column in own), parts[-2])
+        return unknown_name("table", ".".join(parts[:-1]), tables, "FROM")
+
+    def cte(self, name: str) -> Query | None:
+        for scope in self.chain():
+            if scope.ctes and (key := self.env.catalog.key(name, scope.ctes)) is not None:
+                return scope.ctes[key]
+        return None

@@ -1,0 +1,134 @@
+"""A statement's text, and what the token rewriter has noted about places in it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+from sqlglot import exp
+from sqlglot.errors import ParseError
+from sqlglot.tokens import Token
+
+from relbuilder.dialects import Dialect
+from relbuilder.sql import tokens
+from relbuilder.sql.tokens import Item, T
+from relbuilder.type_names import TypeReader
+from rex.errors import Error, NotSupportedError, ProgrammingError, Span
+from rex.types import RelDataType
+
+
+@attrs.define(eq=False)
+class Source:
+    """Syntax that sqlglot lacks is handed to it as a number or a call, and a note says what it was."""
+
+    text: str
+    dialect: Dialect
+    notes: list[Any] = attrs.field(factory=list)
+    #: Where each `?` stands.
+    parameters: list[int] = attrs.field(factory=list)
+    is_stream: bool = False
+
+    def noted(self, note: object, place: Item) -> Token:
+        """A token that parses as a number, and that `note_on` turns back into the note."""
+        self.notes.append(note)
+        return tokens.token(T.NUMBER, f"#{len(self.notes) - 1}", place)
+
+    def note_on(self, node: exp.Expr | None) -> Any:
+        if isinstance(node, exp.Literal) and not node.is_string and node.this.startswith("#"):
+            return self.notes[int(node.this[1:])]
+        return None
+
+    def error(self, message: str, place: Item, hint: str = "") -> ProgrammingError:
+        return ProgrammingError(message, hint, tokens.span(self.text, place))
+
+    def read_type(self, items: list[Item], start: int) -> tuple[RelDataType, int]:
+        """The type that begins at `items[start]`, and the position after it."""
+        end = start + 1
+        angles = 0
+        while (
+            end < len(items)
+            and (angles or items[end].token_type is not T.COMMA)
+            and end - start < 4096
+        ):
+            if tokens.word(items[start]) in ("STRUCT", "ARRAY", "MAP", "ROW"):
+                angles += {"<": 1, ">": -1}.get(tokens.word(items[end]), 0)
+            elif end - start > 40:
+                break
+            end += 1
+        words = [list(tokens.words_of([item])) for item in items[start:end]]
+        reader = TypeReader([word for each in words for word in each], self.dialect)
+        try:
+            type = reader.type()
+        except Error as error:
+            raise error.locate(tokens.span(self.text, items[min(start, len(items) - 1)])) from None
+        left = reader.position
+        for each in words:
+            left, start = left - len(each), start + (left > 0)
+        return type, start
+
+    def parse(self, rewritten: list[Token]) -> exp.Expr:
+        grammar, _, parser = tokens.reader(self.dialect)
+        reading = parser(dialect=grammar)
+        try:
+            tree = reading.parse(rewritten, self.text)[0]
+        except ParseError as error:
+            raise self._syntax_error(error, rewritten) from None
+        except (AttributeError, IndexError, TypeError, ValueError, AssertionError) as error:
+            # sqlglot meets some malformed input with these.
+            raise self.error("cannot parse this statement", rewritten[0]) from error
+        if tree is None:
+            raise self.error("cannot parse this statement", rewritten[0])
+        return tree
+
+    def _syntax_error(self, error: ParseError, rewritten: list[Token]) -> ProgrammingError:
+        detail = error.errors[0] if error.errors else {}
+        place = detail.get("line"), detail.get("col"), detail.get("highlight")
+        texts = ((t, self.text[t.start : t.end + 1]) for t in rewritten)
+        near = next((t for t, text in texts if (t.line, t.col, text) == place), rewritten[-1])
+        description = detail.get("description", "")
+        is_plain = description.startswith("Expect") and "<" not in description
+        hint = description[0].lower() + description[1:] if is_plain else ""
+        return self.error(
+            f'syntax error at "{self.text[near.start : near.end + 1][:40]}"', near, hint
+        )
+
+    def name(self, node: exp.Expr) -> str:
+        """The name that an identifier stands for."""
+        if isinstance(node, exp.Column) and not node.table:
+            node = node.this
+        if not isinstance(node, exp.Identifier):
+            raise ProgrammingError("expected a name here", at=self.span(node))
+        # The rewriter hides a name from sqlglot by putting a blank after it.
+        return node.name if node.quoted else self.dialect.fold(node.name.rstrip(" "))
+
+    def path(self, table: exp.Expr) -> list[str]:
+        if not isinstance(table, exp.Table) or not table.parts:
+            raise ProgrammingError("expected the name of a table here", at=self.span(table))
+        return [self.name(part) for part in table.parts]
+
+    def span(self, node: exp.Expr) -> Span | None:
+        """The place of the first name or literal in a tree, or in the nearest one around it."""
+        around: exp.Expr | None = node
+        while around is not None:
+            parts = around.parts if isinstance(around, exp.Column | exp.Table) else []
+            places = [part.meta for part in parts if "start" in part.meta]
+            if first := places or [next((x.meta for x in around.dfs() if "start" in x.meta), {})]:
+                if first[0]:
+                    return Span(self.text, first[0]["start"], first[-1]["end"] + 1)
+            around = around.parent
+        return None
+
+    def only(self, node: exp.Expr, *known: str) -> None:
+        """Refuses a node that has any part but these, which would otherwise be ignored."""
+        for key, value in node.args.items():
+            if value and key not in known:
+                raise self.unsupported(
+                    node, f"{key.strip('_').replace('_', ' ').upper()} in {_title(node)}"
+                )
+
+    def unsupported(self, node: exp.Expr, what: str = "") -> NotSupportedError:
+        return NotSupportedError(f"{what or _title(node)} is not supported", at=self.span(node))
+
+
+def _title(node: exp.Expr) -> str:
+    return "".join(" " * c.isupper() + c for c in type(node).__name__).strip().upper()

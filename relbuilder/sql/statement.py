@@ -1,0 +1,131 @@
+"""From text to statements, and from a statement to its plan."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
+
+import attrs
+from sqlglot import exp
+
+from planner.construct import Settings
+from planner.correlation import finished
+from planner.nodes import Delta, RelNode
+from relbuilder.catalog import Catalog
+from relbuilder.dialects import Dialect, builder_settings
+from relbuilder.sql import definitions, merge, queries, tokens, writes
+from relbuilder.sql.rewriter import rewrite
+from relbuilder.sql.scope import Environment, Scope
+from relbuilder.sql.source import Source
+from relbuilder.sql.table_definition import RowsOf
+from relbuilder.sql.tokens import Item, phrase_at, word
+from rex.errors import NotSupportedError, ProgrammingError, Span
+from rex.types import RelDataType
+
+_WRITES: dict[type[exp.Expr], Callable[[Any, Scope], RelNode]] = {
+    exp.Insert: writes.insert,
+    exp.Update: writes.update,
+    exp.Delete: writes.delete,
+    exp.TruncateTable: writes.truncate,
+    exp.Merge: merge.merge,
+}
+
+
+@attrs.frozen(eq=False)
+class Statement:
+    source: Source
+    tree: exp.Expr
+    start: Span
+    explains: Literal["logical", "physical"] | None
+
+    @property
+    def parameter_count(self) -> int:
+        return len(self.source.parameters)
+
+    @property
+    def has_plan(self) -> bool:
+        return isinstance(self.tree, exp.Query) or type(self.tree) in _WRITES
+
+    def plan(self, catalog: Catalog, parameter_types: Sequence[RelDataType] = ()) -> RelNode:
+        with self._scope(catalog, parameter_types) as scope:
+            if not self.has_plan:
+                raise ProgrammingError("only a query, INSERT, UPDATE, DELETE or MERGE has a plan")
+            if write := _WRITES.get(type(self.tree)):
+                return finished(write(self.tree, scope))
+            rel = queries.query(self.tree, scope, True).named()
+            return finished(Delta(rel) if self.source.is_stream else rel)
+
+    def perform(
+        self, catalog: Catalog, parameter_types: Sequence[RelDataType], rows_of: RowsOf
+    ) -> None:
+        """Carries out a statement that has no plan."""
+        with self._scope(catalog, parameter_types) as scope:
+            definitions.perform(self.tree, scope, rows_of)
+
+    @contextlib.contextmanager
+    def _scope(self, catalog: Catalog, parameter_types: Sequence[RelDataType]) -> Iterator[Scope]:
+        settings = _settings(self.source.dialect)
+        try:
+            yield Scope(Environment(self.source, catalog, settings, parameter_types, queries.query))
+        except RecursionError:
+            raise tokens.too_deep(self.start) from None
+        except (ProgrammingError, NotSupportedError) as error:
+            raise error.locate(self.start) from None
+
+
+@functools.cache
+def _settings(dialect: Dialect) -> Settings:
+    if not dialect.is_calcite:
+        return builder_settings(dialect)
+    return Settings(
+        system=dialect.system,
+        prune_input_of_aggregate=False,
+        aggregate_unique=True,
+        push_join_condition=True,
+    )
+
+
+def parse(text: str, dialect: Dialect) -> Iterator[Statement]:
+    """The statements of a script, each parsed when it is reached."""
+    if not isinstance(text, str):
+        raise ProgrammingError(f"SQL is a string, not a {type(text).__name__}")
+    return (_statement(Source(text, dialect), items) for items in tokens.statements(text, dialect))
+
+
+def parse_one(text: str, dialect: Dialect) -> Statement:
+    statements = parse(text, dialect)
+    first, second = next(statements, None), next(statements, None)
+    if first is None:
+        raise ProgrammingError("there is no statement in this text")
+    if second:
+        raise ProgrammingError(
+            "only one statement can be given here", "use executescript()", second.start
+        )
+    return first
+
+
+def _statement(source: Source, items: list[Item]) -> Statement:
+    start = tokens.span(source.text, items[0])
+    explains: Literal["logical", "physical"] | None = None
+    if word(items[0]) == "EXPLAIN":
+        explains, position = "physical", 1
+        for phrase in ("PLAN", "WITH IMPLEMENTATION", "WITHOUT IMPLEMENTATION", "AS TEXT", "FOR"):
+            if phrase_at(items, position, phrase):
+                explains = "logical" if phrase.startswith("WITHOUT") else explains
+                position += len(phrase.split())
+        if word(tokens.at(items, position)) in ("ANALYZE", "INCLUDING", "EXCLUDING", "AS"):
+            raise NotSupportedError(
+                "this option of EXPLAIN is not supported",
+                at=tokens.span(source.text, items[position]),
+            )
+        items = items[position:]
+        if not items:
+            raise ProgrammingError("EXPLAIN needs a statement", at=start)
+    try:
+        tree = source.parse(rewrite(source, items))
+    except RecursionError:
+        raise tokens.too_deep(start) from None
+    source.parameters.sort()
+    return Statement(source, tree, start, explains)
