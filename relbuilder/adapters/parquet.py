@@ -53,7 +53,8 @@ class ParquetTable(FileTable):
             return None
         aliases = ", ".join(f"c{i}" for i in range(len(columns)))
         # Left on, a folder named `year=2024` would add or replace a column.
-        source = f"read_parquet({path}, hive_partitioning = false)"
+        # A row group's bounds leave NaN out, so DuckDB must not skip one by them alone.
+        source = f"read_parquet({path}, hive_partitioning = false, can_have_nan = true)"
         return f"SELECT {', '.join(columns)} FROM {source} AS file({aliases})"
 
     def _batches(self, fields: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
