@@ -236,14 +236,26 @@ def SINGLE(value: Any, count: int | None) -> Any:
 
 @aggregate("GROUPING", (ANY, ...), types.BIGINT, nulls=NEVER, called=("GROUPING", "GROUPING_ID"))
 def GROUPING() -> None:
-    """A bit for each argument, the first highest: 1 if this row's grouping set leaves it out."""
+    """A bit for each argument, the first highest: 1 if this row's grouping set leaves it out.
+
+    >>> evaluate("x, GROUPING(x) FROM t GROUP BY ROLLUP (x) ORDER BY x DESC", x=[7])
+    (None, 1)
+    """
 
 
 @aggregate("GROUP_ID", (), types.BIGINT, nulls=NEVER)
 def GROUP_ID() -> None:
-    """0, or `n` in the rows of the `n`th repeat of a grouping set."""
+    """0, or `n` in the rows of the `n`th repeat of a grouping set.
+
+    >>> evaluate("GROUP_ID() AS n FROM t GROUP BY GROUPING SETS (x, x) ORDER BY n DESC", x=[7])
+    (1,)
+    """
 
 
 @aggregate("LITERAL_AGG", (ANY,), same_as(0), nulls=lambda operands: operands[0].type.nullable)
 def LITERAL_AGG() -> None:
-    """Its constant argument, for every group."""
+    """Its constant argument, for every group.
+
+    >>> evaluate("LITERAL_AGG('yes')", x=[1, 2])
+    ('yes',)
+    """

@@ -38,7 +38,7 @@ Elements = list[Any]
     per_call=True,
     fails=False,
     called=(*list_or_array("CONTAINS", "HAS"), "CONTAINS"),
-    sql={"duckdb": if_comparable("list_contains({0}, {1})")},
+    sql={"duckdb": if_comparable("CASE WHEN {1} IS NOT NULL THEN list_contains({0}, {1}) END")},
 )
 def ARRAY_CONTAINS(call: RexCall) -> Callable[[Elements, Any], bool]:
     """Whether an element equals the value.

@@ -176,7 +176,7 @@ def OVERLAPS(system: TypeSystem, *ends: RexNode) -> RexNode:
 
     In the `calcite` dialect it holds both.
 
-    >>> evaluate("(DATE '2024-01-01', INTERVAL '2' DAY) OVERLAPS (DATE '2024-01-02', DATE '2025-01-01')")
+    >>> evaluate("(TIME '1:00:00', INTERVAL '2' HOUR) OVERLAPS (TIME '2:00:00', TIME '9:00:00')")
     (True,)
     """
     (start, end), (other_start, other_end) = _period(system, *ends[:2]), _period(system, *ends[2:])

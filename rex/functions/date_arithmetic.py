@@ -10,6 +10,7 @@ from rex import intervals, types
 from rex.calls import call
 from rex.errors import ProgrammingError
 from rex.functions.parameters import FLAG, INT, Parameter, keyword
+from rex.functions.spellings import clamped
 from rex.functions.table import Operator, Spelling, constant, documented, macro, scalar
 from rex.functions.time_units import (
     CLOCK_UNITS,
@@ -38,6 +39,7 @@ _DAYS = Parameter("integer", types.INTEGERS, types.INTEGER)
 _MOMENT = Parameter("datetime", types.DATETIMES, types.TIMESTAMP)
 _MOMENT_OR_TEXT = Parameter("datetime", types.DATETIMES, types.TIMESTAMP, types.STRINGS)
 _INTERVAL = Parameter("interval", types.INTERVALS, types.DURATION)
+_YEARS = 10_000
 _KINDS = {"YEAR_MONTH": types.MONTHS, "DAY_TIME": types.DURATION}
 
 
@@ -85,6 +87,12 @@ def _duckdb_moved(call: RexCall) -> str:
     return duckdb_moment(call, f"{duckdb_timestamp(call, 0)} {sign} {{1}}")
 
 
+def _duckdb_count(count: str, unit: str) -> str:
+    """A count of days, months or microseconds, cut to one that is still too large for any date."""
+    limit = _YEARS * {"DAY": 366, "MONTH": 12, "MICROSECOND": 366 * DAY}[unit]
+    return f"CAST({clamped(count, -limit, limit)} AS {'INTEGER' if limit < 2**31 else 'BIGINT'})"
+
+
 def _move(name: str, sign: int, direction: str, examples: str) -> Operator:
     doc = f"""So much {direction}. A day that the new month lacks becomes its last.
 
@@ -115,7 +123,7 @@ def _move_by_days(name: str, sign: int, direction: str) -> Operator:
     """
     spellings: dict[str, Spelling] = {
         "": f"{{0}} {name} {{1}} * INTERVAL '1' DAY",
-        "duckdb": lambda call: duckdb_moment(call, f"{{0}} {name} CAST({{1}} AS INTEGER)"),
+        "duckdb": lambda call: duckdb_moment(call, f"{{0}} {name} {_duckdb_count('{1}', 'DAY')}"),
     }
     return scalar(name, (_DATE, _DAYS), types.DATE, sql=spellings)(documented(doc, move))
 
@@ -252,10 +260,10 @@ def _added_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
 def _duckdb_added(call: RexCall) -> str:
     unit = unit_of(call.operands[0], SPANS)
     count = f"CAST({{1}} AS HUGEINT) * {SPANS[unit]}"
-    if unit in MONTHS_IN:
-        span = f"to_months(CAST({count} AS INTEGER))"
-    else:
-        span = f"to_microseconds(CAST({count}{f' % {DAY}' * (call.type.name == 'TIME')} AS BIGINT))"
+    if call.type.name == "TIME":
+        count += f" % {DAY}"
+    smallest = "MONTH" if unit in MONTHS_IN else "MICROSECOND"
+    span = f"to_{smallest.lower()}s({_duckdb_count(count, smallest)})"
     return duckdb_moment(call, f"{duckdb_timestamp(call, 2)} + {span}")
 
 

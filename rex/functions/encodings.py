@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import binascii
 import zlib
+from collections.abc import Sequence
 
 import attrs
 
@@ -11,12 +12,14 @@ from rex import types
 from rex.casts import cast
 from rex.errors import DataError, ProgrammingError
 from rex.functions.dialects import general
-from rex.functions.parameters import BYTES, INT, TEXT, Parameter
+from rex.functions.parameters import ANY, BYTES, INT, TEXT, Parameter, keyword
 from rex.functions.spellings import NOT_IN_DUCKDB
+from rex.functions.substrings import part_of
 from rex.functions.table import constant, documented, macro, scalar
 from rex.literals import literal
 from rex.nodes import RexNode
 from rex.type_system import TypeSystem
+from rex.types import RelDataType
 
 _DATA = attrs.evolve(TEXT, name="text or bytes", accepts=types.STRINGS | types.BINARIES)
 _INTEGER = Parameter("integer", types.INTEGERS, types.BIGINT)
@@ -113,7 +116,7 @@ def HEX(data: str | bytes) -> str:
     return _bytes(data).hex().upper()
 
 
-@macro("TO_HEX", (Parameter("any"),))
+@macro("TO_HEX", (ANY,))
 def TO_HEX(system: TypeSystem, value: RexNode) -> RexNode:
     """HEX, in lower case.
 
@@ -230,6 +233,37 @@ def FROM_UTF8(_: TypeSystem, data: RexNode) -> RexNode:
     ('é',)
     """
     return cast(data, types.VARCHAR)
+
+
+_CHARACTER_SETS = {
+    **dict.fromkeys(("UTF8", "UTF8MB4", "UTF16", "UTF32"), "utf-8"),
+    **{name: name for name in ("LATIN1", "ASCII", "GBK", "BIG5")},
+}
+
+
+def _transcoded_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
+    keyword(operands[1], _CHARACTER_SETS, "character set")
+    return part_of(0)(operands, system)
+
+
+@scalar(
+    "TRANSLATE",
+    (TEXT, TEXT),
+    _transcoded_type,
+    called=("$TRANSCODE",),
+    sql={"": lambda call: f"CONVERT({{0}} USING {constant(call.operands[1])})", **NOT_IN_DUCKDB},
+)
+def TRANSCODE(text: str, character_set: str) -> str:
+    """`CONVERT(text USING set)`: the same text. A character that the set lacks is an error.
+
+    >>> evaluate("CONVERT('café' USING latin1)")
+    ('café',)
+    """
+    try:
+        text.encode(_CHARACTER_SETS[character_set])
+    except UnicodeEncodeError as error:
+        raise DataError(f"{character_set} has no {text[error.start]!r}") from None
+    return text
 
 
 @scalar("URL_ENCODE", (TEXT,), types.VARCHAR, fails=False)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from rex import types
 from rex.errors import DataError
 from rex.functions.parameters import BYTES, INT, Parameter
-from rex.functions.spellings import NOT_IN_DUCKDB, refusing
+from rex.functions.spellings import NOT_IN_DUCKDB, clamped, refusing
 from rex.functions.table import Accumulator, aggregate, documented, scalar
 from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
@@ -77,7 +77,7 @@ def _places(count: int) -> int:
     return min(count, 64)
 
 
-_DUCKDB_PLACES = "CASE WHEN {1} > 64 THEN 64 ELSE {1} END"
+_DUCKDB_PLACES = clamped("{1}", 0, 64)
 
 
 @scalar(
@@ -92,7 +92,7 @@ _DUCKDB_PLACES = "CASE WHEN {1} > 64 THEN 64 ELSE {1} END"
         "duckdb": refusing(
             "{1} < 0",
             _NEGATIVE_SHIFT,
-            f"CASE WHEN {{0}} IS NOT NULL THEN {{0}} * (CAST(1 AS HUGEINT) << {_DUCKDB_PLACES}) END",
+            f"{{0}} * (CAST(1 AS HUGEINT) << {_DUCKDB_PLACES})",
         ),
     },
 )

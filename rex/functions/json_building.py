@@ -172,7 +172,7 @@ def _with_behaviour(operands: Sequence[RexNode], usual: str) -> Sequence[RexNode
 
 @macro("JSON_ARRAY", (optional(ANY), ...))
 def PLAIN_JSON_ARRAY(system: TypeSystem, *operands: RexNode) -> RexNode:
-    """An array of the values. NULLs are left out, but not in the dialects of MySQL, SQLite and DuckDB.
+    """An array of the values. NULLs are left out, except in `mysql`, `sqlite` and `duckdb`.
 
     >>> evaluate("JSON_ARRAY(1, NULL, 'a')")
     ('[1,"a"]',)
@@ -234,7 +234,8 @@ def _gathering(
     ) -> None:
         name, keeps = f"JSON_{kind}AGG_{on_null}", on_null == "NULL_ON_NULL"
         arguments = ", ".join("kx"[-len(signature) :])
-        doc = f"""A JSON {kind.lower()} of the values{", NULLs too" if keeps else " that are not NULL"}.
+        which = ", NULLs too" if keeps else " that are not NULL"
+        doc = f"""A JSON {kind.lower()} of the values{which}.
 
     >>> evaluate("{name}({arguments} ORDER BY k)", k=["a", "b"], x=[1, None])
     ({shown!r},)

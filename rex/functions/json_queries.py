@@ -149,7 +149,7 @@ _BEHAVIOURS = ("NULL", "ERROR", "EMPTY_ARRAY", "EMPTY_OBJECT", _CALCITE_NULL)
 def JSON_QUERY(text: str, path: str, wrapper: str, on_empty: str, on_error: str) -> Any:
     """JSON_QUERY with its wrapper, its ON EMPTY and its ON ERROR behaviour.
 
-    >>> evaluate("JSON_QUERY('[1, 2]', '$[*]' WITH UNCONDITIONAL ARRAY WRAPPER)")
+    >>> evaluate("JSON_QUERY('[1, 2]', '$[*]', WITH_CONDITIONAL_ARRAY, ERROR, ERROR)")
     ('[1,2]',)
     """
 

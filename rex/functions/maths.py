@@ -12,11 +12,11 @@ from rex.calls import call
 from rex.casts import cast
 from rex.conversions import identity
 from rex.errors import DataError
-from rex.functions.arithmetic import to_places
+from rex.functions.arithmetic import ROUND, to_places
 from rex.functions.dialects import general, in_dialects
 from rex.functions.parameters import FLOAT, INT, NUMBER, optional
 from rex.functions.spellings import NOT_IN_DUCKDB, refusing
-from rex.functions.table import Operator, documented, macro, scalar
+from rex.functions.table import Operator, constant, documented, macro, scalar
 from rex.literals import literal
 from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
@@ -124,7 +124,7 @@ def _truncated_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataT
     type = _number_type(operands, system)
     if type.name != "DECIMAL" or not system.widens:
         return type
-    places = getattr(operands[1], "value", None) if operands[1:] else 0
+    places = constant(operands[1]) if operands[1:] else 0
     scale = min(max(places, 0), type.fraction_digits) if isinstance(places, int) else type.scale
     return system.decimal(type.whole_digits, scale or 0)
 
@@ -133,7 +133,7 @@ def _duckdb_truncate(call: RexCall) -> str | None:
     if len(call.operands) == 1:
         return _unless_whole("trunc({0})")(call)
     # On a float DuckDB cuts the binary value, so 0.29 would become 0.28.
-    places = getattr(call.operands[1], "value", None)
+    places = constant(call.operands[1])
     return "trunc({0}, {1})" if call.type.name == "DECIMAL" and places in range(39) else None
 
 
@@ -153,6 +153,29 @@ def TRUNCATE(number: Any, places: int = 0) -> Any:
     (Decimal('-1.25'), Decimal('1'), 1200)
     """
     return to_places(number, places, decimal.ROUND_DOWN)
+
+
+def _duckdb_round_even(call: RexCall) -> str | None:
+    if call.type.name != "DOUBLE" or any(constant(places) != 0 for places in call.operands[1:]):
+        return None
+    return "CASE WHEN abs({0} - trunc({0})) = 0.5 THEN round({0} / 2) * 2 ELSE round({0}) END"
+
+
+@scalar(
+    "ROUND_EVEN",
+    (NUMBER, optional(INT)),
+    ROUND.returns,
+    checked=True,
+    called=("ROUND_EVEN", "BROUND"),
+    sql={"duckdb": _duckdb_round_even},
+)
+def ROUND_EVEN(number: Any, places: int = 0) -> Any:
+    """Rounded to that many decimal places, with a half going to the even neighbour.
+
+    >>> evaluate("ROUND_EVEN(2.5e0), ROUND_EVEN(3.5e0), ROUND_EVEN(0.125, 2)")
+    (2.0, 4.0, Decimal('0.12'))
+    """
+    return to_places(number, places, decimal.ROUND_HALF_EVEN)
 
 
 def _real(
@@ -328,7 +351,7 @@ def ISFINITE(number: float) -> bool:
 def DIV(system: TypeSystem, dividend: RexNode, divisor: RexNode) -> RexNode:
     """The quotient, cut towards zero to a whole number.
 
-    >>> evaluate("DIV(-7, 2), DIV(7.5, 0.2)")
+    >>> evaluate("-7 DIV 2, 7.5 DIV 0.2")
     (-3, 37)
     """
     given = [dividend.type, divisor.type]

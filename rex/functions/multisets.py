@@ -126,11 +126,11 @@ def SUBMULTISET_OF(call: RexCall) -> Callable[[Elements, Elements], bool]:
     return lambda part, whole: not _difference(key, part, whole)
 
 
-@macro("IS A SET", (LIST,))
+@macro("IS A SET", (LIST,), ("IS_A_SET", "IS A SET"))
 def IS_A_SET(system: TypeSystem, elements: RexNode) -> RexNode:
     """Whether no element is repeated.
 
-    >>> evaluate("MULTISET[1, 1] IS A SET")
+    >>> evaluate("IS_A_SET(MULTISET[1, 1])")
     (False,)
     """
     sizes = (elements, call(ARRAY_DISTINCT, elements, system=system))

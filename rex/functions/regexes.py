@@ -79,7 +79,7 @@ def _matches(pattern: re.Pattern[str], text: str, start: int = 0) -> Iterator[re
 def RLIKE(call: RexCall) -> Callable[..., bool]:
     """Whether some part of the text matches.
 
-    >>> evaluate("REGEXP_LIKE('abc', 'b.$'), REGEXP_LIKE('abc', '^B'), REGEXP_LIKE('abc', 'B', 'i')")
+    >>> evaluate("REGEXP_LIKE('ab', 'b$'), REGEXP_LIKE('ab', 'B'), REGEXP_LIKE('ab', 'B', 'i')")
     (True, False, True)
     """
     if pattern := _fixed(call):

@@ -26,6 +26,12 @@ def refusing(condition: str, message: str, value: str) -> Callable[[RexCall], st
     return spell
 
 
+def clamped(number: str, low: int, high: int) -> str:
+    """The nearest number in that range, or NULL. DuckDB takes many counts in only 32 bits."""
+    ends = f"WHEN {number} < {low} THEN {low} WHEN {number} > {high} THEN {high}"
+    return f"CASE {ends} ELSE {number} END"
+
+
 def by_count(spellings: Mapping[int, Spelling]) -> Callable[[Any], str | None]:
     """A spelling for each number of operands. Any other number is UNSUPPORTED."""
 

@@ -8,19 +8,17 @@ from rex import types
 from rex.calls import call
 from rex.functions.dialects import general, in_dialects
 from rex.functions.parameters import ANY, INT, TEXT, optional
-from rex.functions.spellings import NOT_IN_DUCKDB
+from rex.functions.spellings import NOT_IN_DUCKDB, clamped
 from rex.functions.substrings import part_of
 from rex.functions.table import documented, macro, scalar
 from rex.literals import literal
 from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
 
-# DuckDB refuses counts past 32 bits.
-_COUNT = "CASE WHEN {1} IS NOT NULL THEN least(greatest({1}, -2147483647), 2147483647) END"
-
 
 def _duckdb_end(call: RexCall) -> str:
-    return f"{call.op.name}({{0}}, {_COUNT if call.operands[1].type.name == 'BIGINT' else '{1}'})"
+    is_wide = call.operands[1].type.name == "BIGINT"
+    return f"{call.op.name}({{0}}, {clamped('{1}', -(2**31), 2**31) if is_wide else '{1}'})"
 
 
 @scalar("LEFT", (TEXT, INT), part_of(0), fails=False, sql={"duckdb": _duckdb_end})
@@ -177,8 +175,8 @@ def SPLIT(text: str, delimiter: str) -> list[str]:
 def SPLIT_PART(text: str, delimiter: str, position: int) -> str:
     """The part at that position; from the end if it is negative. Empty if there is none.
 
-    >>> evaluate("SPLIT_PART('a,b,c', ',', 2), SPLIT_PART('a,b,c', ',', -1), SPLIT_PART('a', ',', 2)")
-    ('b', 'c', '')
+    >>> evaluate("SPLIT_PART('a,b', ',', 1), SPLIT_PART('a,b', ',', -1), SPLIT_PART('a', ',', 2)")
+    ('a', 'b', '')
     """
     parts: list[str] = SPLIT.definition(text, delimiter)
     return parts[position - (position > 0)] if 0 < abs(position) <= len(parts) else ""

@@ -1,4 +1,7 @@
-"""Aggregates of spread and of linear relation. All follow from sums of squares and products."""
+"""Aggregates of spread and of linear relation. All follow from sums of squares and products.
+
+An infinity or a NaN among the values gives NaN.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from typing import Any, NamedTuple
 
 from rex import types
 from rex.conversions import number_fitter
-from rex.functions.aggregates import count_one
+from rex.functions.aggregates import COUNT, count_one
 from rex.functions.logic import united
 from rex.functions.parameters import ANY, NUMBER
 from rex.functions.table import (
@@ -94,7 +97,10 @@ def _statistic(
         is_exact, fit = call.type.name in types.EXACT, number_fitter(call.type)
 
         def finish(state: tuple[Any, ...]) -> Any:
-            result = compute(_Moments(*state)) if state[0] else None
+            moments = _Moments(*state)
+            if not math.isfinite(moments.x + moments.y):
+                return math.nan
+            result = compute(moments) if moments.n else None
             if result is None:
                 return None
             return fit(_decimal(Fraction(result)) if is_exact else result)
@@ -102,12 +108,11 @@ def _statistic(
         return Accumulator(_no_moments, _moments(Fraction if is_exact else float), finish)
 
     def in_duckdb(call: RexAggregate) -> str | None:
-        doubles = ", ".join(f"CAST({{{i}}} AS DOUBLE)" for i in range(1 + pairs))
-        return (
-            (duckdb or f"{name}({{*}})").replace("{*}", doubles)
-            if call.type.name == "DOUBLE"
-            else None
-        )
+        doubles = [f"CAST({{{i}}} AS DOUBLE)" for i in range(1 + pairs)]
+        value = (duckdb or f"{name}({{*}})").replace("{*}", ", ".join(doubles))
+        is_spoiled = f"NOT isfinite(sum({' + '.join(doubles)}))"
+        spelling = f"CASE WHEN {is_spoiled} THEN CAST('NaN' AS DOUBLE) ELSE {value} END"
+        return spelling if call.type.name == "DOUBLE" else None
 
     y, x = (1, 2, 6), (1, 3, 5)
     example = _Moments(3, 3, 3, 14, 8, 10)
@@ -199,7 +204,14 @@ _statistic(
 )
 
 
-@aggregate("REGR_COUNT", (ANY, ANY), types.BIGINT, nulls=NEVER, per_call=True)
+@aggregate(
+    "REGR_COUNT",
+    (ANY, ANY),
+    types.BIGINT,
+    nulls=NEVER,
+    per_call=True,
+    sql={"duckdb": COUNT.sql[""]},
+)
 def REGR_COUNT(_: RexAggregate) -> Accumulator:
     """The number of pairs in which neither is NULL.
 

@@ -12,7 +12,7 @@ from rex.calls import call
 from rex.errors import DataError
 from rex.functions.dialects import general, in_dialects
 from rex.functions.parameters import BYTES, INT, TEXT, optional
-from rex.functions.spellings import NOT_IN_DUCKDB, by_count, refusing
+from rex.functions.spellings import NOT_IN_DUCKDB, by_count, clamped, refusing
 from rex.functions.table import NEVER, constant, macro, scalar
 from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
@@ -158,12 +158,11 @@ def _duckdb_substring(call: RexCall) -> str:
     numbers = list(map(constant, call.operands[1:]))
     if all(number is not None and 0 < number < _FAR for number in numbers):
         return "substring({*})"
-    start = f"least(greatest({{1}}, 1), {_FAR})"
+    start = clamped("{1}", 1, _FAR)
     if len(numbers) == 1:
-        return f"CASE WHEN {{1}} IS NOT NULL THEN substring({{0}}, {start}) END"
-    end = "CAST({1} AS HUGEINT) + {2}"
-    length = f"CAST(least(greatest({end} - {start}, 0), {_FAR}) AS BIGINT)"
-    value = f"CASE WHEN {end} IS NOT NULL THEN substring({{0}}, {start}, {length}) END"
+        return f"substring({{0}}, {start})"
+    length = clamped(f"CAST({{1}} AS HUGEINT) + {{2}} - {start}", 0, _FAR)
+    value = f"substring({{0}}, {start}, CAST({length} AS BIGINT))"
     return refusing("{2} < 0", _NEGATIVE_LENGTH, value)(call)
 
 

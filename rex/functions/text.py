@@ -11,7 +11,7 @@ from rex.calls import call
 from rex.errors import DataError
 from rex.functions.limits import MAX_CHARACTERS, check_length, too_long
 from rex.functions.parameters import FLAG, INT, TEXT, keyword, optional
-from rex.functions.spellings import NOT_IN_DUCKDB, by_count, refusing
+from rex.functions.spellings import NOT_IN_DUCKDB, by_count, clamped, refusing
 from rex.functions.substrings import part_of
 from rex.functions.table import Operator, constant, documented, macro, scalar
 from rex.literals import flag, literal
@@ -206,7 +206,7 @@ def _padding(name: str, where: str, join: Callable[[str, str], str]) -> Operator
     >>> evaluate("{name}('abc', 6, 'xy'), {name}('abc', 2)")
     {pad("abc", 6, "xy"), pad("abc", 2)}
     """
-    length = "CAST(CASE WHEN {1} < 0 THEN 0 ELSE {1} END AS INTEGER)"
+    length = f"CAST({clamped('{1}', 0, MAX_CHARACTERS)} AS INTEGER)"
     cut, filled = f"left({{0}}, {length})", f"{name}({{0}}, {length}, {{2}})"
     values = {
         2: f"{name}({{0}}, {length}, ' ')",
