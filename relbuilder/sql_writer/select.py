@@ -16,7 +16,7 @@ class Stage(enum.IntEnum):
     """The last clause that a SELECT uses, in the order of their evaluation."""
 
     SCANNED = enum.auto()
-    #: It has a join or a WHERE.
+    #: It drops rows: by a join, a WHERE, or the set operation that it reads.
     FILTERED = enum.auto()
     GROUPED = enum.auto()
     WINDOWED = enum.auto()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import attrs
 from sqlglot import exp
 
 from planner.nodes import Intersect, RelNode, RepeatUnion, SetOp, TableSpool, Union, fields_of
@@ -42,7 +43,9 @@ def combined(scope: Scope, inputs: Sequence[Select], rel: SetOp) -> Select:
         groups = (_chain(rest_kind, queries[i : i + _MAX_CHAIN], rel.all) for i in starts)
         queries = [queries[0], *(exp.Subquery(this=group) for group in groups)]
     depth = max(select.depth for select in selects)
-    return scope.read_query(_chain(kind, queries, rel.all), names, depth)
+    select = scope.read_query(_chain(kind, queries, rel.all), names, depth)
+    # A filter would be pushed into the inputs, to meet the rows that the operation drops.
+    return select if is_union else attrs.evolve(select, stage=Stage.FILTERED)
 
 
 def repeated(
