@@ -195,7 +195,9 @@ class TypeReader:
         """An interval's qualifier, such as `DAY(3) TO SECOND`, if one comes next."""
         fields: list[str] = []
         while not fields or (len(fields) == 1 and self._take("TO")):
-            field = next((name for name in SIZES if self._take(name)), None)
+            field = next(
+                (name for name in SIZES if self._take(name) or self._take(f"{name}S")), None
+            )
             if field is None:
                 if fields:
                     raise ProgrammingError("expected a unit of time after TO")

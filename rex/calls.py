@@ -8,8 +8,9 @@ from typing import TypeGuard
 from rex import types
 from rex.casts import coerce
 from rex.errors import ProgrammingError
-from rex.functions.comparison import EQUALS
+from rex.functions.comparison import COMPARISONS, EQUALS
 from rex.functions.logic import AND, IS_NOT_NULL, IS_NOT_TRUE, IS_NULL, IS_TRUE, NOT, OR
+from rex.functions.nested import MAKE_ROW
 from rex.functions.table import AggregateFunction, Function, Macro, Operator, resolve
 from rex.nodes import (
     FALSE,
@@ -18,6 +19,7 @@ from rex.nodes import (
     VOLATILE,
     RexAggregate,
     RexCall,
+    RexFieldAccess,
     RexNode,
     SortKey,
     fresh_serial,
@@ -33,6 +35,12 @@ def call(function: str | Function, *operands: RexNode, system: TypeSystem = DEFA
     >>> total, total.type
     (+(1, 2.5E0:DOUBLE), <DOUBLE NOT NULL>)
     """
+    if (
+        len(operands) == 2
+        and operands[0].type.name == operands[1].type.name == "ROW"
+        and function in COMPARISONS
+    ):
+        return _compare_rows(str(function), *operands, system=system)
     found, parameters, wanted = resolve(function, tuple([x.type for x in operands]), system)
     operands = coerce(operands, parameters, wanted, system)
     if isinstance(found, Operator):
@@ -42,6 +50,28 @@ def call(function: str | Function, *operands: RexNode, system: TypeSystem = DEFA
         return found.definition(system, *operands)  # type: ignore[no-any-return]
     assert isinstance(found, AggregateFunction)
     return aggregate_call(found, *operands, system=system)
+
+
+def row_fields(row: RexNode) -> Sequence[RexNode]:
+    if is_call(row, MAKE_ROW):
+        return row.operands
+    return [RexFieldAccess(row, i) for i in range(len(row.type.types))]
+
+
+def _compare_rows(name: str, a: RexNode, b: RexNode, system: TypeSystem) -> RexNode:
+    """Rows compare field by field, so a NULL among the fields may give UNKNOWN."""
+    if len(a.type.types) != len(b.type.types):
+        raise ProgrammingError(
+            f"cannot compare rows of {len(a.type.types)} and {len(b.type.types)} values"
+        )
+    *pairs, last = zip(row_fields(a), row_fields(b), strict=True)
+    if name in ("=", "<>"):
+        return (and_ if name == "=" else or_)(call(name, *p, system=system) for p in (*pairs, last))
+    result = call(name, *last, system=system)
+    for pair in reversed(pairs):
+        tie = and_([call("=", *pair, system=system), result])
+        result = or_([call(name[0], *pair, system=system), tie])
+    return result
 
 
 def aggregate_call(
@@ -79,6 +109,12 @@ def aggregate_call(
         approximate,
         ignore_nulls,
     )
+
+
+def in_groups(call: RexAggregate, may_be_empty: bool) -> RexAggregate:
+    """The call, now that it is known whether it may see no rows."""
+    nullable = call.function.is_nullable(call.operands, may_be_empty or call.filter is not None)
+    return call.replace(type=call.type.with_nullable(nullable or call.type is types.NULL))
 
 
 def condition(expr: RexNode, where: str, hint: str = "compare it with something") -> RexNode:
@@ -121,9 +157,10 @@ def is_true(expr: RexNode) -> RexCall:
 
 def distinctness(a: RexNode, b: RexNode, differ: bool, system: TypeSystem) -> RexNode:
     """IS DISTINCT FROM or its opposite, spelled out with IS NULL as Calcite's plans have it."""
-    same = call("=", a, b, system=system)
-    if same.flags & (VOLATILE | SUB_QUERY):  # Spelling it out would evaluate them twice.
+    # Spelling it out would evaluate these twice, and would miss the NULLs inside a row.
+    if (a.flags | b.flags) & (VOLATILE | SUB_QUERY) or a.type.name == "ROW":
         return call("IS DISTINCT FROM" if differ else "IS NOT DISTINCT FROM", a, b, system=system)
+    same = call("=", a, b, system=system)
     a, b = same.operands
     if differ:
         return and_([or_([is_not_null(a), is_not_null(b)]), predicate(IS_NOT_TRUE, same)])

@@ -49,7 +49,8 @@ class TypeSystem:
         """As `least_restrictive`, but text gives way to any type that it can be read as."""
         if common := self.least_restrictive(given):
             return common
-        typed = self.least_restrictive([type for type in given if type.family != "STRING"])
+        yielding = ("STRING", "BINARY") if any(t.name == "UUID" for t in given) else ("STRING",)
+        typed = self.least_restrictive([type for type in given if type.family not in yielding])
         if typed is None or typed.name in types.NESTED:
             return None
         return typed.with_nullable(any(type.nullable for type in given))
@@ -60,7 +61,8 @@ class TypeSystem:
         if a.family != b.family or len(a.types) != len(b.types):
             return None
         if a.types:
-            parts = [self._unite(*pair) for pair in zip(a.types, b.types, strict=True)]
+            system = attrs.evolve(self, pads=False) if a.name == "ROW" else self
+            parts = [system._unite(*pair) for pair in zip(a.types, b.types, strict=True)]
             common = None if None in parts else a.replace(types=parts)
         elif a.is_like(b):
             common = a

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rex import types
-from rex.calls import aggregate_call, call
+from rex.calls import aggregate_call, call, in_groups
 from rex.casts import cast
 from rex.errors import ProgrammingError
 from rex.functions.aggregates import COUNT
-from rex.literals import literal, null
+from rex.literals import literal, null, retyped
 from rex.nodes import (
     CURRENT_ROW,
     UNBOUNDED_FOLLOWING,
@@ -60,9 +60,7 @@ def over(
     is_whole = frame.lower is UNBOUNDED_PRECEDING and frame.upper is UNBOUNDED_FOLLOWING
     if is_whole or (frame.unit == "RANGE" and not order):
         frame = (WHOLE_PARTITION if order else DEFAULT_FRAME).replace(exclude=frame.exclude)
-    if _holds_current_row(frame) and not call.filter:
-        nullable = call.function.is_nullable(call.operands, may_be_empty=False)
-        call = call.replace(type=call.type.with_nullable(nullable or call.type is types.NULL))
+    call = in_groups(call, not _holds_current_row(frame))
     return RexOver(call, tuple(partition), tuple(order), frame)
 
 
@@ -126,6 +124,8 @@ def _bound(bound: Bound, frame: Frame, order: Sequence[SortKey]) -> Bound:
         wanted, default = (types.NUMBERS, key) if is_number else (types.INTERVALS, types.DURATION)
     if offset.type is types.UNKNOWN:
         offset = cast(offset, default)
+    elif isinstance(offset, RexLiteral) and offset.type.name not in wanted:
+        offset = retyped(offset, default) or offset
     if offset.type.name not in wanted or offset.refs:
         raise ProgrammingError(f"this frame's offset must be a constant {default}, not {offset}")
     if isinstance(offset, RexLiteral) and (offset.value is None or offset.value < offset.value * 0):

@@ -13,7 +13,7 @@ from planner.metadata.keys import is_unique
 from planner.names import unique_names
 from planner.nodes import Aggregate, Project, RelNode, Union, fields_of
 from rex import types
-from rex.calls import aggregate_call, call
+from rex.calls import aggregate_call, call, in_groups
 from rex.errors import ProgrammingError
 from rex.fields import field_set, fields_used, ordinals, positions, remap
 from rex.functions.aggregates import COUNT, GROUP_ID, GROUPING, LITERAL_AGG
@@ -69,7 +69,11 @@ def group(
         )
     if is_plain and not keys and settings.prevent_empty_field_list:
         return Grouped(rows.values(types.row_of(["dummy"], [types.BOOLEAN]), [[TRUE]]), [])
-    if settings.prune_input_of_aggregate and isinstance(input, Project):
+    if (
+        settings.prune_input_of_aggregate
+        and isinstance(input, Project)
+        and not rows.is_volatile(input)
+    ):
         kept = positions(ordinals(field_set(key_fields) | fields_used(calls)))
         input = _pruned(input, list(kept))
         key_fields = [kept[field] for field in key_fields]
@@ -146,9 +150,7 @@ def _fitted(
         each = each.replace(
             distinct=not all(is_unique(input, field_set(s) | arguments) for s in wanted)
         )
-    may_be_empty = () in wanted or each.filter is not None
-    nullable = each.function.is_nullable(each.operands, may_be_empty) or each.type is types.NULL
-    return each.replace(type=each.type.with_nullable(nullable))
+    return in_groups(each, () in wanted)
 
 
 def _round(

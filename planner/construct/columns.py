@@ -14,14 +14,16 @@ class Columns:
     def __init__(self, input: RelNode) -> None:
         self.input = input
         self.extras: dict[tuple[RexNode, str | None], RexInputRef] = {}
+        self._names = list(input.row_type.names)
+        self._named: set[int] = set()
         self._first: dict[RexNode, RexInputRef] = {}
 
     def ref(self, expr: RexNode, name: str | None = None) -> RexInputRef:
         """The field that holds `expr`; if a `name` is given, one that has that name."""
-        if isinstance(expr, RexInputRef) and name in (
-            None,
-            rows.name_of(expr, self.input.row_type.names),
-        ):
+        if isinstance(expr, RexInputRef) and expr.index < self.input.width:
+            if name is not None and expr.index not in self._named:
+                self._names[expr.index] = name
+                self._named.add(expr.index)
             return expr
         if name is None and expr in self._first:
             return self._first[expr]
@@ -31,8 +33,8 @@ class Columns:
         return ref
 
     def relation(self, variable: int | None, settings: Settings) -> RelNode:
-        if not self.extras:
+        if not self.extras and tuple(self._names) == self.input.row_type.names:
             return self.input
         exprs = [*fields_of(self.input), *(expr for expr, _ in self.extras)]
-        names = [*self.input.row_type.names, *(name for _, name in self.extras)]
+        names = [*self._names, *(name for _, name in self.extras)]
         return rows.project(self.input, exprs, names, variable, settings, force=True)

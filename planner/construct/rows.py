@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from planner.construct.settings import STANDARD, Settings
-from planner.metadata.bounds import max_rows, min_rows
+from planner.metadata.bounds import max_rows
 from planner.names import unique_names
 from planner.nodes import Aggregate, Filter, Project, RelNode, Values, fields_of
 from rex import types
@@ -85,6 +85,10 @@ def filter(
     return Filter(input, predicate, variable if predicate.flags & CORRELATED else None)
 
 
+def is_volatile(project: Project) -> bool:
+    return any(expr.flags & VOLATILE for expr in project.exprs)
+
+
 def name_of(expr: RexNode, input_names: Sequence[str]) -> str | None:
     """The name that a column has when it is given none: its field's, seen through casts."""
     while is_call(expr, CAST):
@@ -119,8 +123,14 @@ def project(
 
     An identity adds no node unless it is forced; nor, without `keep_names`, does a renaming.
     """
-    names = column_names(exprs, names, input.row_type.names, settings)
     exprs = tuple(exprs)
+    # A field keeps its name through a merge. A cast is named after what it ends up casting.
+    given = [*names, *[None] * (len(exprs) - len(names))]
+    own = (name_of(x, input.row_type.names) if isinstance(x, RexInputRef) else None for x in exprs)
+    given = [
+        name_of_field if name is None else name
+        for name, name_of_field in zip(given, own, strict=False)
+    ] + given[len(exprs) :]
     if variable is not None and not any(expr.flags & CORRELATED for expr in exprs):
         variable = None
     while isinstance(input, Project) and variable is None:
@@ -129,6 +139,7 @@ def project(
             break
         variable = input.variable if any(expr.flags & CORRELATED for expr in merged) else None
         input, exprs = input.input, merged
+    names = column_names(exprs, given, input.row_type.names, settings)
     if settings.simplify:
         exprs = tuple(map(Simplifier().simplify_keeping_type, exprs))
     if (
@@ -137,9 +148,11 @@ def project(
         and (not keep_names or names == input.row_type.names)
     ):
         return input
-    if settings.simplify_values and isinstance(input, Values | Aggregate):
+    if settings.simplify_values and (
+        isinstance(input, Values) or (isinstance(input, Aggregate) and not input.keys)
+    ):
         constants = [expr for expr in exprs if isinstance(expr, RexLiteral)]
-        if len(constants) == len(exprs) and min_rows(input) == max_rows(input):
+        if len(constants) == len(exprs):
             row_type = types.row_of(names, [expr.type for expr in exprs])
             return Values(row_type, (tuple(constants),) * int(max_rows(input)))
     return Project(input, exprs, names, variable)
@@ -156,10 +169,10 @@ def merged_exprs(
     for expr in below.exprs:
         below_flags |= expr.flags
         size += expr.size
-    if bloat < 0 or above_flags & below_flags & WINDOW:
+    # The Project below may be shared, and a copy of RAND() would be drawn again.
+    if bloat < 0 or above_flags & below_flags & WINDOW or below_flags & VOLATILE:
         return None
-    # A copy of RAND() would be drawn again, and a copy of a sub-query would be run again.
-    if below_flags & (VOLATILE | SUB_QUERY) and not _reads_once(exprs, below):
+    if below_flags & SUB_QUERY and not _reads_once(exprs, below):
         return None
     if depth + max((expr.depth for expr in below.exprs), default=0) > _MAX_MERGED_DEPTH:
         return tuple(substitute(x, below.exprs) for x in exprs) if depth == 1 else None
@@ -169,7 +182,7 @@ def merged_exprs(
 
 def _reads_once(exprs: Sequence[RexNode], below: Project) -> bool:
     for index, inner in enumerate(below.exprs):
-        if inner.flags & (VOLATILE | SUB_QUERY):
+        if inner.flags & SUB_QUERY:
             readers = [expr for expr in exprs if expr.refs >> index & 1]
             while len(readers) == 1 and not isinstance(readers[0], RexInputRef):
                 if readers[0].type.name == "FUNCTION":
@@ -193,7 +206,7 @@ def rename(input: RelNode, names: Names, settings: Settings = STANDARD) -> RelNo
         return input
     if isinstance(input, Values):
         return Values(types.row_of(new, input.row_type.types), input.rows)
-    if isinstance(input, Project) and settings.bloat >= 0:
+    if isinstance(input, Project) and settings.bloat >= 0 and not is_volatile(input):
         return input.replace(names=new)
     return Project(input, fields_of(input), new)
 

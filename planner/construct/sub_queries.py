@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from planner.construct import rows
 from planner.construct.settings import STANDARD, Settings
 from planner.nodes import RelNode, fields_of
-from rex.calls import call, not_
+from rex.calls import call, not_, row_fields
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.comparison import COMPARISONS, NEGATED
 from rex.nodes import RexNode, RexSubQuery
@@ -30,12 +30,20 @@ def quantified(
         raise ProgrammingError(
             f"{len(operands)} value(s) are compared with a sub-query of {plan.width} column(s)"
         )
-    pairs = [
-        call("=", operand, column, system=settings.system).operands
-        for operand, column in zip(operands, fields_of(plan), strict=True)
-    ]
+    pairs: list[Sequence[RexNode]] = []
+    pending = list(zip(operands, fields_of(plan), strict=True))[::-1]
+    while pending:
+        a, b = pending.pop()
+        if a.type.name == b.type.name == "ROW" and len(a.type.types) == len(b.type.types):
+            pending += list(zip(row_fields(a), row_fields(b), strict=True))[::-1]
+        else:
+            pairs.append(call("=", a, b, system=settings.system).operands)
+    if len(pairs) > 1 and comparison != "=":
+        raise ProgrammingError(
+            "a row can be compared with a sub-query only by IN, = SOME or <> ALL"
+        )
     columns = tuple(column for _, column in pairs)
     if columns != fields_of(plan):
-        plan = rows.project(plan, columns, plan.row_type.names, settings=settings)
+        plan = rows.project(plan, columns, plan.row_type.names[: len(columns)], settings=settings)
     kind = "IN" if comparison == "=" else "SOME"
     return RexSubQuery(kind, plan, tuple(operand for operand, _ in pairs), comparison)  # type: ignore[arg-type]

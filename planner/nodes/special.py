@@ -159,8 +159,7 @@ class TableModify(RelNode):
 
     A row of `input` is, for INSERT, a new row; for DELETE, an old one; for UPDATE, an old one
     and then the new values of `columns`. For MERGE it is a row to insert if it `inserts`, an old
-    row, and the new values of `columns`; and last, if `has_action`, what to do: 'INSERT',
-    'UPDATE' or 'DELETE'. Without that, an old row of NULLs means insert.
+    row, the new values of `columns`, and what to do: 'INSERT', 'UPDATE' or 'DELETE'.
     """
 
     input: RelNode
@@ -168,11 +167,10 @@ class TableModify(RelNode):
     operation: Literal["INSERT", "UPDATE", "DELETE", "MERGE"]
     columns: tuple[int, ...] = ()
     inserts: bool = False
-    has_action: bool = False
 
     def derive_row_type(self) -> RelDataType:
-        rows = 1 + (self.operation == "MERGE" and self.inserts)
-        width = rows * len(self.table.row_type.types) + len(self.columns) + self.has_action
+        is_merge = self.operation == "MERGE"
+        width = (1 + self.inserts) * len(self.table.row_type.types) + len(self.columns) + is_merge
         if self.input.width != width:
             raise ProgrammingError(
                 f"{self.operation} needs {width} columns, not {self.input.width}"

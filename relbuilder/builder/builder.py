@@ -65,7 +65,7 @@ class RelBuilder(RowPatterns):
         rows = [constants[start : start + width] for start in range(0, len(constants), width)]
         if row_type:
             return self._replace(0, Frame(construct.values(row_type, rows)))
-        rel = inferred_values(columns, rows, self._settings)
+        rel = inferred_values(columns, rows)
         if types.NULL in rel.type.types:
             name = rel.type.names[rel.type.types.index(types.NULL)]
             hint = 'give a ROW type in place of the names: "ROW(a INTEGER NULL)"'

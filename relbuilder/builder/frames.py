@@ -16,10 +16,12 @@ from rex.fields import input_refs
 from rex.functions.table import Function
 from rex.nodes import (
     CORRELATED,
+    SUB_QUERY,
     RexCorrelVariable,
     RexFieldAccess,
     RexInputRef,
     RexNode,
+    RexSubQuery,
     fresh_serial,
 )
 from rex.type_system import TypeSystem
@@ -132,9 +134,10 @@ class Scope(NamedTuple):
         self, exprs: Sequence[RexNode], variables: Sequence[RexCorrelVariable] = ()
     ) -> tuple[list[RexNode], int | None]:
         """`exprs` with one variable for the inputs' row, where they had several; and its number."""
-        if not variables and not any([expr.flags & CORRELATED for expr in exprs]):
+        if not variables and not any(expr.flags & CORRELATED for expr in exprs):
             return list(exprs), None
-        used = set(map(owner, outer_accesses(exprs)))
+        parts = (part for expr in exprs for part in expr.walk(SUB_QUERY))
+        used = set(map(owner, outer_accesses(x for x in parts if isinstance(x, RexSubQuery))))
         offsets = {variable.id: 0 for variable in variables}
         for input, frame in enumerate(self.inputs):
             if frame.serial in used:

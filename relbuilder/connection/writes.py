@@ -13,15 +13,10 @@ def apply(modify: TableModify, table: MemoryTable, input: Iterable[Row]) -> int:
     width = len(table.row_type.types)
     added: list[Row] = []
     changed: list[tuple[Row, Row | None]] = []
-    start = width if modify.operation == "MERGE" and modify.inserts else 0
+    start = width if modify.inserts else 0
     for row in input:
-        action: str = modify.operation
+        action = row[-1] if modify.operation == "MERGE" else modify.operation
         old = row[start : start + width]
-        if modify.has_action:
-            action = row[-1]
-        elif action == "MERGE":
-            is_new = modify.inserts and all(value is None for value in old)
-            action = "INSERT" if is_new or not modify.columns else "UPDATE"
         if action == "INSERT":
             added.append(row[:width])
         elif action == "DELETE":

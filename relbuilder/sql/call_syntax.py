@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from relbuilder.sql import tokens
 from relbuilder.sql.source import Source
-from relbuilder.sql.tokens import Group, Item, T, clauses, split, word
+from relbuilder.sql.tokens import Group, Item, T, at, clauses, split, word
 from rex.literals import flag, literal
 
 Arguments = list[list[Item]]
@@ -42,6 +42,8 @@ def _in_order(*keywords: str) -> Syntax:
 def _with_unit(keyword: str, position: int) -> Syntax:
     def syntax(source: Source, name: str, group: Group) -> tuple[str, Arguments] | None:
         parts = list(clauses(group.items, [keyword]).values())
+        if keyword == "TO" and word(at(group.items, len(group.items) - 5)) == "INTERVAL":
+            return None  # FLOOR(INTERVAL '1-2' YEAR TO MONTH)
         if (
             len(parts) == 1
             or len(parts[position]) != 1

@@ -9,6 +9,7 @@ import attrs
 from sqlglot import exp
 
 from planner.correlation import outer_accesses, owner
+from planner.names import unique_names
 from relbuilder.sql import dialect_meanings, predicates
 from relbuilder.sql.expressions import (
     call_name,
@@ -24,7 +25,7 @@ from relbuilder.sql.scope import Scope
 from relbuilder.sql.stars import expand_star, is_star
 from relbuilder.sql.window_clause import over, sort_keys
 from rex import types
-from rex.calls import aggregate_call, call
+from rex.calls import aggregate_call, call, in_groups
 from rex.errors import ProgrammingError
 from rex.functions.parameters import FLAG
 from rex.functions.table import AggregateFunction, Function, overloads
@@ -143,9 +144,21 @@ def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> Rex
         ):
             kind: Any = name
             return RexSubQuery(kind, sub_plan(query, scope, keeps_order=name == "ARRAY"))
+        case "ROW" | "STRUCT", _ if any(is_star(x) or isinstance(x, exp.Alias) for x in arguments):
+            fields = [field for argument in arguments for field in _named_fields(argument, scope)]
+            row = scope.call("ROW", *(expr for expr, _ in fields))
+            names = unique_names((name for _, name in fields), "EXPR$")
+            return row.replace(type=row.type.replace(names=names))
         case "COALESCE", [_, *_]:
             return dialect_meanings.coalesce(convert_all(arguments, scope), scope)
     return None
+
+
+def _named_fields(node: exp.Expr, scope: Scope) -> Sequence[tuple[RexNode, str | None]]:
+    if is_star(node):
+        return expand_star(node, scope)
+    name = scope.source.name(node.args["alias"]) if isinstance(node, exp.Alias) else None
+    return [(convert(node.unalias(), scope), name)]
 
 
 def _is_bare_query(node: exp.Expr) -> bool:
@@ -164,8 +177,6 @@ def convert_arguments(
             operands.append(flag(node.name.upper()))
         elif isinstance(node, exp.Lambda):
             operands.append(_lambda(node, operands, scope))
-        elif is_star(node):
-            operands += [expr for expr, _ in expand_star(node, scope)]
         else:
             operands.append(convert(node, scope))
     return operands
@@ -207,7 +218,7 @@ def _aggregate(written: _Call, function: str | Function, scope: Scope) -> RexNod
     if home.outer_aggregates is None:
         raise ProgrammingError(f"an aggregate function is not allowed in {home.clause}")
     if home.variable == scope.variable:
-        return result
+        return in_groups(result, home.groups_may_be_empty)
     stand_in = fresh_serial()
     result = home.outer_aggregates[stand_in] = _aggregate_call(written, function, home)
     return RexFieldAccess(RexCorrelVariable(stand_in, types.row_of(["value"], [result.type])), 0)

@@ -15,7 +15,7 @@ from planner.construct.grouping import aggregates_in, lifter
 from planner.construct.rows import name_of
 from planner.correlation import rebinder
 from planner.nodes import Project, RelNode, Values
-from relbuilder.sql.expressions import convert, unwrapped
+from relbuilder.sql.expressions import call_name, convert, unwrapped
 from relbuilder.sql.scope import Scope
 from rex.errors import ProgrammingError
 from rex.fields import input_refs
@@ -23,6 +23,7 @@ from rex.literals import literal
 from rex.nodes import (
     AGGREGATE,
     CORRELATED,
+    WINDOW,
     RexAggregate,
     RexCorrelVariable,
     RexFieldAccess,
@@ -54,21 +55,28 @@ def by_position(node: exp.Expr, items: Sequence[Item], scope: Scope) -> RexNode 
 
 
 def grouping_sets(group: exp.Group, items: Sequence[Item], scope: Scope) -> Sets:
-    scope.source.only(group, "expressions", "all", "rollup", "cube", "grouping_sets")
+    scope.source.only(group, "expressions", "all", "rollup", "cube")
 
     def keys(node: exp.Expr) -> list[RexNode]:
         node = unwrapped(node)
         if isinstance(node, exp.Tuple):
             return [key for member in node.expressions for key in keys(member)]
-        return [by_position(node, items, scope) or convert(node, scope)]
+        key = by_position(node, items, scope)
+        if key is None or (key.flags & AGGREGATE and scope.dialect.is_calcite):
+            key = convert(node, scope)
+        if key.flags & (AGGREGATE | WINDOW):
+            raise ProgrammingError(
+                "cannot group by an aggregate or a window function", at=scope.source.span(node)
+            )
+        return [key]
 
     def sets(node: exp.Expr) -> Sets:
-        if isinstance(node, exp.GroupingSets):
+        if call_name(node) == "GROUPING SETS":
             return [each for member in node.expressions for each in sets(member)]
-        if isinstance(node, exp.Rollup):
+        if call_name(node) == "ROLLUP":
             units = list(map(keys, node.expressions))
             return [list(itertools.chain(*units[:n])) for n in range(len(units), -1, -1)]
-        if isinstance(node, exp.Cube):
+        if call_name(node) == "CUBE":
             return _product([[keys(member), []] for member in node.expressions])
         return (
             _product(list(map(sets, node.expressions)))
@@ -77,13 +85,9 @@ def grouping_sets(group: exp.Group, items: Sequence[Item], scope: Scope) -> Sets
         )
 
     elements = list(group.expressions)
-    for suffix in (
-        x for key in ("rollup", "cube", "grouping_sets") for x in group.args.get(key) or ()
-    ):
+    for suffix in filter(group.args.get, ("rollup", "cube")):
         # `a, b WITH ROLLUP` is `ROLLUP (a, b)`.
-        elements = (
-            [*elements, suffix] if suffix.expressions else [type(suffix)(expressions=elements)]
-        )
+        elements = [exp.Anonymous(this=suffix, expressions=elements)]
     if group.args.get("all") and not elements:
         return [[item.expr for item in items if item.expr.refs and not item.expr.flags & AGGREGATE]]
     found = _product(list(map(sets, elements)))
@@ -91,6 +95,16 @@ def grouping_sets(group: exp.Group, items: Sequence[Item], scope: Scope) -> Sets
         list({frozenset(each): each for each in found}.values())
         if group.args.get("all") is False
         else found
+    )
+
+
+def has_plain_key(group: exp.Group | None) -> bool:
+    """Whether every grouping set surely has a key, so that no group is empty."""
+    if group is None or group.args.get("rollup") or group.args.get("cube"):
+        return False
+    composite = ("GROUPING SETS", "ROLLUP", "CUBE")
+    return any(
+        call_name(x) not in composite and not isinstance(x, exp.Tuple) for x in group.expressions
     )
 
 
@@ -220,15 +234,13 @@ def _computed_first(
     if not exprs and not calls:
         return input, [], []
     names = [*key_names, *(name_of(x, scope.row_type.names) for x in exprs[len(keys) :])]
-    if not exprs and not isinstance(input, Project):
-        return input, [], list(calls)
     rel = construct.project(
         input,
         exprs or [literal(0)],
         names,
         variable,
         scope.settings,
-        keep_names=isinstance(input, Values),
+        keep_names=isinstance(input, Project | Values),
     )
     refs = dict(zip(exprs, input_refs(rel.row_type), strict=False))
     moved = [call.with_operands(tuple(refs[x] for x in call.operands)) for call in calls]

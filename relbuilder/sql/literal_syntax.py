@@ -59,7 +59,7 @@ def qualifier(source: Source, items: list[Item], position: int) -> tuple[str, De
     name = word(at(items, position)).removesuffix("S")
     if name not in _UNITS:
         return None
-    if word(items[position]) not in intervals.SIZES:
+    if name not in intervals.SIZES:
         return *_UNITS[name], position + 1
     marker = tokens.token(T.VAR, "INTERVAL", items[position])
     type, end = source.read_type([marker, *items[position : position + 6]], 0)

@@ -83,7 +83,7 @@ def merge(node: exp.Merge, outer: Scope) -> RelNode:
     ]
     rel = construct.project(joined, exprs, variable=inside.variable_in(exprs), settings=settings)
     rel = construct.filter(rel, [is_not_null(fields_of(rel)[-1])], settings=settings)
-    return TableModify(rel, target.description, "MERGE", changed, inserts, True)
+    return TableModify(rel, target.description, "MERGE", changed, inserts)
 
 
 def _arm(when: exp.When, sides: RexNode, target: Target, scope: Scope) -> _Arm:

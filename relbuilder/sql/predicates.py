@@ -22,7 +22,7 @@ from relbuilder.sql.expressions import (
 )
 from relbuilder.sql.scope import Scope
 from rex import search, types
-from rex.calls import and_, distinctness, flatten, is_call, not_, or_, predicate
+from rex.calls import and_, distinctness, flatten, is_call, not_, or_, predicate, row_fields
 from rex.errors import ProgrammingError
 from rex.functions.comparison import COMPARISONS, NEGATED
 from rex.functions.logic import AND, OR
@@ -115,28 +115,13 @@ def _distinctness(node: exp.Expr, scope: Scope) -> RexNode:
 
 
 def _fields(expr: RexNode) -> Sequence[RexNode]:
-    return expr.operands if is_call(expr, MAKE_ROW) else [expr]
+    return row_fields(expr) if expr.type.name == "ROW" else [expr]
 
 
 def compare(name: str, a: RexNode, b: RexNode, scope: Scope) -> RexNode:
-    """Two written rows compare field by field, so a NULL among the fields may give UNKNOWN."""
-    if not (is_call(a, MAKE_ROW) and is_call(b, MAKE_ROW)):
-        if (a.type.name == "BOOLEAN") != (b.type.name == "BOOLEAN"):
-            a, b = (dialect_meanings.countable(x, scope) for x in (a, b))
-        return scope.call(name, a, b)
-    if len(a.operands) != len(b.operands):
-        raise ProgrammingError(
-            f"cannot compare rows of {len(a.operands)} and {len(b.operands)} values"
-        )
-    *pairs, last = zip(a.operands, b.operands, strict=True)
-    if name in ("=", "<>"):
-        return _connect(
-            AND if name == "=" else OR, [compare(name, *p, scope) for p in (*pairs, last)], scope
-        )
-    result = compare(name, *last, scope)
-    for pair in reversed(pairs):
-        result = or_([compare(name[0], *pair, scope), and_([compare("=", *pair, scope), result])])
-    return result
+    if (a.type.name == "BOOLEAN") != (b.type.name == "BOOLEAN"):
+        a, b = (dialect_meanings.countable(x, scope) for x in (a, b))
+    return scope.call(name, a, b)
 
 
 def _quantifier(node: exp.Expr) -> tuple[bool, list[exp.Expr]] | None:
@@ -186,10 +171,6 @@ def _row_query(node: exp.Expr, width: int, scope: Scope) -> RexNode:
 
 def _quantified(left: RexNode, name: str, plan: RelNode, for_all: bool, scope: Scope) -> RexNode:
     operands = [left] if plan.width == 1 else _fields(left)
-    if len(operands) > 1 and name != ("<>" if for_all else "="):
-        raise ProgrammingError(
-            "a row can be compared with a sub-query only by IN, = SOME or <> ALL"
-        )
     return construct.quantified(operands, name, plan, for_all, scope.settings)
 
 

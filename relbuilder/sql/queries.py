@@ -11,7 +11,7 @@ from planner.construct.rows import inferred_values
 from planner.names import unique_names
 from planner.nodes import Intersect, Minus, RelNode, SetOp, Union
 from relbuilder.sql import function_calls  # noqa: F401  (declares its handlers)
-from relbuilder.sql.expressions import call_name, convert_all
+from relbuilder.sql.expressions import call_name, convert_all, unwrapped
 from relbuilder.sql.scope import Query, Scope
 from relbuilder.sql.select import ordered, select
 from relbuilder.sql.tables import renamed
@@ -33,7 +33,7 @@ def query(node: exp.Expr, outer: Scope, keeps_order: bool) -> Query:
     """`keeps_order` is true where the order of the rows can be seen."""
     try:
         scope = with_clause(node, outer)
-        if rows := rows_of(node):
+        if rows := rows_of(node, scope):
             outer.source.only(node, "expressions", *_MODIFIERS)
             result = values(
                 [convert_all(row, Scope(scope.env, scope, clause="VALUES")) for row in rows], scope
@@ -181,12 +181,14 @@ def _alike(inputs: Sequence[RelNode], scope: Scope) -> list[RelNode]:
     ]
 
 
-def rows_of(node: exp.Expr) -> list[list[exp.Expr]]:
+def rows_of(node: exp.Expr, scope: Scope) -> list[list[exp.Expr]]:
     """The cells of VALUES, which the rewriter has made a SELECT of one call. Else no rows."""
     is_values = isinstance(node, exp.Select) and len(node.expressions) == 1
     if not is_values or call_name(node.expressions[0]) != "VALUES":
         return []
-    return [_cells(row) for row in node.expressions[0].expressions]
+    rows = node.expressions[0].expressions
+    # To Calcite, `VALUES (ROW(1, 2))` has two columns, and to the others one.
+    return [_cells(unwrapped(row) if scope.dialect.is_calcite else row) for row in rows]
 
 
 def _cells(row: exp.Expr) -> list[exp.Expr]:

@@ -82,7 +82,11 @@ def _rewrite_level(source: Source, items: list[Item], output: list[Token], calle
         replacement, position = found or ([item], position + 1)
         for each in replacement:
             if isinstance(each, Group):
-                name = word(output[-1]).rstrip() if output else ""
+                name = (
+                    output[-1].text.upper().rstrip()
+                    if output and output[-1].token_type is not T.STRING
+                    else ""
+                )
                 output.append(each.open)
                 _rewrite_level(source, each.items, output, name)
                 each.close.comments = ["sqlglot.anonymous"] if name.isidentifier() else []
@@ -96,7 +100,18 @@ def _special_names(dialect: Dialect) -> frozenset[str]:
     """Functions that sqlglot would parse with a grammar of their own, or as types."""
     _, tokenizer, parser = tokens.reader(dialect)
     as_types = (name for name, kind in tokenizer.KEYWORDS.items() if kind in parser.TYPE_TOKENS)
-    return frozenset([*parser.FUNCTION_PARSERS, *as_types, "IF", "ROW"]) - {"NULL", "SET", "UNION"}
+    return frozenset(
+        [
+            *parser.FUNCTION_PARSERS,
+            *as_types,
+            "IF",
+            "ROW",
+            "SESSION",
+            "ROLLUP",
+            "CUBE",
+            "GROUPING SETS",
+        ]
+    ) - {"NULL", "SET", "UNION"}
 
 
 def _hidden(name: str, place: Item) -> Token:
@@ -216,6 +231,17 @@ def _values(source: Source, items: list[Item], position: int) -> Rewritten:
     rows = tokens.group([items[position + 1 : end]], place)
     query: list[Item] = [token(T.SELECT, "SELECT", place), _hidden("VALUES", place), rows]
     return query, end
+
+
+def _unnest(source: Source, items: list[Item], position: int) -> Rewritten:
+    """`UNNEST (query)` unnests the columns of each of the query's rows."""
+    group = parenthesized(items, position + 1)
+    if group is None or word(at(group.items, 0)) not in ("SELECT", "WITH", "VALUES"):
+        return None
+    return [
+        items[position],
+        tokens.group([[_hidden("ROWS OF", group), group]], group),
+    ], position + 2
 
 
 def _select_all_from(items: list[Item], place: Item) -> list[Item]:
@@ -377,6 +403,7 @@ _REWRITES: dict[str, Rewrite] = {
     "~": _tilde,
     "FORMAT": _format_json,
     "VALUES": _values,
+    "UNNEST": _unnest,
     "TABLE": _table,
     "STREAM": _stream,
     "LEFT": _asof,

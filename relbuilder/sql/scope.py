@@ -93,9 +93,14 @@ class Columns:
         names = {column.fields[0]: column.name for column in self.all}
         return [names.get(field, "") for field in range(max(names, default=-1) + 1)]
 
+    def named(self, name: str) -> Sequence[Column]:
+        """The visible columns of that name, in any case."""
+        return self._index[-1].get(name.casefold(), ())
+
     def find(self, table: Sequence[str], name: str, ignores_case: bool) -> Column | None:
-        found = self._index[0 if table else -1].get(name.casefold(), ())
-        found = in_table(found, table, ignores_case) if table else found
+        found = self.named(name)
+        if table:
+            found = in_table(self._index[0].get(name.casefold(), ()), table, ignores_case)
         found = [found[i] for i in matching(name, [column.name for column in found], ignores_case)]
         if len(found) > 1:
             labels = dict.fromkeys(".".join([*column.table[-1:], column.name]) for column in found)
@@ -152,6 +157,7 @@ class Scope:
     #: None where aggregates are not allowed. Else, those that stand in a sub-query but read only
     #: this scope's columns, by the number of the one-field variable that stands in for each.
     outer_aggregates: dict[int, RexAggregate] | None = None
+    groups_may_be_empty: bool = True
 
     @property
     def source(self) -> Source:

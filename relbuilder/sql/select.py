@@ -14,7 +14,7 @@ from planner.names import matching, unique_names
 from planner.nodes import Filter, RelNode, fields_of
 from relbuilder.sql.expressions import condition, convert, name_parts, unwrapped
 from relbuilder.sql.from_clause import from_clause
-from relbuilder.sql.grouping import Groups, Item, by_position, grouping_sets
+from relbuilder.sql.grouping import Groups, Item, by_position, grouping_sets, has_plain_key
 from relbuilder.sql.limits import Limits, limits
 from relbuilder.sql.scope import Columns, Query, Relation, Scope
 from relbuilder.sql.stars import expand_star, is_star
@@ -22,6 +22,7 @@ from relbuilder.sql.window_clause import sort_key
 from rex import windows
 from rex.calls import aggregate_call, call
 from rex.errors import ProgrammingError
+from rex.fields import fields_used
 from rex.literals import literal
 from rex.nodes import (
     AGGREGATE,
@@ -75,6 +76,7 @@ def select(node: exp.Select, outer: Scope, keeps_order: bool) -> Query:
     scope = outer.over(relation, "SELECT")
     scope.windows = {outer.source.name(each.this): each for each in node.args.get("windows") or ()}
     scope.outer_aggregates = {}
+    scope.groups_may_be_empty = not has_plain_key(node.args.get("group"))
     items = _items(node, scope)
     rel = relation.rel
     if where := node.args.get("where"):
@@ -88,7 +90,7 @@ def select(node: exp.Select, outer: Scope, keeps_order: bool) -> Query:
             scope, clause="GROUP BY", aliases_before="outer", outer_aggregates=None
         )
         sets = grouping_sets(group, items, group_scope)
-    tests = [condition(having.this, _later(scope, "HAVING"))] if having else []
+    tests = [condition(having.this, _having_scope(scope, sets))] if having else []
     output = _output(node, items, scope)
     if group or having or scope.outer_aggregates or any(x.flags & AGGREGATE for x in output.exprs):
         groups = Groups(rel, sets, items, [*tests, *output.exprs], scope, node)
@@ -120,6 +122,15 @@ def filtered(
 
 def _later(scope: Scope, clause: str, aliases_before: str = "outer") -> Scope:
     return attrs.evolve(scope, clause=clause, aliases_before=aliases_before)
+
+
+def _having_scope(scope: Scope, sets: Sequence[Sequence[RexNode]]) -> Scope:
+    """A column wins over an alias, if it is a column that HAVING can read."""
+    grouped = fields_used(key for each in sets for key in each)
+    found = {name: scope.columns.named(name) for name in scope.aliases}
+    hidden = {name for name in found if any(grouped >> c.fields[0] & 1 for c in found[name])}
+    aliases = {name: expr for name, expr in scope.aliases.items() if name not in hidden}
+    return attrs.evolve(scope, clause="HAVING", aliases=aliases, aliases_before="columns")
 
 
 def _if_read(variable: int | None, exprs: Sequence[RexNode]) -> int | None:
@@ -212,7 +223,9 @@ def finish(
     """Projects, then applies QUALIFY, DISTINCT, ORDER BY and LIMIT."""
     settings, is_calcite = scope.settings, scope.dialect.is_calcite
     exprs = [item.expr for item in output.items]
-    names = unique_names((item.name for item in output.items), "EXPR$")
+    names = unique_names(
+        f"EXPR${i}" if x.name is None else x.name for i, x in enumerate(output.items)
+    )
     if is_calcite and not (keeps_order or bounds.offset or bounds.fetch or output.distinct_on):
         output.order = []
     places = {expr: i for i, expr in reversed(list(enumerate(exprs)))}

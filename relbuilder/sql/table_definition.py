@@ -100,7 +100,12 @@ class _Definition:
         return MemoryTable(
             row_type,
             unique=list(dict.fromkeys(filter(None, [self.primary, *self.unique]))),
-            defaults={i: assigned(expr, fields[i], system) for i, expr in self.defaults.items()},
+            defaults={
+                i: x
+                if x.type.family == fields[i].family == "STRING"
+                else assigned(x, fields[i], system)
+                for i, x in self.defaults.items()
+            },
             checks=[(named_text(test, self.names), row_function(test)) for test in tests],
         )
 

@@ -9,9 +9,10 @@ from sqlglot import exp
 
 from planner import construct
 from planner.construct import sources
+from planner.construct.rows import inferred_values
 from planner.correlation import adopted
 from planner.names import unique_names
-from planner.nodes import RelNode, Snapshot, TableScan, Uncollect
+from planner.nodes import RelNode, Snapshot, TableScan, Uncollect, Values
 from relbuilder.catalog import Path
 from relbuilder.sql import pivots
 from relbuilder.sql.expressions import (
@@ -26,6 +27,7 @@ from relbuilder.sql.scope import Columns, Query, Relation, Scope
 from rex.calls import call
 from rex.errors import Error, ProgrammingError
 from rex.functions.row_patterns import DESCRIPTOR
+from rex.literals import literal
 from rex.nodes import RexFieldAccess, RexLiteral, RexNode
 
 _AFTER_AN_ITEM = ("alias", "sample", "pivots", "version")
@@ -80,7 +82,12 @@ def _primary(node: exp.Expr, scope: Scope, nested: Callable[[exp.Expr], Relation
     path = source.path(node)
     if len(path) == 1 and (cte := scope.cte(path[0])):
         return _of_query(cte, tuple(path))
-    name, plan = scope.env.catalog.scan(path)
+    catalog = scope.env.catalog
+    if [part.upper() for part in path] == ["DUAL"] and not catalog.lookup(path, lambda s: s.tables):
+        return _of_query(
+            Query(inferred_values(["DUMMY"], [[literal("X")]]), ["DUMMY"]), tuple(path)
+        )
+    name, plan = catalog.scan(path)
     keys = plan.table.keys if isinstance(plan, TableScan) else ()
     return Relation(adopted(plan), Columns.of_table(name, plan.row_type.names, *keys[:1]))
 
@@ -104,7 +111,9 @@ def _aliased(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
     columns = [
         column._replace(name=name, table=table) for column, name in zip(columns, names, strict=True)
     ]
-    return Relation(relation.rel, Columns(columns, columns))
+    is_written_here = given and isinstance(relation.rel, Values) and isinstance(node, exp.Subquery)
+    rel = construct.rename(relation.rel, names) if is_written_here else relation.rel
+    return Relation(rel, Columns(columns, columns))
 
 
 def renamed(names: Sequence[str], given: Sequence[exp.Expr], scope: Scope) -> Sequence[str]:
@@ -137,8 +146,8 @@ def _unnest(node: exp.Unnest, holder: exp.Expr, scope: Scope) -> Relation:
     scope.source.only(node, "expressions", "offset", "explode_array", *_AFTER_AN_ITEM)
     ordinality = bool(node.args.get("offset") or holder.args.get("ordinality"))
     first = node.expressions[0] if node.expressions else None
-    if first and is_query(first) and not isinstance(first, exp.Subquery):
-        collections = sub_plan(first, scope)
+    if first and call_name(first) == "ROWS OF":
+        collections = sub_plan(first.expressions[0], scope)
     else:
         exprs = convert_all(node.expressions, scope)
         names = [

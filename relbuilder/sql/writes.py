@@ -74,9 +74,12 @@ class Target:
         is_word = isinstance(node, exp.Var) or (
             isinstance(node, exp.Column) and not node.this.args.get("quoted")
         )
-        if is_word and node.name.upper() == "DEFAULT":
-            return self.default(column)
-        return assigned(convert(node, scope), self.row.types[column], scope.settings.system)
+        expr = (
+            self.default(column)
+            if is_word and node.name.upper() == "DEFAULT"
+            else convert(node, scope)
+        )
+        return assigned(expr, self.row.types[column], scope.settings.system)
 
     def filled(self, columns: Sequence[int] | None, count: int) -> Sequence[int]:
         """The columns that `count` values go to. With no list, those left over take their defaults."""
@@ -120,7 +123,9 @@ def insert(node: exp.Insert, outer: Scope) -> RelNode:
     if body is None and not node.args.get("default"):
         raise ProgrammingError("INSERT needs VALUES, DEFAULT VALUES or a query")
     if body is not None:
-        rows = queries.rows_of(body) if len([x for x in body.args.values() if x]) == 1 else []
+        rows = (
+            queries.rows_of(body, scope) if len([x for x in body.args.values() if x]) == 1 else []
+        )
         if rows:
             inside = Scope(scope.env, scope, clause="VALUES")
             cells = [

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from rex.calls import and_, flatten, is_call, is_not_null, is_null, or_
-from rex.functions.comparison import NEGATED
+from rex.functions.comparison import NEGATED, REVERSED
 from rex.functions.logic import AND, IS_NOT_NULL, IS_NULL, NOT, OR
 from rex.functions.table import Operator
 from rex.nodes import FALLIBLE, FALSE, TRUE, UNKNOWN, VOLATILE, RexCall, RexNode
@@ -23,13 +23,24 @@ def simplify_connective(op: Operator, terms: list[RexNode], unknown_as: bool | N
     terms = list(dict.fromkeys(flatten(op, terms)))
     if len(terms) > 1:
         is_safe = not any(term.flags & FALLIBLE for term in terms)
-        terms = _merge_searches(op, terms, unknown_as)
+        terms = _merge_searches(op, _without_mirrors(terms), unknown_as)
         terms = _absorb(op, _cancel_opposites(op, terms, unknown_as), is_safe)
         if op is AND and unknown_as is False:
             terms = _settle_null_tests(terms, is_safe)
         if is_safe:
             terms.sort(key=_place_in_and if op is AND else _place_in_or)
     return connect(terms)
+
+
+def _without_mirrors(terms: list[RexNode]) -> list[RexNode]:
+    """`b > a` repeats `a < b`."""
+    kept: dict[object, RexNode] = {}
+    for term in terms:
+        if not isinstance(term, RexCall) or term.op not in REVERSED:
+            kept[term] = term
+        elif (REVERSED[term.op], term.operands[::-1]) not in kept:
+            kept[term.op, term.operands] = term
+    return list(kept.values())
 
 
 def _place_in_and(term: RexNode) -> int:
