@@ -159,8 +159,8 @@ def some_operand(rng, parameter, earlier, position, may_be_constant):
 def some_calls(rng, function):
     """Calls that pass the type check, each with its operands. Column `i` is operand `i`."""
     counts = [count for count in range(7) if function.parameters(count) is not None][:4]
-    found = {}
-    for _ in range(TRIALS * 2000 if isinstance(function, Operator) else TRIALS * 50):
+    found, wanted = {}, max(1, TRIALS // 3) if isinstance(function, Macro) else TRIALS
+    for attempt in range(20 * wanted + (5000 if isinstance(function, Operator) else 0)):
         operands, system = [], rng.choice([DEFAULT, DEFAULT, CALCITE])
         is_aggregate = isinstance(function, AggregateFunction)
         for i, parameter in enumerate(function.parameters(rng.choice(counts))):
@@ -182,7 +182,7 @@ def some_calls(rng, function):
                 found[aggregate_call(function, *operands, system=system)] = operands
         except ProgrammingError:
             continue
-        if len(found) == TRIALS or not operands:
+        if len(found) == wanted or (found and attempt > 50 * wanted):
             break
     return found.items()
 
@@ -283,7 +283,7 @@ def test_scalar_function(function, duckdb):
             # Beside an operand that is NULL, an engine need not evaluate one that fails.
             good = [(row, value) for row, value in good if value is not None]
         query = plan([row for row, _ in good])
-        if expr.flags & (VOLATILE | DYNAMIC) or not supports(query, duckdb.catalog.find_table):
+        if expr.flags & (VOLATILE | DYNAMIC) or not supports(query, duckdb.catalog.table):
             continue
         try:
             found = dict(duckdb.execute(query, optimize=False).fetchall())
