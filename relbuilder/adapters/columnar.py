@@ -14,7 +14,7 @@ from planner.tables import ColumnStatistics, ProjectableTable, Row, Statistics
 from relbuilder.adapters import arrow
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
 from rex import types
-from rex.errors import OperationalError
+from rex.errors import OperationalError, ProgrammingError
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ class ColumnarTable(ProjectableTable):
     def __init__(self, data: pyarrow.Table) -> None:
         import pyarrow as pa
 
+        if not data.num_columns:
+            raise ProgrammingError("the data has no columns")
         self._row_type = arrow.row_type_of(data.schema)
         batches = [arrow.conform(batch, self._row_type) for batch in data.to_batches()]
         self._data = pa.Table.from_batches(batches, arrow.arrow_schema(self._row_type))
@@ -60,6 +62,8 @@ class FileTable(ProjectableTable):
     """A file, as it is at each moment: what is known of it is kept only while `version` holds."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+            raise ProgrammingError(f"{path!r:.60} is not the path of a file")
         #: Absolute, so that the table survives a change of the working directory.
         self.path = Path(os.path.expanduser(path)).absolute()
 

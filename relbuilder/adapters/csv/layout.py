@@ -159,12 +159,10 @@ def _header_position(records: Sequence[_Record], source: Source, options: Option
 
 def _refuse_second_header(records: Sequence[_Record], source: Source, options: Options) -> None:
     """A row of units or of sub-headings would turn every column under it into text."""
-    if len(records) < 4 or _is_data(records[1], options) or _heads(records, options):
-        return
-    if _heads(records[1:], options):
+    if len(records) > 3 and not _is_data(records[1], options) and _heads(records[1:], options):
         line = records[1].first_line
-        hint = f"give skip={line - 1} if it names the columns, or header=True if it is data"
-        raise source.error(line, "this looks like a second header", hint)
+        hint = f"delete it, or give skip={line - 1} if it is the header, or header=True if data"
+        raise source.error(line, "this looks like a second header, or like units", hint)
 
 
 def _is_data(record: _Record, options: Options) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
@@ -51,7 +50,7 @@ def _complaint(name: str, value: object) -> str | None:
     match name, value:
         case "encoding", str(encoding):
             try:
-                codecs.lookup(encoding)
+                "a".encode(encoding)
             except LookupError:
                 return "an encoding that Python knows, such as 'cp1252'"
         case "delimiter" | "quote", str(mark):

@@ -192,6 +192,20 @@ def test_a_doubt_is_an_error_that_names_its_cure(
     assert read_every_way(saved(text, **options))[-1] == last_row
 
 
+@pytest.mark.parametrize(
+    ("format", "cell", "value"),
+    [
+        ("%Y%m%d", "20240111", date(2024, 1, 11)),
+        ("%Y%m%d", "2024111", 2024111),
+        ("%d.%m.%y", "01.02.68", date(2068, 2, 1)),
+        ("%d.%m.%y", "01.02.69", date(1969, 2, 1)),
+        ("%d %B %Y at %H.%M", "1 May 2024 at 9.05", datetime(2024, 5, 1, 9, 5)),
+    ],
+)
+def test_a_date_format_can_be_given(format, cell, value, saved, read_every_way):
+    assert read_every_way(saved(f"n,d\n1,{cell}\n", date_format=format)) == [(1, value)]
+
+
 def test_one_column_settles_the_doubt_of_another(saved, read_every_way):
     table = saved("a;b;c;d\n01/02/2024;25/02/2024;1.234;0,5\n")
     assert read_every_way(table) == [(date(2024, 2, 1), date(2024, 2, 25), 1234, Decimal("0.5"))]
@@ -207,6 +221,7 @@ def test_one_column_settles_the_doubt_of_another(saved, read_every_way):
         ("a,b\n1,2024-02-30\n", "line 2: cannot read '2024-02-30' in column \"b\" as DATE"),
         (b"a,b\n" + b"1,some text\n" * 100_000 + b"2,\xe9\n", "line 100002.*encoding="),
         (gzip.compress(CLEAN.encode())[:-12], "is damaged"),
+        ("id,weight\n,kg\n1,2\n3,4\n", "line 2.*units"),
         ("\n\n", "is empty"),
     ],
     ids=lambda value: str(value)[:30],

@@ -71,6 +71,19 @@ def test_nanoseconds_in_parquet_are_not_dropped(tmp_path, engine):
         RelBuilder(connect(engine=engine)).scan("t", data=path).execute().fetchall()
 
 
+def test_nan_is_found_though_the_footer_leaves_it_out_of_the_range(tmp_path, engine):
+    db = connect(engine=engine)
+    db.register("t", write(tmp_path / "t.parquet", x=[1.0, float("nan")]))
+    assert db.execute("SELECT COUNT(*) FROM t WHERE x > 5").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize("text", ["x:real\n1e99", "x:byte\n300", "x\n2024-02-30"])
+def test_a_cell_that_does_not_fit_is_an_error_on_both_engines(text, tmp_path, engine):
+    (path := tmp_path / "t.csv").write_text(text)
+    with pytest.raises(DataError):
+        RelBuilder(connect(engine=engine)).scan("t", data=path).execute().fetchall()
+
+
 def test_columns_are_found_by_position(tmp_path, read_every_way):
     path = tmp_path / "t.parquet"
     pq.write_table(pa.table([[1], [2], [3], [{"b": 4}]], names=["x", "X", "a.b", "a"]), path)

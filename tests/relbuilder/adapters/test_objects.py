@@ -127,6 +127,8 @@ def test_the_table_is_a_copy_that_can_be_written_to():
         ([(1, 2)], DataError, "row 1 is a tuple"),
         ({"a": 1}, ProgrammingError, "put a single row in a list"),
         ({"a": [1], "b": range(2)}, DataError, '"a" has 1, "b" has 2'),
+        (pd.DataFrame(), ProgrammingError, "no columns"),
+        ("a\0.csv", ProgrammingError, "not the path"),
         (7, ProgrammingError, "cannot make a table"),
     ],
 )

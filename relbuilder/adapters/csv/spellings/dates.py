@@ -40,7 +40,7 @@ _DIRECTIVES = {
     "%d": r"(?:0?[1-9]|[12]\d|3[01])",
     "%B": f"(?i:{_MONTHS.replace(' ', '|')})",
     "%b": f"(?i:{'|'.join(month[:3] for month in _MONTHS.split())})",
-    "%H": r"(?:[01]?\d|2[0-3])",
+    "%H": r"(?:0?[0-9]|1\d|2[0-3])",
     "%I": "(?:0?[1-9]|1[0-2])",
     "%M": _SIXTY,
     "%S": _SIXTY,
@@ -64,7 +64,12 @@ def format_pattern(format: str) -> re.Pattern[str]:
     if not fields or len(set(fields) & _DIRECTIVES.keys()) < len(fields):
         hint = f"use {' '.join(_DIRECTIVES)}, each at most once"
         raise ProgrammingError(f"date_format={format!r} is not valid", hint)
-    return re.compile("".join(_DIRECTIVES.get(p) or re.escape(p) for p in pieces), re.ASCII)
+    # With nothing between its fields, only leading zeros tell 20240111 from 20241101.
+    zero = "" if re.search("%.%", format) else "?"
+    parts = (
+        _DIRECTIVES[p].replace("?[", f"{zero}[") if p in fields else re.escape(p) for p in pieces
+    )
+    return re.compile("".join(parts), re.ASCII)
 
 
 def in_format(format: str, cells: Collection[str]) -> Spelling | None:

@@ -61,7 +61,8 @@ def with_mark(mark: str, cells: Collection[str], declared: RelDataType | None) -
     def sql(cell: str) -> str:
         for old, new in changes.items():
             cell = f"replace({cell}, {text_literal(old)}, '{new}')"
-        return cell
+        # Read straight as a REAL, a number that is too large would become infinity.
+        return f"CAST({cell} AS DOUBLE)" if type.name == "REAL" else cell
 
     option = f"decimal={mark!r}" if scale or other in used else ""
     pattern = f"{sign}(?:{number})"
