@@ -1,0 +1,57 @@
+"""Runs the examples in the README and in docs/, each page in an empty folder of its own.
+
+A block with `>>>` is a doctest, any other `python` block must run, and in a `console` block each
+`$ relbuilder ...` must print what follows it. The blocks of a page share their variables.
+"""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from relbuilder.shell import main
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ relbuilder (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_examples_do_what_the_page_says(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text, variables = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        language, code = block.groups()
+        line = text.count("\n", 0, block.start(2))
+        if language in ("python", "pycon") and code.startswith(">>>"):
+            test = doctest.DocTestParser().get_doctest(code, {}, page.name, str(page), line)
+            test.globs, report = variables, []
+            runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
+            runner.run(test, out=report.append, clear_globs=False)
+            assert not report, "".join(report)
+        elif language == "python":
+            exec(compile("\n" * line + code, page, "exec"), variables)
+        elif language == "console":
+            for arguments, expected in COMMAND.findall(code):
+                capsys.readouterr()
+                main(shlex.split(arguments))
+                assert "".join(capsys.readouterr()) == expected
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_somewhere(page):
+    prose = re.sub("`[^`]*`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
+    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
