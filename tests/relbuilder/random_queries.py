@@ -22,7 +22,7 @@ TABLES = {
 }
 
 
-def tables(seed: int) -> list[str]:
+def random_tables(seed: int) -> list[str]:
     """Statements that make small tables, full of NULLs and duplicates."""
     pick, statements = random.Random(seed).choice, []
     numbers, texts = ["NULL", 0, 1, 1, 2, 3], ["NULL", "'x'", "'x'", "'y'", "''"]
@@ -47,7 +47,7 @@ class Query(NamedTuple):
 Scope = Sequence[Column]
 
 
-def query(seed: int) -> Query:
+def random_query(seed: int) -> Query:
     writer = Writer(seed)
     prefix = ""
     if writer.chance(0.15):

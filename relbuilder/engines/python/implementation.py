@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from planner import nodes as logical
+from planner.conditions import swapped
 from planner.nodes import Calc, FieldOrder, Filter, Join, Project, RelNode, Sort, fields_of
 from planner.nodes.joins import pads_left
+from relbuilder.engines.dependencies import free_variables
 from relbuilder.engines.python import nodes
-from relbuilder.engines.python.keys import split_condition
+from relbuilder.engines.python.keys import Equality, split_condition
 from rex.calls import and_
 from rex.errors import NotSupportedError
 from rex.fields import substitute
@@ -43,9 +45,8 @@ def in_python(rel: RelNode, inputs: list[RelNode], shared: Container[RelNode] = 
     match rel:
         case Filter() | Project() | Calc():
             return _calc(rel, inputs[0], may_merge=inputs[0] not in shared)
-        case Join(_, _, condition, kind):
-            left, right = inputs
-            return _join_class(rel, left, right)(left, right, condition, kind)
+        case Join():
+            return _join(rel, *inputs)
         case Sort(_, order, offset, fetch):
             sorting = nodes.EnumerableLimitSort if fetch else nodes.EnumerableSort
             return (sorting if order else nodes.EnumerableLimit)(inputs[0], order, offset, fetch)
@@ -85,8 +86,18 @@ def _only_selects(calc: Calc) -> bool:
     return is_short and all(isinstance(expr, RexInputRef) for expr in calc.exprs)
 
 
-def _join_class(join: Join, left: RelNode, right: RelNode) -> type[Join]:
+def _join(join: Join, left: RelNode, right: RelNode) -> RelNode:
     keys, _ = split_condition(join.condition, left.width)
+    if keys and join.kind in ("inner", "right") and free_variables(left) < free_variables(right):
+        # In a loop, the side that stays the same is filed once, whatever its size.
+        mirror, places = swapped(join.with_inputs([left, right]))
+        hashed = nodes.EnumerableHashJoin(*mirror.field_values())
+        refs = fields_of(hashed)
+        return nodes.EnumerableCalc(hashed, tuple([refs[i] for i in places]), join.row_type.names)
+    return _algorithm(join, keys, left, right)(left, right, join.condition, join.kind)
+
+
+def _algorithm(join: Join, keys: Sequence[Equality], left: RelNode, right: RelNode) -> type[Join]:
     if not keys:
         return nodes.EnumerableNestedLoopJoin
     orders = [_known_order(left), _known_order(right)]

@@ -179,6 +179,14 @@ def test_a_limit_ends_an_endless_recursion_that_reads_its_table_once():
     assert len(u.requests) == 1
 
 
+def test_a_recursion_files_the_side_that_stays_the_same():
+    joined = Join(U, construct.transient_scan("work", ROW), call("=", B, RIGHT_A))
+    plan = construct.repeat_union(T, construct.select(joined, [1, 0]), "work", True, 1)
+    [join] = [rel for rel in physical(plan).walk() if isinstance(rel, Join)]
+    assert join.right.table is U.table
+    assert rows(plan, t=Numbers(11))[11:] == [(0, 0), (10, 1)]
+
+
 def test_a_recursion_stops_at_its_iteration_limit():
     plan = construct.repeat_union(T, construct.transient_scan("work", ROW), "work", True, 2)
     assert len(rows(plan)) == 9
