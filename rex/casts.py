@@ -124,6 +124,8 @@ def _coerce(
         return operand if is_literal else cast(operand, types.VARCHAR)
     if given.is_like(type) or parameter.role in ("", "arithmetic"):
         return operand
+    if system.casts == "all" and given.name in types.EXACT and type.name in types.APPROXIMATE:
+        return RexCall(CAST, (operand,), type)
     if system.casts == "all":
         keeps_value = type.name != "DECIMAL" or is_lossless(given, type)
         return cast(operand, type) if keeps_value or parameter.role != "compared" else operand

@@ -58,8 +58,8 @@ def unpivot(
         x.value is None for row in constants for x in row
     )
     keyed = constants if is_plain else [[*row, literal(i)] for i, row in enumerate(constants)]
-    labels = rows.inferred_values([*axes, *[None] * (not is_plain)], keyed, settings)
-    joined = joins.join(input, labels, "inner", settings=settings)
+    table = rows.inferred_values([*axes, *[None] * (not is_plain)], keyed, settings)
+    joined = joins.join(input, table, "inner", settings=settings)
     refs, used = fields_of(joined), fields_used(x for _, columns in entries for x in columns)
     start = 0 if is_plain else len(axes)
     tests = [_matches(refs[input.width + start :], row[start:], settings) for row in keyed]

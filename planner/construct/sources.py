@@ -37,7 +37,7 @@ def function_scan(
     invocation = call(function, *operands, system=system)
     if invocation.type.name not in types.LISTS:
         raise ProgrammingError(f"{function} is not a table function")
-    if invocation.type.element.name == "ROW" and not isinstance(function, str):
+    if invocation.type.name == "MULTISET" and not isinstance(function, str):  # Its rows are lazy.
         return TableFunctionScan((), invocation, invocation.type.element.with_nullable(False))
     name = function if isinstance(function, str) else function.name
     return Uncollect(rows.project(rows.ONE_ROW, [invocation], [name.lower()]))

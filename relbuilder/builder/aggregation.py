@@ -103,7 +103,8 @@ class Aggregation(Projections):
     def unbounded_preceding(self) -> Bound:
         """The first row of a window's partition.
 
-        >>> b.scan("emp").count().over().rows_between(b.unbounded_preceding(), b.current_row()).to_rex()
+        >>> counted = b.scan("emp").count().over()
+        >>> counted.rows_between(b.unbounded_preceding(), b.current_row()).to_rex()
         COUNT() OVER (ROWS UNBOUNDED PRECEDING)
         """
         return START
@@ -135,7 +136,8 @@ class Aggregation(Projections):
     def unbounded_following(self) -> Bound:
         """The last row of a window's partition.
 
-        >>> b.scan("emp").count().over().rows_between(b.following(1), b.unbounded_following()).to_rex()
+        >>> counted = b.scan("emp").count().over()
+        >>> counted.rows_between(b.following(1), b.unbounded_following()).to_rex()
         COUNT() OVER (ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
         """
         return END
@@ -255,10 +257,11 @@ class Aggregation(Projections):
         axes: Sequence[str],
         entries: Sequence[tuple[Sequence[Any], Sequence[Any]]],
     ) -> Self:
-        """Turns columns into rows. Each entry has a literal for each axis, a column for each measure.
+        """Turns columns into rows. An entry has a literal per axis, and a column per measure.
 
         >>> wide = b.values(["low", "high"], 1, 9)
-        >>> rows(wide.unpivot(True, ["n"], ["end"], [(["lo"], ["low"]), (["hi"], ["high"])]).sort(1))
+        >>> entries = [(["lo"], ["low"]), (["hi"], ["high"])]
+        >>> rows(wide.unpivot(True, ["n"], ["end"], entries).sort(1))
         [('lo', 1), ('hi', 9)]
         """
         scope = self._scope(self._top())

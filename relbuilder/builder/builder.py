@@ -146,7 +146,9 @@ class RelBuilder(RowPatterns):
         return self._keep(Snapshot(self._top()[0].rel, resolve(operand(period), self._scope(()))))
 
     def exchange(self, kind: str, keys: Sequence[Any] = ()) -> Self:
-        """Spreads rows over workers: `hash`, `range`, `random`, `round_robin`, `broadcast`, `singleton`.
+        """Spreads rows over workers.
+
+        The kinds are `hash`, `range`, `random`, `round_robin`, `broadcast` and `singleton`.
 
         >>> print(b.scan("emp").exchange("hash", ["dept"]).build())
         LogicalExchange(distribution=[hash[2]])

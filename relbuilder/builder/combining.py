@@ -44,7 +44,8 @@ class Combining(Aggregation):
         A string equates the two columns of that name, and both are kept. If the right input
         reads the left's variable, the result is a Correlate.
 
-        >>> print(b.scan("emp").scan("dept").join("left", col("emp.dept") == col("dept.dept")).build())
+        >>> same = col("emp.dept") == col("dept.dept")
+        >>> print(b.scan("emp").scan("dept").join("left", same).build())
         LogicalJoin(condition=[=($2, $4)], joinType=[left])
           LogicalTableScan(table=[[emp]])
           LogicalTableScan(table=[[dept]])
@@ -98,7 +99,8 @@ class Combining(Aggregation):
         """For each left row, the nearest right row that matches: `asof` or `left_asof`.
 
         >>> bands = b.scan("emp").values(["floor", "band"], 0, "low", 35, "high")
-        >>> rows(bands.asof_join("asof", lit(True), col("sal") >= col("floor")).sort(0).project("band"))
+        >>> nearest = bands.asof_join("asof", lit(True), col("sal") >= col("floor"))
+        >>> rows(nearest.sort("id").project("band"))
         [('low',), ('high',), ('high',), ('low',)]
         """
         left, right = self._top(2)

@@ -59,7 +59,8 @@ class Expressions(Stack):
     def parameter(self, index: int, type: str | None = None) -> RexNode:
         """A `?`, numbered from 0. With no type, it takes that of what it is compared with.
 
-        >>> b.scan("emp").filter(col("id") == b.parameter(0)).project("name").execute([2]).fetchall()
+        >>> one = b.scan("emp").filter(col("id") == b.parameter(0)).project("name")
+        >>> one.execute([2]).fetchall()
         [('Bob',)]
         """
         given = types.UNKNOWN if type is None else parse_type(type, self.db.dialect)

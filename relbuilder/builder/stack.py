@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class Stack:
-    """A step works out its result first and changes the stack last, so a mistake leaves no trace."""
+    """A step changes the stack last of all, so a mistake leaves no trace."""
 
     def __init__(self, db: Connection | None = None) -> None:
         if not isinstance(db, Connection | None):
@@ -124,7 +124,7 @@ class Stack:
         return self
 
     def peek(self, n: int = 0, ordinal: int | None = None) -> RelNode:
-        """The relation `n` below the top; or, of the top `n`, that at `ordinal`, the deepest being 0.
+        """The relation `n` below the top; or that at `ordinal` among the top `n`, deepest first.
 
         >>> b.scan("emp").scan("dept").peek(1) == b.peek(2, 0)
         True

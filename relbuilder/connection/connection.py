@@ -17,6 +17,7 @@ from relbuilder.dialects import dialect_named
 from relbuilder.engines.executor import Executor
 from rex import errors
 from rex.errors import InterfaceError, NotSupportedError, ProgrammingError, unknown_name
+from rex.functions.table import Function
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -70,6 +71,31 @@ class Connection:
             tables = self.catalog.schema(path).tables
             self.catalog.put(tables, self.catalog.key(last, tables) or last, table, undoable=False)
 
+    def register_function(
+        self, function: F, name: str | None = None, *, volatile: bool = False
+    ) -> F:
+        """Adds a scalar function; or a table function, if it returns an Iterator. It can decorate.
+
+        Types come from its annotations. A NULL for a parameter that is not `| None` gives NULL,
+        or no rows, without a call. Say `volatile` if equal arguments may give different results.
+        """
+        from relbuilder.connection.user_functions import scalar_or_table
+
+        self._add_function(scalar_or_table(function, _name(function, name), volatile, self.dialect))
+        return function
+
+    def register_aggregate(self, function: F, name: str | None = None) -> F:
+        """Adds an aggregate function, which takes a list of a group's values for each argument."""
+        from relbuilder.connection.user_functions import aggregate
+
+        self._add_function(aggregate(function, _name(function, name), self.dialect))
+        return function
+
+    def _add_function(self, function: Function) -> None:
+        self._check_open()
+        with self._lock:
+            self.catalog.put(self.catalog.functions, function.name, function, undoable=False)
+
     def plan(self, sql: str) -> RelNode:
         """The logical plan of a query, or of an INSERT, UPDATE, DELETE or MERGE."""
         from relbuilder.sql import parse_one
@@ -99,7 +125,7 @@ class Connection:
         return Cursor(self).executemany(query, parameter_rows)
 
     def executescript(self, sql: str) -> Cursor:
-        """Runs statements separated by `;`, up to the first that fails. The cursor has the last's rows."""
+        """Runs statements separated by `;`, until one fails. The cursor is the last one's."""
         from relbuilder.sql import parse
 
         cursor = self.cursor()
@@ -205,6 +231,13 @@ class Connection:
             return Outcome()
 
         return None, define
+
+
+def _name(function: Callable[..., Any], given: str | None) -> str:
+    name = given or getattr(function, "__name__", "")
+    if not name.isidentifier():
+        raise ProgrammingError(f'"{name}" cannot be the name of a function', "give it a name")
+    return name.upper()
 
 
 def connect(model: Any = None, *, dialect: str | None = None, engine: str = "auto") -> Connection:

@@ -50,7 +50,7 @@ class Cursor:
     def description(self) -> list[Column] | None:
         """The columns of the result. None after a statement that gives no rows."""
         row = self._outcome.row_type
-        return row and list(map(_describe, row.names, row.types))
+        return list(map(_describe, row.names, row.types)) if row else None
 
     @property
     def rowcount(self) -> int:

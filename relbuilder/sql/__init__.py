@@ -1,4 +1,4 @@
-"""The front door for SQL: tokens are rewritten, sqlglot parses them, and the tree becomes a plan."""
+"""The front door for SQL: we rewrite tokens, sqlglot parses them, and the tree becomes a plan."""
 
 from relbuilder.sql.statement import Statement, parse, parse_one
 

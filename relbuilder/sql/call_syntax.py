@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from relbuilder.sql import tokens
 from relbuilder.sql.source import Source
 from relbuilder.sql.tokens import Group, Item, T, at, clauses, split, word
+from rex.errors import NotSupportedError
 from rex.literals import flag, literal
 
 Arguments = list[list[Item]]
@@ -110,10 +112,55 @@ def _json_constructor(source: Source, name: str, group: Group) -> tuple[str, Arg
         parts = [half for pair in pairs for half in pair.values()]
     if name.endswith("AGG"):
         return f"{name}_{on_null}" if on_null else name, parts
-    return name, [[source.noted(flag(on_null), group)]] * bool(on_null) + parts
+    return name, [[source.noted(flag(on_null), group)], *parts] if on_null else parts
 
+
+def _json_query(source: Source, name: str, group: Group) -> tuple[str, Arguments] | None:
+    """What follows the path: RETURNING a type, a WRAPPER, and what to do ON EMPTY and ON ERROR."""
+    parts = split(group.items)
+    if (
+        len(parts) != 2
+        or len(parts[1]) < 2
+        or parts[1][0].token_type is not T.STRING
+        or not word(parts[1][1]).isalpha()
+    ):
+        return None
+    text, (path, *rest) = parts
+    returning = None
+    if word(rest[0]) == "RETURNING":
+        returning, end = source.read_type(rest, 1)
+        rest = rest[end:]
+    spelled = " ".join(word(item) or "?" for item in rest)
+    found = _JSON_CLAUSES.fullmatch(spelled + " " * bool(spelled))
+    if found is None or (found["wrapper"] and name != "JSON_QUERY"):
+        raise NotSupportedError(
+            f"this clause of {name} is not supported", at=tokens.span(source.text, rest[0])
+        )
+    flags = [(found[on] or "NULL").replace(" ", "_") for on in ("empty", "error")]
+    if name == "JSON_EXISTS":
+        flags = [found["error"] or "FALSE"]
+    elif name == "JSON_QUERY":
+        kind = (
+            "WITHOUT"
+            if found["wrapper"] in (None, "WITHOUT")
+            else f"WITH_{found['when'] or 'UNCONDITIONAL'}"
+        )
+        flags.insert(0, f"{kind}_ARRAY")
+    arguments: Arguments = [text, [path], *([source.noted(flag(each), group)] for each in flags)]
+    if returning is None:
+        return name, arguments
+    inner: list[Item] = [tokens.token(T.VAR, name + " ", group), tokens.group(arguments, group)]
+    return "CAST", [inner, [source.noted(returning.with_nullable(True), group)]]
+
+
+_BEHAVIOUR = "NULL|ERROR|TRUE|FALSE|UNKNOWN|EMPTY ARRAY|EMPTY OBJECT"
+_JSON_CLAUSES = re.compile(
+    "((?P<wrapper>WITH|WITHOUT) ((?P<when>(UN)?CONDITIONAL) )?(ARRAY )?WRAPPER )?"
+    f"((?P<empty>{_BEHAVIOUR}) ON EMPTY )?((?P<error>{_BEHAVIOUR}) ON ERROR )?"
+)
 
 SYNTAX: dict[str, Syntax] = {
+    **dict.fromkeys(("JSON_EXISTS", "JSON_VALUE", "JSON_QUERY"), _json_query),
     **dict.fromkeys(("CAST", "TRY_CAST", "SAFE_CAST"), _cast),
     **dict.fromkeys(("SUBSTRING", "SUBSTR"), _in_order("FROM", "FOR")),
     **dict.fromkeys(("FLOOR", "CEIL", "CEILING"), _with_unit("TO", 1)),

@@ -92,6 +92,6 @@ def coalesce(operands: list[RexNode], scope: Scope) -> RexNode:
     arms = []
     for operand in operands[:-1]:
         if operand.type.name not in types.UNTYPED:
-            known = casts.cast_exactly(operand, operand.type.with_nullable(False))
+            known = casts.cast_exactly(operand, whole.type.with_nullable(False))
             arms += [is_not_null(operand), known]
     return scope.call("CASE", *arms, operands[-1]) if arms else whole

@@ -102,7 +102,7 @@ def _join(left: Relation, join: exp.Join, beside: Scope, outer: Scope) -> Relati
     if join.method == "NATURAL":
         names = _common_names(left, right, scope)
     on = join.args.get("on")
-    terms, match = [], None
+    terms, match = list[RexNode](), None
     if names:
         terms, columns = _using(names, left, right, kind, scope)
     elif on and join.method == "ASOF":

@@ -149,7 +149,7 @@ def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> Rex
             row = scope.call("ROW", *(expr for expr, _ in fields))
             names = unique_names((name for _, name in fields), "EXPR$")
             return row.replace(type=row.type.replace(names=names))
-        case "COALESCE", [_, *_]:
+        case "COALESCE" | "NVL", [_, *_]:
             return dialect_meanings.coalesce(convert_all(arguments, scope), scope)
     return None
 
@@ -237,7 +237,7 @@ def _aggregate_call(written: _Call, function: str | Function, scope: Scope) -> R
         function,
         *operands,
         distinct=written.distinct,
-        filter=written.filter and condition(written.filter, scope),
+        filter=condition(written.filter, scope) if written.filter else None,
         order=sort_keys(written.order, scope),
         distinct_keys=convert_all(written.distinct_keys, scope),
         ignore_nulls=written.ignore_nulls,

@@ -14,6 +14,7 @@ from planner.construct.aggregates import MAX_GROUPING_SETS
 from planner.construct.grouping import aggregates_in, lifter
 from planner.construct.rows import name_of
 from planner.correlation import rebinder
+from planner.names import unique_names
 from planner.nodes import Project, RelNode, Values
 from relbuilder.sql.expressions import call_name, convert, unwrapped
 from relbuilder.sql.scope import Scope
@@ -184,10 +185,12 @@ class Groups:
         )
 
     def lift(self, exprs: Sequence[RexNode]) -> tuple[list[RexNode], int]:
-        """The expressions over the groups, and the variable through which their sub-queries see one."""
+        """The expressions over the groups, and the variable by which sub-queries see one."""
         row = RexCorrelVariable(fresh_serial(), self.rel.row_type)
         lifted = list(map(self._lift, exprs))
         if any(expr.flags & CORRELATED for expr in lifted):
+            if self._scope.variable in (references := self._scope.env.references):
+                references[references.index(self._scope.variable)] = row.id
             fields = input_refs(self._scope.row_type)
             sources: dict[int, Sequence[RexNode]] = {self._scope.variable: fields}
             sources |= {id: [call] for id, call in (self._scope.outer_aggregates or {}).items()}
@@ -233,7 +236,12 @@ def _computed_first(
     exprs = list(dict.fromkeys([*keys, *(x for call in calls for x in call.operands)]))
     if not exprs and not calls:
         return input, [], []
-    names = [*key_names, *(name_of(x, scope.row_type.names) for x in exprs[len(keys) :])]
+    names = [*key_names, *(None for _ in exprs[len(keys) :])]
+    names = [
+        n or (name_of(x, scope.row_type.names) if isinstance(x, RexInputRef) else None)
+        for n, x in zip(names, exprs, strict=True)
+    ]
+    names = list(unique_names(names))
     rel = construct.project(
         input,
         exprs or [literal(0)],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from relbuilder.sql import tokens
 from relbuilder.sql.source import Source

@@ -182,7 +182,7 @@ def _inside(scope: Scope, variables: set[str], own: str) -> Scope:
 
 
 def _navigated(definition: RexNode, own: str) -> RexNode:
-    """Says which row each field is read from: PREV for the current one, LAST for another variable's."""
+    """Says which row a field is read from: PREV for the current one, LAST for another's."""
     prev, last = ops.NAVIGATION["PREV"], ops.NAVIGATION["LAST"]
 
     def from_row(field: RexPatternFieldRef, offset: RexNode) -> RexNode:

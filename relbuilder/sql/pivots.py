@@ -11,19 +11,25 @@ from planner.construct import pivots
 from planner.names import unique_names
 from planner.nodes import fields_of
 from relbuilder.sql.expressions import convert, convert_all, unwrapped
-from relbuilder.sql.scope import Query, Relation, Scope
+from relbuilder.sql.scope import Columns, Query, Relation, Scope
 from rex.errors import ProgrammingError
 from rex.fields import fields_used
 from rex.literals import literal
 from rex.nodes import RexAggregate, RexLiteral, RexNode
 from rex.text import value_text
 
+# sqlglot's own record of how it would name the columns.
+_NAMING = (
+    "columns",
+    "identify_pivot_strings",
+    "prefixed_pivot_columns",
+    "pivot_column_naming",
+    "value_columns_first",
+)
+
 
 def pivot(relation: Relation, node: exp.Pivot, outer: Scope) -> Query:
-    outer.source.only(
-        node, "expressions", "fields", "unpivot", "include_nulls", "alias", "columns",
-        "identify_pivot_strings", "prefixed_pivot_columns", "pivot_column_naming", "value_columns_first",
-    )  # fmt: skip
+    outer.source.only(node, "expressions", "fields", "unpivot", "include_nulls", "alias", *_NAMING)
     fields = node.args.get("fields") or []
     if len(fields) != 1 or not isinstance(fields[0], exp.In):
         raise outer.source.unsupported(node, "a PIVOT without exactly one FOR ... IN (...)")
@@ -36,7 +42,7 @@ def pivot(relation: Relation, node: exp.Pivot, outer: Scope) -> Query:
         relation.rel, list(map(scope.value, visible)), names, settings=outer.settings
     )
     columns = [column._replace(fields=(i,)) for i, column in enumerate(visible)]
-    scope = outer.over(Relation(rel, type(relation.columns)(columns, columns)), "PIVOT")
+    scope = outer.over(Relation(rel, Columns(columns, columns)), "PIVOT")
     return (_unpivot if node.args.get("unpivot") else _pivot)(
         node, fields[0], Query(rel, names), scope
     )

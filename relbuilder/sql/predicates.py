@@ -63,8 +63,11 @@ def terms_of(node: exp.Expr, kind: type[exp.Expr]) -> list[exp.Expr]:
 
 
 def _connect(op: Operator, terms: Sequence[RexNode], scope: Scope) -> RexNode:
-    if scope.dialect.is_calcite and len(terms) > 1:
-        return predicate(op, *flatten(op, terms))
+    if scope.dialect.is_calcite:
+        flat = flatten(op, terms)
+        flat = list(dict.fromkeys(flat)) if op is AND else flat
+        if len(flat) > 1:
+            return predicate(op, *flat)
     return (and_ if op is AND else or_)(terms)
 
 

@@ -106,7 +106,7 @@ def _recursive(name: str, columns: Sequence[exp.Expr], union: exp.Union, outer: 
             return Query(construct.set_operation(Union, inputs, keeps_all, outer.settings), names)
         united = Union(tuple(inputs), True).row_type.types
         if (wider := [_roomy(type) for type in united]) == fields:
-            return Query(construct.repeat_union(*inputs, name, keeps_all), names)
+            return Query(construct.repeat_union(inputs[0], inputs[1], name, keeps_all), names)
         fields = wider
     raise ProgrammingError(f'the types of "{name}" change with each round', "cast its columns")
 

@@ -14,7 +14,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from relbuilder.dialects import Dialect
 from relbuilder.sql import literal_syntax, tokens
@@ -178,9 +178,9 @@ def _json_arrow(source: Source, items: list[Item], position: int, callee: str) -
     signatures = (f.signature for f in overloads(callee, source.dialect.name))
     takes_lambda = any(isinstance(each, tuple) and FUNCTION in each for each in signatures)
     starts_argument = kind_at(items, position - 2) in (None, T.COMMA)
-    if word(items[position]) == "->" and starts_argument and (takes_lambda or not callee):
-        if takes_lambda or kind_at(items, position + 1) not in (T.STRING, T.NUMBER):
-            return None
+    has_key = kind_at(items, position + 1) in (T.STRING, T.NUMBER, T.DASH, T.PLACEHOLDER, T.L_PAREN)
+    if word(items[position]) == "->" and starts_argument and (takes_lambda or not has_key):
+        return None
     end = position + 2 + (word(at(items, position + 1)) == "-")
     return [
         _postfix(source, word(items[position]), items[position], items[position + 1 : end])

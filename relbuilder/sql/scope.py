@@ -33,6 +33,8 @@ from rex.nodes import (
 )
 from rex.types import RelDataType
 
+_NO_FIELDS = types.row_of((), ())
+
 
 class Query(NamedTuple):
     """A query's plan and its column names. A step that only renames is not in the plan yet."""
@@ -132,6 +134,8 @@ class Environment:
     parameter_types: Sequence[RelDataType]
     #: Converts a query. It is held here because expressions and queries contain each other.
     query: Callable[[exp.Expr, Scope, bool], Query]
+    #: The variable of each reference to an outer column, in order.
+    references: list[int] = attrs.field(factory=list)
 
 
 @attrs.define(eq=False)
@@ -141,7 +145,7 @@ class Scope:
     env: Environment
     parent: Scope | None = None
     columns: Columns = Columns()
-    row_type: RelDataType = types.row_of((), ())
+    row_type: RelDataType = _NO_FIELDS
     clause: str = "this clause"
     #: Through this, sub-queries see the row.
     variable: int = attrs.field(factory=fresh_serial)
@@ -191,6 +195,7 @@ class Scope:
 
     def value(self, column: Column, from_inside: bool = False) -> RexNode:
         if from_inside:
+            self.env.references.append(self.variable)
             row = RexCorrelVariable(self.variable, self.row_type)
             fields: list[RexNode] = [RexFieldAccess(row, field) for field in column.fields]
         else:
@@ -198,7 +203,7 @@ class Scope:
         return fields[0] if len(fields) == 1 else self.call("COALESCE", *fields)
 
     def find(self, parts: Sequence[str]) -> RexNode | None:
-        """The value of `column`, `table.column` or `schema.table.column`, and then of its fields."""
+        """The value of `column`, `table.column` or `schema.table.column`, or of a field of it."""
         for scope in self.chain():
             if scope.special and (found := scope.special(parts)):
                 return found

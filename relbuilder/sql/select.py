@@ -8,7 +8,6 @@ import attrs
 from sqlglot import exp
 
 from planner import construct
-from planner.construct.rows import name_of
 from planner.correlation import outer_accesses, owner
 from planner.names import matching, unique_names
 from planner.nodes import Filter, RelNode, fields_of
@@ -134,7 +133,7 @@ def _having_scope(scope: Scope, sets: Sequence[Sequence[RexNode]]) -> Scope:
 
 
 def _if_read(variable: int | None, exprs: Sequence[RexNode]) -> int | None:
-    return variable if variable in map(owner, outer_accesses(exprs)) else None
+    return variable if variable in set(map(owner, outer_accesses(exprs))) else None
 
 
 def _items(node: exp.Select, scope: Scope) -> list[Item]:
@@ -252,7 +251,11 @@ def finish(
         rel = construct.sort(rel, output.order, bounds.offset, bounds.fetch, None, settings)
         return Query(construct.project(rel, exprs, names, None, settings, keep_names=False), names)
     labels = [
-        "QualifyExpression" if x in output.qualify else name_of(x, rel.row_type.names)
+        "QualifyExpression"
+        if x in output.qualify
+        else rel.row_type.names[x.index]
+        if isinstance(x, RexInputRef)
+        else None
         for x in extras
     ]
     rel = construct.project(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import attrs
 from sqlglot import exp
 from sqlglot.errors import ParseError
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from relbuilder.dialects import Dialect
 from relbuilder.sql import tokens
@@ -19,7 +20,7 @@ from rex.types import RelDataType
 
 @attrs.define(eq=False)
 class Source:
-    """Syntax that sqlglot lacks is handed to it as a number or a call, and a note says what it was."""
+    """Syntax that sqlglot lacks reaches it as a number or a call. A note says what it was."""
 
     text: str
     dialect: Dialect
@@ -112,9 +113,9 @@ class Source:
         while around is not None:
             parts = around.parts if isinstance(around, exp.Column | exp.Table) else []
             places = [part.meta for part in parts if "start" in part.meta]
-            if first := places or [next((x.meta for x in around.dfs() if "start" in x.meta), {})]:
-                if first[0]:
-                    return Span(self.text, first[0]["start"], first[-1]["end"] + 1)
+            inside = (part.meta for part in around.dfs() if "start" in part.meta)
+            if places := places or list(itertools.islice(inside, 1)):
+                return Span(self.text, places[0]["start"], places[-1]["end"] + 1)
             around = around.parent
         return None
 

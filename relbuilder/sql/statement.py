@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import attrs
 from sqlglot import exp
 
 from planner.construct import Settings
-from planner.correlation import finished
+from planner.correlation import finished, renumbered, serials
 from planner.nodes import Delta, RelNode
 from relbuilder.catalog import Catalog
 from relbuilder.dialects import Dialect, builder_settings
@@ -53,9 +54,9 @@ class Statement:
             if not self.has_plan:
                 raise ProgrammingError("only a query, INSERT, UPDATE, DELETE or MERGE has a plan")
             if write := _WRITES.get(type(self.tree)):
-                return finished(write(self.tree, scope))
+                return _finished(write(self.tree, scope), scope)
             rel = queries.query(self.tree, scope, True).named()
-            return finished(Delta(rel) if self.source.is_stream else rel)
+            return _finished(Delta(rel) if self.source.is_stream else rel, scope)
 
     def perform(
         self, catalog: Catalog, parameter_types: Sequence[RelDataType], rows_of: RowsOf
@@ -75,12 +76,28 @@ class Statement:
             raise error.locate(self.start) from None
 
 
+def _finished(plan: RelNode, scope: Scope) -> RelNode:
+    """Calcite takes a new number at each outer reference, and a variable keeps its first."""
+    references = scope.env.references
+    if not scope.dialect.is_calcite or not references:
+        return finished(plan)
+    others = itertools.count(len(references))
+    return renumbered(
+        plan,
+        {
+            serial: references.index(serial) if serial in references else next(others)
+            for serial in serials(plan)
+        },
+    )
+
+
 @functools.cache
 def _settings(dialect: Dialect) -> Settings:
     if not dialect.is_calcite:
         return builder_settings(dialect)
     return Settings(
         system=dialect.system,
+        simplify_limit=False,
         prune_input_of_aggregate=False,
         aggregate_unique=True,
         push_join_condition=True,

@@ -26,7 +26,7 @@ from relbuilder.sql.match_recognize import match_recognize
 from relbuilder.sql.scope import Columns, Query, Relation, Scope
 from rex.calls import call
 from rex.errors import Error, ProgrammingError
-from rex.functions.row_patterns import DESCRIPTOR
+from rex.functions.row_patterns import DESCRIPTOR, WINDOWING
 from rex.literals import literal
 from rex.nodes import RexFieldAccess, RexLiteral, RexNode
 
@@ -60,13 +60,15 @@ def _of_query(query: Query, table: Path = ()) -> Relation:
 
 def _primary(node: exp.Expr, scope: Scope, nested: Callable[[exp.Expr], Relation]) -> Relation:
     source, inner = scope.source, node.this
+    # Expressions here have no input of their own, and read the tables to their left as outer ones.
+    no_input = Scope(scope.env, scope, clause="FROM")
     if isinstance(node, exp.Lateral):
         source.only(node, "this", "alias", "cross_apply", "ordinality")
         if isinstance(inner, exp.Unnest):
-            return _unnest(inner, node, scope)
-        return nested(inner) if is_query(inner) else _function(inner, node, scope)
+            return _unnest(inner, node, no_input)
+        return nested(inner) if is_query(inner) else _function(inner, node, no_input)
     if isinstance(node, exp.Unnest):
-        return _unnest(node, node, scope)
+        return _unnest(node, node, no_input)
     if isinstance(node, exp.Subquery):
         source.only(node, "this", *_AFTER_AN_ITEM)
         is_join = isinstance(inner, exp.Subquery) and (inner.alias or inner.args.get("joins"))
@@ -78,7 +80,7 @@ def _primary(node: exp.Expr, scope: Scope, nested: Callable[[exp.Expr], Relation
     source.only(node, "this", "db", "catalog", "ordinality", *_AFTER_AN_ITEM)
     if isinstance(inner, exp.Func):
         source.only(node, "this", "ordinality", *_AFTER_AN_ITEM)
-        return _function(inner, node, scope)
+        return _function(inner, node, no_input)
     path = source.path(node)
     if len(path) == 1 and (cte := scope.cte(path[0])):
         return _of_query(cte, tuple(path))
@@ -108,6 +110,8 @@ def _aliased(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
     if isinstance(node, exp.Unnest) and isinstance(node.args.get("offset"), exp.Identifier):
         given.append(node.args["offset"])  # sqlglot takes the ordinal's name out of the list.
     names = renamed([column.name for column in columns], given, scope)
+    if scope.dialect.is_calcite and list(names) == ["EXPR$0"] and isinstance(relation.rel, Values):
+        names = table or names
     columns = [
         column._replace(name=name, table=table) for column, name in zip(columns, names, strict=True)
     ]
@@ -138,7 +142,12 @@ def _sampled(relation: Relation, sample: exp.Expr, scope: Scope) -> Relation:
         raise ProgrammingError("REPEATABLE takes an integer")
     rate = Decimal(str(percent.value)).scaleb(-2)
     return relation._replace(
-        rel=sources.sample(relation.rel, method != "SYSTEM", rate, seed and seed.value)
+        rel=sources.sample(
+            relation.rel,
+            method != "SYSTEM",
+            rate,
+            seed.value if isinstance(seed, RexLiteral) else None,
+        )
     )
 
 
@@ -187,7 +196,7 @@ def _function(node: exp.Expr, holder: exp.Expr, scope: Scope) -> Relation:
         )
         return _of_query(Query(rel, rel.row_type.names))
     arguments = _in_order(node.expressions)
-    tables = [sub_plan(arguments.pop(0), scope)] if name in sources.WINDOWING and arguments else []
+    tables = [sub_plan(arguments.pop(0), scope)] if name in WINDOWING and arguments else []
     inside = (
         scope.over(_of_query(Query(tables[0], tables[0].row_type.names)), "FROM")
         if tables

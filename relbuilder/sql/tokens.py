@@ -10,7 +10,8 @@ from typing import NamedTuple
 from sqlglot import TokenError
 from sqlglot.dialects.dialect import Dialect as Grammar
 from sqlglot.parser import Parser
-from sqlglot.tokens import Token, Tokenizer, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
 
 from relbuilder.dialects import Dialect
 from rex.errors import ProgrammingError, Span
@@ -62,7 +63,7 @@ def reader(dialect: Dialect) -> Reader:
     grammar = Grammar.get_or_raise(dialect.sqlglot_name)
     # EXPLAIN would otherwise swallow its statement as one string.
     changes: dict[str, object] = {"COMMANDS": set()}
-    parser = grammar.parser_class
+    parser: type[Parser] = grammar.parser_class
     if not dialect.sqlglot_name:
         # The base parser reads `a = b IS NULL` as `a = (b IS NULL)`. This one does not.
         from sqlglot.parsers.postgres import PostgresParser

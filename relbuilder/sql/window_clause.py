@@ -40,7 +40,7 @@ def over(call: RexAggregate, window: exp.Window, scope: Scope) -> RexNode:
 
 def _with_inherited(window: exp.Window, scope: Scope) -> dict[str, Any]:
     parts: dict[str, Any] = {}
-    seen = set()
+    seen: set[str] = set()
     while True:
         scope.source.only(window, "this", "partition_by", "order", "spec", "alias", "over")
         for key in ("partition_by", "order", "spec"):

@@ -26,7 +26,7 @@ from rex.types import RelDataType
 
 
 def assigned(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
-    """`expr` as a value for a column. The table checks NULLs and lengths, which a cast would hide."""
+    """`expr` as a column's value. The table checks NULLs and lengths, which a cast would hide."""
     if type.family not in ("STRING", "BINARY") or expr.type.name in types.UNTYPED:
         return written_cast(expr, type, system)
     if isinstance(expr, RexLiteral) and (fitted := retyped(expr, type)):
@@ -82,7 +82,7 @@ class Target:
         return assigned(expr, self.row.types[column], scope.settings.system)
 
     def filled(self, columns: Sequence[int] | None, count: int) -> Sequence[int]:
-        """The columns that `count` values go to. With no list, those left over take their defaults."""
+        """The columns that `count` values go to. Some dialects let the last ones be left out."""
         width = len(self.row.types)
         if columns is None and (
             count == width or (count < width and self.scope.dialect.name in ("calcite", "postgres"))
@@ -97,7 +97,7 @@ class Target:
         return [given.get(column) or self.default(column) for column in range(len(self.row.types))]
 
     def assignments(self, nodes: Sequence[exp.Expr], scope: Scope) -> dict[int, RexNode]:
-        names, values = [], []
+        names, values = list[exp.Expr](), list[exp.Expr]()
         for node in nodes:
             if not isinstance(node, exp.EQ):
                 raise ProgrammingError("SET takes column = value", at=scope.source.span(node))
@@ -118,7 +118,8 @@ def insert(node: exp.Insert, outer: Scope) -> RelNode:
     listed = target.columns(node.this.expressions) if has_list else None
     if alias := node.this.args.get("alias"):  # `INSERT INTO t AS x (a, b)`
         listed = target.columns(alias.columns) or None
-    source, body = construct.ONE_ROW, node.expression
+    source: RelNode = construct.ONE_ROW
+    body = node.expression
     given: dict[int, RexNode] = {}
     if body is None and not node.args.get("default"):
         raise ProgrammingError("INSERT needs VALUES, DEFAULT VALUES or a query")

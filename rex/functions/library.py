@@ -40,4 +40,5 @@ from rex.functions import (  # noqa: F401
     statistics,
     substrings,
     text,
+    time_windows,
 )

@@ -14,7 +14,8 @@ from relbuilder.builder import AggCall, Expr, GroupKey, OverCall
 
 TABLES = """
 CREATE TABLE emp (id INTEGER PRIMARY KEY, name VARCHAR, dept INTEGER, sal INTEGER);
-INSERT INTO emp VALUES (1, 'Ada', 10, 30), (2, 'Bob', 10, 40), (3, 'Cy', 20, 50), (4, 'Di', NULL, 20);
+INSERT INTO emp VALUES
+  (1, 'Ada', 10, 30), (2, 'Bob', 10, 40), (3, 'Cy', 20, 50), (4, 'Di', NULL, 20);
 CREATE TABLE dept (dept INTEGER PRIMARY KEY, title VARCHAR);
 INSERT INTO dept VALUES (10, 'Sales'), (20, 'Ops');
 """
