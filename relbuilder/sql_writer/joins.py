@@ -112,8 +112,7 @@ def _paired(
     source = right.source
     assert source
     if right.joins:
-        source.set("joins", list(right.joins))
-        source = exp.Subquery(this=source)
+        source = exp.Subquery(this=exp.Table(this=source, joins=list(right.joins)))
     join = exp.Join(this=source, on=conjunction(tests or [fragments.TRUE]), **_KEYWORDS[kind])
     select = attrs.evolve(
         left,

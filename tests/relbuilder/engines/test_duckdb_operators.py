@@ -33,6 +33,7 @@ UNORDERED = """
     SELECT * FROM a LEFT JOIN (SELECT * FROM b WHERE w > 10) y ON a.k IS NOT DISTINCT FROM y.k
     SELECT * FROM (SELECT * FROM a WHERE v > 10) x RIGHT JOIN (SELECT * FROM b WHERE w > 10) y ON v < w
     SELECT * FROM a LEFT JOIN (b JOIN a AS c ON b.k = c.k) ON a.v = c.v
+    SELECT * FROM a LEFT JOIN ((VALUES (1), (2)) AS v (n) JOIN b ON n = b.k) ON a.k = n
     SELECT * FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND w <> v)
     SELECT * FROM a WHERE k NOT IN (SELECT k FROM b WHERE w < 40)
     SELECT k, v IN (SELECT w FROM b), (k, v) IN (SELECT k, w FROM b), k > ALL (SELECT k FROM b) FROM a
