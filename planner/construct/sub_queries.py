@@ -31,7 +31,7 @@ def quantified(
             f"{len(operands)} value(s) are compared with a sub-query of {plan.width} column(s)"
         )
     pairs: list[Sequence[RexNode]] = []
-    pending: list[tuple[RexNode, RexNode]] = list(zip(operands, fields_of(plan), strict=True))[::-1]
+    pending = list[tuple[RexNode, RexNode]](zip(operands, fields_of(plan), strict=True))[::-1]
     while pending:
         a, b = pending.pop()
         if a.type.name == b.type.name == "ROW" and len(a.type.types) == len(b.type.types):

@@ -146,7 +146,8 @@ def _json_query(source: Source, name: str, group: Group) -> tuple[str, Arguments
             else f"WITH_{found['when'] or 'UNCONDITIONAL'}"
         )
         flags.insert(0, f"{kind}_ARRAY")
-    arguments: Arguments = [text, [path], *([source.noted(flag(each), group)] for each in flags)]
+    arguments: Arguments = [text, [path]]
+    arguments += [[source.noted(flag(each), group)] for each in flags]
     if returning is None:
         return name, arguments
     inner: list[Item] = [tokens.token(T.VAR, name + " ", group), tokens.group(arguments, group)]

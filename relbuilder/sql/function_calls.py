@@ -26,7 +26,7 @@ from relbuilder.sql.stars import expand_star, is_star
 from relbuilder.sql.window_clause import over, sort_keys
 from rex import types
 from rex.calls import aggregate_call, call, in_groups
-from rex.errors import ProgrammingError
+from rex.errors import NotSupportedError, ProgrammingError
 from rex.functions.parameters import FLAG
 from rex.functions.table import AggregateFunction, Function, overloads
 from rex.literals import flag
@@ -149,6 +149,9 @@ def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> Rex
             row = scope.call("ROW", *(expr for expr, _ in fields))
             names = unique_names((name for _, name in fields), "EXPR$")
             return row.replace(type=row.type.replace(names=names))
+        case "UNNEST" | "EXPLODE", _:
+            hint = "write FROM t, UNNEST(t.items) AS u(item)"
+            raise NotSupportedError(f"{name} is supported only in FROM", hint)
         case "COALESCE" | "NVL", [_, *_]:
             return dialect_meanings.coalesce(convert_all(arguments, scope), scope)
     return None

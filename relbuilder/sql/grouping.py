@@ -55,7 +55,16 @@ def by_position(node: exp.Expr, items: Sequence[Item], scope: Scope) -> RexNode 
     return items[int(node.name) - 1].expr
 
 
-def grouping_sets(group: exp.Group, items: Sequence[Item], scope: Scope) -> Sets:
+class GroupBy(NamedTuple):
+    #: In the order in which they were written.
+    keys: list[RexNode]
+    sets: Sets
+
+
+def group_by(group: exp.Group | None, items: Sequence[Item], scope: Scope) -> GroupBy:
+    if group is None:
+        return GroupBy([], [[]])
+    written: dict[RexNode, None] = {}
     scope.source.only(group, "expressions", "all", "rollup", "cube")
 
     def keys(node: exp.Expr) -> list[RexNode]:
@@ -69,6 +78,7 @@ def grouping_sets(group: exp.Group, items: Sequence[Item], scope: Scope) -> Sets
             raise ProgrammingError(
                 "cannot group by an aggregate or a window function", at=scope.source.span(node)
             )
+        written[key] = None
         return [key]
 
     def sets(node: exp.Expr) -> Sets:
@@ -90,13 +100,12 @@ def grouping_sets(group: exp.Group, items: Sequence[Item], scope: Scope) -> Sets
         # `a, b WITH ROLLUP` is `ROLLUP (a, b)`.
         elements = [exp.Anonymous(this=suffix, expressions=elements)]
     if group.args.get("all") and not elements:
-        return [[item.expr for item in items if item.expr.refs and not item.expr.flags & AGGREGATE]]
+        plain = (x.expr for x in items if x.expr.refs and not x.expr.flags & (AGGREGATE | WINDOW))
+        return GroupBy(all_keys := list(dict.fromkeys(plain)), [all_keys])
     found = _product(list(map(sets, elements)))
-    return (
-        list({frozenset(each): each for each in found}.values())
-        if group.args.get("all") is False
-        else found
-    )
+    if group.args.get("all") is False:  # GROUP BY DISTINCT
+        found = list({frozenset(each): each for each in found}.values())
+    return GroupBy(list(written), found)
 
 
 def has_plain_key(group: exp.Group | None) -> bool:
@@ -121,7 +130,7 @@ class Groups:
     def __init__(
         self,
         input: RelNode,
-        sets: Sets,
+        by: GroupBy,
         items: Sequence[Item],
         others: Sequence[RexNode],
         scope: Scope,
@@ -129,7 +138,7 @@ class Groups:
     ) -> None:
         self._scope, self._clauses = scope, node
         outer = scope.outer_aggregates or {}
-        keys = list(dict.fromkeys(key for each in sets for key in each))
+        keys, sets = by
         calls = aggregates_in([*(item.expr for item in items), *others, *outer.values()])
         if len(sets) == 1 and not scope.dialect.is_calcite:
             sets = [

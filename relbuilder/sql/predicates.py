@@ -11,6 +11,7 @@ from planner.construct.rows import inferred_values
 from planner.nodes import Project, RelNode, Sort
 from relbuilder.sql import dialect_meanings
 from relbuilder.sql.expressions import (
+    Handler,
     call_name,
     condition,
     convert,
@@ -85,11 +86,26 @@ def _exclusive_or(node: exp.Xor, scope: Scope) -> RexNode:
 @handles(exp.Not)
 def _not(node: exp.Not, scope: Scope) -> RexNode:
     inner = unwrapped(node.this)
-    if isinstance(inner, exp.Not) and isinstance(unwrapped(inner.this), exp.In):
-        return condition(inner.this, scope)
     if isinstance(node.this, exp.Is):  # This is how sqlglot gives IS NOT.
         return _is(node.this, scope, negated=True)
+    if scope.dialect.is_calcite and scope.clause in ("WHERE", "HAVING") and inner.find(exp.In):
+        return _pushed_not(inner, scope)
     return not_(condition(inner, scope))
+
+
+def _pushed_not(node: exp.Expr, scope: Scope) -> RexNode:
+    """Calcite's converter moves a NOT down to the IN that it stands over."""
+    node = unwrapped(node)
+    if isinstance(node, exp.And | exp.Or):
+        terms = [_pushed_not(term, scope) for term in terms_of(node, type(node))]
+        return _connect(OR if isinstance(node, exp.And) else AND, terms, scope)
+    if isinstance(node, exp.Not):
+        return condition(node.this, scope)
+    return (
+        _case(node, scope, _pushed_not)
+        if isinstance(node, exp.Case)
+        else not_(condition(node, scope))
+    )
 
 
 @handles(exp.Is, parts="this expression negate")
@@ -247,7 +263,7 @@ def exists(plan: RelNode) -> RexNode:
 
 
 @handles(exp.Case, parts="this ifs default")
-def _case(node: exp.Case, scope: Scope) -> RexNode:
+def _case(node: exp.Case, scope: Scope, value: Handler = convert) -> RexNode:
     subject = node.this and convert(node.this, scope)
     operands = []
     for arm in node.args["ifs"]:
@@ -256,6 +272,6 @@ def _case(node: exp.Case, scope: Scope) -> RexNode:
             if subject
             else condition(arm.this, scope)
         )
-        operands += [when, convert(arm.args["true"], scope)]
+        operands += [when, value(arm.args["true"], scope)]
     otherwise = node.args.get("default")
-    return scope.call("CASE", *operands, convert(otherwise, scope) if otherwise else literal(None))
+    return scope.call("CASE", *operands, value(otherwise, scope) if otherwise else literal(None))

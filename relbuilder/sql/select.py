@@ -13,7 +13,7 @@ from planner.names import matching, unique_names
 from planner.nodes import Filter, RelNode, fields_of
 from relbuilder.sql.expressions import condition, convert, name_parts, unwrapped
 from relbuilder.sql.from_clause import from_clause
-from relbuilder.sql.grouping import Groups, Item, by_position, grouping_sets, has_plain_key
+from relbuilder.sql.grouping import Groups, Item, by_position, group_by, has_plain_key
 from relbuilder.sql.limits import Limits, limits
 from relbuilder.sql.scope import Columns, Query, Relation, Scope
 from relbuilder.sql.stars import expand_star, is_star
@@ -76,23 +76,21 @@ def select(node: exp.Select, outer: Scope, keeps_order: bool) -> Query:
     scope.windows = {outer.source.name(each.this): each for each in node.args.get("windows") or ()}
     scope.outer_aggregates = {}
     scope.groups_may_be_empty = not has_plain_key(node.args.get("group"))
-    items = _items(node, scope)
-    rel = relation.rel
-    if where := node.args.get("where"):
-        rel = filtered(
-            relation, where.this, outer, scope.aliases if outer.dialect.sqlglot_name else {}
-        )
+    # Some dialects let WHERE use the aliases of SELECT.
+    items = _items(node, scope) if outer.dialect.sqlglot_name else []
+    where = node.args.get("where")
+    rel = filtered(relation, where.this, outer, scope.aliases) if where else relation.rel
+    items = items or _items(node, scope)
     group, having = node.args.get("group"), node.args.get("having")
-    sets: list[list[RexNode]] = [[]]
-    if group:
-        group_scope = attrs.evolve(
-            scope, clause="GROUP BY", aliases_before="outer", outer_aggregates=None
-        )
-        sets = grouping_sets(group, items, group_scope)
-    tests = [condition(having.this, _having_scope(scope, sets))] if having else []
+    by = group_by(
+        group,
+        items,
+        attrs.evolve(_later(scope, "GROUP BY"), outer_aggregates=None) if group else scope,
+    )
+    tests = [condition(having.this, _having_scope(scope, by.keys))] if having else []
     output = _output(node, items, scope)
     if group or having or scope.outer_aggregates or any(x.flags & AGGREGATE for x in output.exprs):
-        groups = Groups(rel, sets, items, [*tests, *output.exprs], scope, node)
+        groups = Groups(rel, by, items, [*tests, *output.exprs], scope, node)
         tests, variable = groups.lift(tests)
         rel = construct.filter(groups.rel, tests, _if_read(variable, tests), outer.settings)
         output = output.with_exprs(*groups.lift(output.exprs))
@@ -123,9 +121,9 @@ def _later(scope: Scope, clause: str, aliases_before: str = "outer") -> Scope:
     return attrs.evolve(scope, clause=clause, aliases_before=aliases_before)
 
 
-def _having_scope(scope: Scope, sets: Sequence[Sequence[RexNode]]) -> Scope:
+def _having_scope(scope: Scope, keys: Sequence[RexNode]) -> Scope:
     """A column wins over an alias, if it is a column that HAVING can read."""
-    grouped = fields_used(key for each in sets for key in each)
+    grouped = fields_used(keys)
     found = {name: scope.columns.named(name) for name in scope.aliases}
     hidden = {name for name in found if any(grouped >> c.fields[0] & 1 for c in found[name])}
     aliases = {name: expr for name, expr in scope.aliases.items() if name not in hidden}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import logging
+import threading
 from typing import Any
 
 import attrs
@@ -16,6 +18,10 @@ from relbuilder.sql.tokens import Item, T
 from relbuilder.type_names import TypeReader
 from rex.errors import Error, NotSupportedError, ProgrammingError, Span
 from rex.types import RelDataType
+
+# sqlglot logs a statement that it cannot parse, text and all. We raise an error for it instead.
+_parsing = threading.local()
+logging.getLogger("sqlglot").addFilter(lambda _: not getattr(_parsing, "is_ours", False))
 
 
 @attrs.define(eq=False)
@@ -70,6 +76,7 @@ class Source:
     def parse(self, rewritten: list[Token]) -> exp.Expr:
         grammar, _, parser = tokens.reader(self.dialect)
         reading = parser(dialect=grammar)
+        _parsing.is_ours = True
         try:
             tree = reading.parse(rewritten, self.text)[0]
         except ParseError as error:
@@ -77,6 +84,8 @@ class Source:
         except (AttributeError, IndexError, TypeError, ValueError, AssertionError) as error:
             # sqlglot meets some malformed input with these.
             raise self.error("cannot parse this statement", rewritten[0]) from error
+        finally:
+            _parsing.is_ours = False
         if tree is None:
             raise self.error("cannot parse this statement", rewritten[0])
         return tree

@@ -70,6 +70,7 @@ def reader(dialect: Dialect) -> Reader:
 
         parser = PostgresParser
         grammar.NULL_ORDERING = "nulls_are_large"
+        grammar.NUMBERS_CAN_BE_UNDERSCORE_SEPARATED = True
         changes |= {"HEX_STRINGS": [("x'", "'"), ("X'", "'")], "IDENTIFIERS": ['"', "`"]}
     return Reader(grammar, type("Tokenizer", (grammar.tokenizer_class,), changes), parser)
 
