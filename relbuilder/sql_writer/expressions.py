@@ -142,7 +142,8 @@ class Expressions:
             return self._connective(call)
         if op is SEARCH:
             return self._search(call)
-        if op.flags & DYNAMIC and all(isinstance(x, RexLiteral) for x in call.operands):
+        is_fixed = op.flags & (DYNAMIC | VOLATILE) == DYNAMIC
+        if is_fixed and all(isinstance(x, RexLiteral) for x in call.operands):
             return self._parameter(call)
         if op.flags & DYNAMIC:
             raise self.dialect.lacks(f"this call of {op.name}")
