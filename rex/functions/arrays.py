@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from rex import types
 from rex.calls import call
 from rex.casts import cast
 from rex.errors import ProgrammingError
-from rex.functions.dialects import general
+from rex.functions.dialects import general, in_dialects
 from rex.functions.limits import MAX_ELEMENTS, check_length
 from rex.functions.logic import united
 from rex.functions.multisets import element_key
@@ -98,17 +99,47 @@ def JOIN_ARRAYS(first: Elements, second: Elements) -> Elements:
     "ARRAY_CONCAT",
     (ALIKE_LIST, ...),
     united,
+    nulls=lambda operands: all(operand.type.nullable for operand in operands),
     fails=False,
     called=list_or_array("CONCAT", "CAT"),
-    sql={"duckdb": lambda call: " || ".join(f"{{{i}}}" for i in range(len(call.operands)))},
+    sql={"duckdb": "CASE WHEN COALESCE({*}) IS NOT NULL THEN list_concat({*}) END"},
 )
-def ARRAY_CONCAT(*arrays: Elements) -> Elements:
-    """The elements of each array in turn.
+def ARRAY_CONCAT(*arrays: Elements | None) -> Elements | None:
+    """The elements of each array that is not NULL, in turn.
 
-    >>> evaluate("ARRAY_CONCAT(ARRAY[1], ARRAY[2.5])")
+    >>> evaluate("ARRAY_CONCAT(ARRAY[1], NULL, ARRAY[2.5])")
     ([Decimal('1.0'), Decimal('2.5')],)
     """
-    return list(itertools.chain(*arrays))
+    present = [elements for elements in arrays if elements is not None]
+    return list(itertools.chain(*present)) if present else None
+
+
+@macro("ARRAY_CONCAT", (ALIKE_LIST, ...), in_dialects("calcite bigquery", "ARRAY_CONCAT"))
+def STRICT_ARRAY_CONCAT(system: TypeSystem, *arrays: RexNode) -> RexNode:
+    """NULL if one of the arrays is.
+
+    >>> evaluate("ARRAY_CONCAT(ARRAY[1], NULL)", dialect="calcite")
+    (None,)
+    """
+    if not any(elements.type.nullable for elements in arrays):
+        return call(ARRAY_CONCAT, *arrays, system=system)
+    return functools.reduce(lambda a, b: call(JOIN_ARRAYS, a, b, system=system), arrays)
+
+
+@macro("||", (ANY, ANY), in_dialects("postgres", "||"))
+def JOIN_LENIENTLY(system: TypeSystem, *operands: RexNode) -> RexNode:
+    """Beside an array, NULL is an empty array and any other value an array of one.
+
+    >>> evaluate("ARRAY[1] || 2 || NULL", dialect="postgres")
+    ([1, 2],)
+    """
+    if not any(operand.type.name == "ARRAY" for operand in operands):
+        return general(system, "||", *operands)
+    arrays = (
+        x if x.type.name in types.UNTYPED | {"ARRAY"} else general(system, "ARRAY", x)
+        for x in operands
+    )
+    return call(ARRAY_CONCAT, *arrays, system=system)
 
 
 def _extended_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:

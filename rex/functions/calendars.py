@@ -61,6 +61,20 @@ def ADD_MONTHS(system: TypeSystem, date: RexNode, months: RexNode) -> RexNode:
     return general(system, "TIMESTAMPADD", flag("MONTH"), months, date)
 
 
+@scalar("MONTHS_BETWEEN", (_DAY, _DAY), types.DOUBLE, fails=False, sql=NOT_IN_DUCKDB)
+def MONTHS_BETWEEN(end: datetime.date, start: datetime.date) -> float:
+    """The months from the second date to the first, with odd days as parts of a month of 31.
+
+    Between the last days of two months there are no odd days. The time of day does not count.
+
+    >>> evaluate("MONTHS_BETWEEN(DATE '2024-02-29', DATE '2023-12-31')")
+    (2.0,)
+    """
+    months = (end.year - start.year) * 12 + end.month - start.month
+    are_last = all(date.day == LAST_DAY.definition(date).day for date in (end, start))
+    return months + (0 if are_last else end.day - start.day) / 31
+
+
 def _moving(symbol: str, direction: str, shown: str, *called: str) -> None:
     def expand(system: TypeSystem, moment: RexNode, amount: RexNode) -> RexNode:
         if amount.type.name in types.INTEGERS and moment.type.name != "DATE":

@@ -10,7 +10,7 @@ from rex.calls import call, is_not_null, is_null, or_
 from rex.casts import cast
 from rex.functions.dialects import general, in_dialects
 from rex.functions.logic import CASE, united
-from rex.functions.parameters import ANY, BOOL, COMPARED, NUMBER, RESULT, optional
+from rex.functions.parameters import ANY, BOOL, COMPARED, INT, NUMBER, RESULT, optional
 from rex.functions.table import ALWAYS, Operator, documented, macro, scalar
 from rex.literals import literal, null
 from rex.nodes import VOLATILE, RexCall, RexNode
@@ -90,6 +90,29 @@ def DECODE(system: TypeSystem, value: RexNode, *rest: RexNode) -> RexNode:
     for candidate, result in zip(rest[::2], rest[1::2], strict=False):
         arms += [general(system, "IS NOT DISTINCT FROM", value, candidate), result]
     return call(CASE, *arms, rest[-1] if len(rest) % 2 else literal(None), system=system)
+
+
+@macro("ELT", (INT, ANY, ...), ("ELT", "CHOOSE"))
+def ELT(system: TypeSystem, position: RexNode, *values: RexNode) -> RexNode:
+    """The value at that position among the rest, from 1. NULL if there is none.
+
+    >>> evaluate("ELT(2, 'a', 'b'), ELT(3, 'a', 'b')")
+    ('b', None)
+    """
+    return general(system, "ITEM", general(system, "ARRAY", *values), position)
+
+
+@macro("FIELD", (ANY, ANY, ...))
+def FIELD(system: TypeSystem, value: RexNode, *candidates: RexNode) -> RexNode:
+    """The position of the first operand among the rest. 0 if it equals none of them.
+
+    >>> evaluate("FIELD('b', 'a', 'b'), FIELD('c', 'a', 'b')")
+    (2, 0)
+    """
+    arms = []
+    for position, candidate in enumerate(candidates, 1):
+        arms += [general(system, "=", value, candidate), literal(position)]
+    return call(CASE, *arms, literal(0), system=system)
 
 
 @macro("SAFE_DIVIDE", (NUMBER, NUMBER), ("SAFE_DIVIDE", "TRY_DIVIDE"))

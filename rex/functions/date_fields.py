@@ -5,9 +5,12 @@ from __future__ import annotations
 import datetime
 import operator
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any
 
 from rex import intervals, types
+from rex.calls import call
+from rex.casts import cast
 from rex.functions.dialects import general, in_dialects
 from rex.functions.parameters import ANY, DATETIME, FLAG, INTERVAL, optional
 from rex.functions.table import constant, documented, macro, scalar
@@ -174,6 +177,53 @@ def EXTRACT_SUNDAY_FIRST(system: TypeSystem, field: RexNode, value: RexNode) -> 
     extracted = general(system, "EXTRACT", field, value)
     is_weekday = unit_of(field, _FIELDS) == "DOW"
     return general(system, "+", extracted, literal(1)) if is_weekday else extracted
+
+
+#: For the fields that have a fraction: a field in microseconds, and the worth of each.
+_FRACTIONS = {
+    "SECOND": ("MICROSECOND", Decimal("0.000001")),
+    "MILLISECOND": ("MICROSECOND", Decimal("0.001")),
+    "EPOCH": ("EPOCH_US", Decimal("0.000001")),
+}
+
+
+def _with_fraction(system: TypeSystem, field: str, value: RexNode) -> RexNode:
+    finer, worth = _FRACTIONS[field]
+    return general(system, "*", general(system, "EXTRACT", flag(finer), value), literal(worth))
+
+
+@macro("EXTRACT", (FLAG, ANY), in_dialects("postgres", "EXTRACT", "DATE_PART"))
+def EXTRACT_DECIMAL(system: TypeSystem, field: RexNode, value: RexNode) -> RexNode:
+    """The result is a DECIMAL, and SECOND, MILLISECOND and EPOCH keep their fraction.
+
+    >>> evaluate("EXTRACT(SECOND FROM TIME '13:45:30.25')", dialect="postgres")
+    (Decimal('30.250000'),)
+    """
+    if (name := unit_of(field, _FIELDS)) in _FRACTIONS:
+        return _with_fraction(system, name, value)
+    return cast(general(system, "EXTRACT", field, value), types.decimal(19))
+
+
+@macro("EPOCH", (ANY,), in_dialects("duckdb", "EPOCH"))
+def EPOCH_DOUBLE(system: TypeSystem, value: RexNode) -> RexNode:
+    """The seconds since 1970, or in an interval, as a DOUBLE.
+
+    >>> evaluate("EPOCH(TIMESTAMP '1970-01-01 00:01:00.5')", dialect="duckdb")
+    (60.5,)
+    """
+    return cast(_with_fraction(system, "EPOCH", value), types.DOUBLE)
+
+
+@macro("EXTRACT", (FLAG, ANY), in_dialects("duckdb", "EXTRACT", "DATE_PART", "DATEPART"))
+def EXTRACT_WITH_DOUBLE_EPOCH(system: TypeSystem, field: RexNode, value: RexNode) -> RexNode:
+    """EPOCH is a DOUBLE, with its fraction.
+
+    >>> evaluate("EXTRACT(EPOCH FROM TIME '00:01:00.5')", dialect="duckdb")
+    (60.5,)
+    """
+    if unit_of(field, _FIELDS) == "EPOCH":
+        return call(EPOCH_DOUBLE, value, system=system)
+    return general(system, "EXTRACT", field, value)
 
 
 def _shorthand(field: str, *called: str, plus: int = 0, dialect: str = "") -> None:

@@ -23,7 +23,7 @@ def _duckdb_listagg(call: RexAggregate) -> str | None:
     if call.distinct:
         return None
     # DuckDB takes only a constant separator. So each value brings its own, and the first goes.
-    first = "first(length({1})) FILTER (WHERE {0} IS NOT NULL AND {1} IS NOT NULL)"
+    first = "any_value(CASE WHEN {0} IS NOT NULL THEN length({1}) END)"
     return f"substring(string_agg({{1}} || {{0}}, ''), {first} + 1)"
 
 

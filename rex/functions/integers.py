@@ -7,10 +7,12 @@ import operator
 from collections.abc import Callable, Sequence
 
 from rex import types
+from rex.calls import call
+from rex.casts import cast
 from rex.errors import DataError
-from rex.functions.parameters import BYTES, INT, Parameter
+from rex.functions.parameters import BYTES, INT, NUMBER, Parameter
 from rex.functions.spellings import NOT_IN_DUCKDB, clamped, refusing
-from rex.functions.table import Accumulator, aggregate, documented, scalar
+from rex.functions.table import Accumulator, aggregate, documented, macro, scalar
 from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
@@ -158,6 +160,16 @@ def BIT_COUNT_OF_BYTES(data: bytes) -> int:
     (9,)
     """
     return int.from_bytes(data).bit_count()
+
+
+@macro("BIT_COUNT", (NUMBER,), ("BIT_COUNT", "BITCOUNT"))
+def BIT_COUNT_OF_NUMBER(system: TypeSystem, number: RexNode) -> RexNode:
+    """That of its whole part.
+
+    >>> evaluate("BIT_COUNT(7.9)")
+    (3,)
+    """
+    return call(BIT_COUNT, cast(number, types.BIGINT), system=system)
 
 
 def _on_hugeints(call: RexCall) -> str:

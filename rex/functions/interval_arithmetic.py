@@ -14,6 +14,7 @@ from rex.calls import call
 from rex.errors import DataError, ProgrammingError
 from rex.functions.arithmetic import nonzero
 from rex.functions.parameters import INT, NUMBER, Parameter
+from rex.functions.spellings import NOT_IN_DUCKDB
 from rex.functions.table import Operator, Spelling, documented, macro, same_as, scalar
 from rex.functions.time_units import MONTHS_IN, SPANS, duckdb_ticks
 from rex.literals import literal
@@ -54,7 +55,9 @@ def _common_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType
         raise ProgrammingError(
             "an interval of months and one of days do not mix", "add them to the date in turn"
         )
-    return common
+    spanned = {field for x in operands if x.type.unit for field in intervals.fields(x.type)}
+    first, *rest = [field for field in intervals.SIZES if field in spanned] or ["DAY"]
+    return types.interval(f"{first} TO {rest[-1]}" if rest else first)
 
 
 def _combining(name: str, compute: Callable[[int, int], int], meaning: str) -> Operator:
@@ -115,6 +118,25 @@ def ABS_INTERVAL(call: RexCall) -> Evaluation:
     2:00:00
     """
     return _on_ticks(call, abs)
+
+
+def _rounding(name: str, sign: int, direction: str, *aliases: str) -> None:
+    def evaluation(call: RexCall) -> Evaluation:
+        step = sign * intervals.SIZES[intervals.fields(call.type)[0]]
+        return _on_ticks(call, lambda ticks: ticks - ticks % step)
+
+    doc = f"""Rounded {direction} to a whole number of its first field.
+
+    >>> print(*evaluate("{name}(INTERVAL '3:20' HOUR TO MINUTE)"))
+    {datetime.timedelta(minutes=200 - 200 % (sign * 60))}
+    """
+    scalar(
+        name, (_INTERVAL,), same_as(0), per_call=True, called=(name, *aliases), sql=NOT_IN_DUCKDB
+    )(documented(doc, evaluation))
+
+
+_rounding("FLOOR", 1, "down")
+_rounding("CEIL", -1, "up", "CEILING")
 
 
 def _finest(type: RelDataType) -> RelDataType:

@@ -14,8 +14,8 @@ from rex.functions import json_paths
 from rex.functions.json_text import Number, dump, parse, unquoted
 from rex.functions.parameters import FLAG, TEXT, keyword, optional
 from rex.functions.spellings import NOT_IN_DUCKDB
-from rex.functions.table import PARTIAL, documented, macro, scalar
-from rex.literals import flag
+from rex.functions.table import PARTIAL, Operator, constant, documented, macro, scalar
+from rex.literals import flag, literal
 from rex.nodes import RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
@@ -213,6 +213,26 @@ def JSON_EXTRACT_STRING(text: str, key: str | int) -> Any:
     ('x', None)
     """
     return _at(text, key, unquoted)
+
+
+def _by_keys(name: str, last_step: Operator, meaning: str, shown: str) -> None:
+    def expand(system: TypeSystem, json: RexNode, *keys: RexNode) -> RexNode:
+        # PostgreSQL writes a position as text too.
+        steps = [literal(int(key)) if str(key := constant(x)).isdecimal() else x for x in keys]
+        for step in steps[:-1]:
+            json = call(JSON_EXTRACT, json, step, system=system)
+        return call(last_step, json, steps[-1], system=system)
+
+    doc = f"""{meaning} that each key or position in turn leads to.
+
+    >>> evaluate('''{name}('{{"a": ["x"]}}', 'a', '0')''')
+    ({shown!r},)
+    """
+    macro(name, (TEXT, _KEY, ...), (name, name.replace("JSON", "JSONB")))(documented(doc, expand))
+
+
+_by_keys("JSON_EXTRACT_PATH", JSON_EXTRACT, "The JSON", '"x"')
+_by_keys("JSON_EXTRACT_PATH_TEXT", JSON_EXTRACT_STRING, "The text", "x")
 
 
 def _kind(value: Any) -> str:

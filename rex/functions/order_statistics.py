@@ -42,13 +42,13 @@ def _is_descending(call: RexAggregate) -> bool:
 
 
 def _over_sorted(call: RexAggregate, pick: Callable[[list[Any], Any], Any]) -> Accumulator:
-    """Gives `pick` the values in order, and the fraction if the call has one."""
+    """Gives `pick` the values in order, and the call's fraction: the least, should it vary."""
     key, position = comparison_key(_measured(call).type), -(call.function.order == "argument")
 
     def finish(rows: list[tuple[Any, ...]]) -> Any:
         if not rows:
             return None
-        fraction = rows[0][position + 1] if len(rows[0]) > 1 else 0.5
+        fraction = min(row[position + 1] for row in rows) if len(rows[0]) > 1 else 0.5
         if not 0 <= fraction <= 1:
             raise DataError(f"{_BAD_FRACTION}, not {fraction}")
         values = sorted((row[position] for row in rows), key=key, reverse=_is_descending(call))
@@ -89,7 +89,7 @@ def _duckdb_percentile(is_continuous: bool) -> Callable[[RexAggregate], str | No
         elif call.distinct:
             return None
         known = f"FILTER (WHERE {value} IS NOT NULL AND {given} IS NOT NULL)"
-        fraction = given if given == "0.5" else f"first({given}) {known}"
+        fraction = given if given == "0.5" else f"min({given}) {known}"
         count, direction = f"count({value}) {known}", "DESC" if _is_descending(call) else "ASC"
 
         def at(place: str) -> str:

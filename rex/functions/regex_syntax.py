@@ -26,17 +26,20 @@ _NAMED_CLASSES = {
     "word": "0-9A-Za-z_",
     "xdigit": "0-9A-Fa-f",
 }
+_NOT_WORD = r"\x00-/:-@\[-^`{-\U0010ffff"
+# Without the four letters that match an ASCII one in any case, such as the sign for kelvin.
+_NOT_WORD_IN_ANY_CASE = r"\x00-/:-@\[-^`{-\u012f\u0132-\u017e\u0180-\u2129\u212b-\U0010ffff"
 _SHORTHANDS = {
     r"\d": "0-9",
     r"\w": "0-9A-Za-z_",
     r"\s": r" \t\n\f\r",
     r"\D": r"\x00-/:-\U0010ffff",
-    r"\W": r"\x00-/:-@\[-^`{-\U0010ffff",
+    r"\W": _NOT_WORD,
     r"\S": r"\x00-\x08\x0b\x0e-\x1f!-\U0010ffff",
 }
 _WORD_EDGE = r"(?a:\b)"
 _RESPELLED = {
-    **{name: f"(?-i:[{members}])" for name, members in _SHORTHANDS.items()},
+    **{name: f"[{'^' * name.isupper()}{_SHORTHANDS[name.lower()]}]" for name in _SHORTHANDS},
     r"\b": _WORD_EDGE,
     r"\y": _WORD_EDGE,
     r"\B": f"(?!{_WORD_EDGE})",
@@ -68,12 +71,16 @@ def compiled(regex: str, options: str = "") -> re.Pattern[str]:
         raise DataError(f"a regular expression has no option {min(unknown)!r}", "use i, c, s, m, g")
     flags = re.I if options.rfind("i") > options.rfind("c") else re.NOFLAG
     flags |= (re.S if "s" in options else 0) | (re.M if "m" in options else 0)
+    folds = flags & re.I or re.search(r"\(\?[a-z]*i", regex)
     has_lines = "m" in options or re.match(r"\(\?[a-z]*m", regex)
 
     def respell(match: re.Match[str]) -> str:
         token = match[0]
-        if token[0] == "[" and len(token) > 1:
-            return "[" + re.sub(_IN_CLASS, _member, token[1:])
+        if token == "[":
+            raise re.error("a [ is not closed")
+        if token[0] == "[":
+            members = re.sub(_IN_CLASS, _member, token[1:])
+            return "[" + (members.replace(_NOT_WORD, _NOT_WORD_IN_ANY_CASE) if folds else members)
         return r"\Z" if token == "$" and not has_lines else _RESPELLED.get(token, token)
 
     try:

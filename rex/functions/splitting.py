@@ -159,7 +159,27 @@ def SPLIT(text: str, delimiter: str) -> list[str]:
     >>> evaluate("SPLIT('a,,b', ','), SPLIT('ab', '')")
     (['a', '', 'b'], ['a', 'b'])
     """
-    return text.split(delimiter) if delimiter else list(text) or [""]
+    return text.split(delimiter) if delimiter else list(text)
+
+
+@scalar(
+    "SPLIT",
+    (TEXT, TEXT),
+    types.array_of(types.VARCHAR),
+    fails=False,
+    called=(*in_dialects("calcite", "SPLIT", "STRING_TO_ARRAY"), "postgres:STRING_TO_ARRAY"),
+    sql={
+        "duckdb": "CASE WHEN {0} IS NULL OR {1} IS NULL THEN NULL WHEN {0} = '' THEN []"
+        " WHEN {1} = '' THEN [{0}] ELSE string_split({0}, {1}) END"
+    },
+)
+def SPLIT_AT_TEXT(text: str, delimiter: str) -> list[str]:
+    """The empty string has no parts, and an empty delimiter parts nothing.
+
+    >>> evaluate("STRING_TO_ARRAY('', ','), STRING_TO_ARRAY('ab', '')", dialect="postgres")
+    ([], ['ab'])
+    """
+    return [] if not text else text.split(delimiter) if delimiter else [text]
 
 
 @scalar(

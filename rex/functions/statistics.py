@@ -68,6 +68,20 @@ def _moments(number: Callable[[Any], Any]) -> Callable[..., tuple[Any, ...]]:
     return add
 
 
+def _in_integers(m: _Moments) -> _Moments:
+    """What `SUM(x * y) - SUM(x) * SUM(y) / COUNT(*)` gives when its division is of integers.
+
+    That is Calcite's definition, and the optimizer may put it in place of the call.
+    """
+
+    def cut_off(a: Fraction, b: Fraction) -> Fraction:
+        return m.n * a * b - int(m.n * a * b)
+
+    return m._replace(
+        yy=m.yy + cut_off(m.y, m.y), xx=m.xx + cut_off(m.x, m.x), xy=m.xy + cut_off(m.x, m.y)
+    )
+
+
 def _decimal(number: Fraction) -> Decimal:
     return EXACT_ARITHMETIC.divide(number.numerator, number.denominator)
 
@@ -81,6 +95,13 @@ def _root(number: Any) -> Any:
 def _statistic_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
     common = united(operands, system)
     return types.DOUBLE if system.widens or common.family != "NUMBER" else common
+
+
+#: These follow the dialect's rule for the type of a mean. The others are always DOUBLE.
+_OF_THEIR_TYPE = {
+    *(f"{name}_{kind}" for name in ("VAR", "STDDEV", "COVAR") for kind in ("POP", "SAMP")),
+    *("REGR_SXX", "REGR_SYY"),
+}
 
 
 def _statistic(
@@ -100,6 +121,8 @@ def _statistic(
             moments = _Moments(*state)
             if not math.isfinite(moments.x + moments.y):
                 return math.nan
+            if call.type.name in types.INTEGERS:
+                moments = _in_integers(moments)
             result = compute(moments) if moments.n else None
             if result is None:
                 return None
@@ -125,7 +148,7 @@ def _statistic(
     declare = aggregate(
         name,
         (NUMBER,) * (1 + pairs),
-        _statistic_type,
+        _statistic_type if name in _OF_THEIR_TYPE else types.DOUBLE,
         nulls=nulls,
         per_call=True,
         called=(name, *aliases),

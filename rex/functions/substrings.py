@@ -183,7 +183,7 @@ def _substring(string: Any, start: int, length: int | None = None) -> Any:
     part_of(0),
     per_call=True,
     fails=_length_may_be_negative,
-    called=("SUBSTRING", "SUBSTR"),
+    called=("SUBSTRING", "SUBSTR", "MID"),
     sql={"": _STANDARD_SUBSTRING, "duckdb": _duckdb_substring},
 )
 def SUBSTRING(call: RexCall) -> Callable[..., str]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from rex import types
 from rex.calls import call
 from rex.errors import DataError
+from rex.functions.dialects import general, in_dialects
 from rex.functions.limits import MAX_CHARACTERS, check_length, too_long
 from rex.functions.parameters import FLAG, INT, TEXT, keyword, optional
 from rex.functions.spellings import NOT_IN_DUCKDB, by_count, clamped, refusing
@@ -254,6 +255,17 @@ def CHR(code: int) -> str:
     if not 0 <= code <= 0x10FFFF or 0xD800 <= code <= 0xDFFF:
         raise DataError(f"no character has the code point {code}")
     return chr(code)
+
+
+@macro("CHAR", (INT,), in_dialects("calcite spark", "CHAR"))
+def CHAR_OF_BYTE(system: TypeSystem, code: RexNode) -> RexNode:
+    """The character whose code point is the number's lowest byte. NULL for a negative number.
+
+    >>> evaluate("CHAR(256 + 66), CHAR(-1)", dialect="calcite")
+    ('B', None)
+    """
+    character = call(CHR, general(system, "MOD", code, literal(256)), system=system)
+    return general(system, "IF", general(system, ">=", code, literal(0)), character)
 
 
 @scalar(

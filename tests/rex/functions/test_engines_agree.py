@@ -265,7 +265,8 @@ def evaluated(expr, rows):
 
 
 @each(lambda function: not isinstance(function, AggregateFunction))
-def test_scalar_function(function, duckdb):
+def test_scalar_function(function, duckdb, monkeypatch):
+    monkeypatch.setattr("rex.functions.series.MAX_ELEMENTS", 20)
     rng = random.Random(function.usage)
     calls = some_calls(rng, function)
     assert calls or isinstance(function, Macro)

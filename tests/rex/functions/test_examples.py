@@ -29,7 +29,7 @@ SUBJECTS = {
     "Numbers": "arithmetic maths integers randomness",
     "Text": "substrings splitting text patterns regexes similarity formatting encodings",
     "Dates and times": "clock date_fields date_arithmetic interval_arithmetic calendars "
-    "date_making date_formats",
+    "date_making date_formats time_windows",
     "Collections": "nested arrays array_search multisets maps series",
     "JSON": "json_queries json_building",
     "Aggregates": "aggregates counting statistics order_statistics gathering collecting",
