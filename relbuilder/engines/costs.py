@@ -42,7 +42,7 @@ class Microseconds:
     #: Writing SQL, having DuckDB plan it, and fetching a first batch.
     duckdb_start = 2000.0
     per_operator: Mapping[str, float] = {PYTHON: 50.0, DUCKDB: 200.0}
-    #: A step is about one Python bytecode loop turn: a comparison, a lookup or an append.
+    #: A step is one comparison, lookup or append.
     per_step: Mapping[str, float] = {PYTHON: 0.06, DUCKDB: 0.002}
     #: Turning one value from Arrow into Python, or back.
     per_value = 0.15

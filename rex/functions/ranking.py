@@ -12,7 +12,7 @@ from rex.errors import DataError
 from rex.functions.logic import any_nullable, united
 from rex.functions.parameters import ANY, INT, RESULT, Parameter
 from rex.functions.table import NEVER, PARTIAL, aggregate, same_as
-from rex.nodes import RexNode
+from rex.nodes import RexAggregate, RexLiteral, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
 
@@ -184,7 +184,16 @@ def LAST_VALUE(partition: Partition) -> Iterable[Any]:
     return [_nth(partition, frame, -1) for frame in partition.frames]
 
 
-@aggregate("NTH_VALUE", (ANY, INT), same_as(0), nulls=PARTIAL, window="frame")
+def _duckdb_nth(call: RexAggregate) -> str:
+    n = call.arguments[1]
+    if isinstance(n, RexLiteral) and (n.value or 0) > 0:
+        return "nth_value({0}, {1})"
+    return "nth_value({0}, CASE WHEN {1} < 1 THEN error('NTH_VALUE counts from 1') ELSE {1} END)"
+
+
+@aggregate(
+    "NTH_VALUE", (ANY, INT), same_as(0), nulls=PARTIAL, window="frame", sql={"duckdb": _duckdb_nth}
+)
 def NTH_VALUE(partition: Partition) -> Iterable[Any]:
     """The value in that row of the frame, counting from 1.
 

@@ -46,11 +46,10 @@ class _State:
         key = fold.condition, tuple(fold.arguments), start, add
         if key not in self._slots:
             first = "0" if start is int else self.compiler.apply(start) if start else "None"
-            slot = (
-                f"{self.name}[{len(self.starts)}]"
-                if self.name
-                else self.pipeline.prepare("slot", first)
-            )
+            if self.name:
+                slot = f"{self.name}[{len(self.starts)}]"
+            else:
+                slot = self.pipeline.prepare("slot", first)
             self._slots[key] = slot
             self.starts.append(first)
             self._updates.setdefault(fold.condition, []).append(lambda: self._update(slot, fold))
@@ -88,12 +87,11 @@ class _State:
 def _aggregate(rel: nodes.EnumerableAggregate, program: Program) -> Pipeline:
     pipeline, compiler = program.input(rel.input), program.compiler
     state, set_number = _State(pipeline, bool(rel.keys)), compiler.name("set")
-    layout, width = program.layout(rel), len(rel.keys)
+    needed = dict.fromkeys(program.layout(rel))
     results = {
         field: _of_group(call, rel, set_number, pipeline) or state.result(call)
-        for field in layout
-        if field >= width
-        for call in [rel.calls[field - width]]
+        for field, call in enumerate(rel.calls, len(rel.keys))
+        if field in needed
     }
     if rel.keys:
         results |= _grouped(rel, state, set_number)
@@ -101,7 +99,7 @@ def _aggregate(rel: nodes.EnumerableAggregate, program: Program) -> Pipeline:
         state.update()
         pipeline.end_loops()
         pipeline.each("[()]", ())
-    pipeline.fields = {field: pipeline.store(results[field]) for field in layout}
+    pipeline.fields = {field: pipeline.store(results[field]) for field in needed}
     return pipeline
 
 

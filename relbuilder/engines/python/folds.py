@@ -105,6 +105,6 @@ def result_of(accumulator: Accumulator, rows: Iterable[Row]) -> Any:
 
 
 def mean_parts(call: RexAggregate, fold: Fold) -> tuple[Fold, Fold]:
-    """The total and the count that make up the state of AVG."""
-    total = Accumulator(int, SUM0.accumulator(call).add)
+    """The total and the count that make up the state of AVG. A SUM or a COUNT may share them."""
+    total = Accumulator(None, SUM0.accumulator(call).add)
     return fold._replace(accumulator=total), Fold(fold.condition, (), Accumulator(int, count_one))

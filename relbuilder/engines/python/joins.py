@@ -46,11 +46,12 @@ class _Build:
         self.rel, self.program, self.keys = rel, program, keys
         self.pipeline = program.input(rel.right)
         self.row = self.pipeline.row(program.layout(rel.right))
+        #: What is computed from each row. It may read correlation variables too.
+        self.reads = [key.right for key in keys]
 
     def index(self, of: str = "list") -> str:
-        return self.pipeline.prepare(
-            "index", self.program.compiler.apply(collections.defaultdict, of)
-        )
+        empty = self.program.compiler.apply(collections.defaultdict, of)
+        return self.pipeline.prepare("index", empty)
 
     def key(self) -> str:
         """Code for the row's key. A row that can match nothing goes no further."""
@@ -66,17 +67,10 @@ class _Build:
         """
         self.pipeline.end_loops()
         self.pipeline.add(f"return {single_or_tuple(results)}")
-        variables = free_variables(self.rel.right)
-        if free_variables(self.rel):
-            is_asof = isinstance(self.rel, AsofJoin)
-            variables |= variables_in(
-                self.rel.expressions if is_asof else [k.right for k in self.keys]
-            )
+        variables = free_variables(self.rel.right) | variables_in(self.reads)
         function = self.program.function(self.pipeline, variables)
-        call = (
-            function.call() if variables == free_variables(self.rel) else function.through("once")
-        )
-        built = left.prepare("built", call)
+        is_reused = variables != free_variables(self.rel)
+        built = left.prepare("built", function.through("once") if is_reused else function.call())
         if len(results) == 1:
             return [built]
         return [left.prepare("index", f"{built}[{i}]") for i in range(len(results))]
@@ -215,9 +209,8 @@ def _mark_with_nulls(rel: Join, probe: _Probe, build: _Build, rest: RexNode) -> 
 
     mark = probe.any_match(_found(probe, exact, keys), rest)
     with left.block(f"if {mark} is False:"):
-        index = (
-            f"({everything} if {_Keys(left, doubtful, 'left').has_null or False} else {with_null})"
-        )
+        has_null = _Keys(left, doubtful, "left").has_null
+        index = f"({everything} if {has_null} else {with_null})" if has_null else with_null
         with probe.trying(f"{index}.get({probe.key(certain)}, ())"):
             left.add(f"if {left.value(rel.condition)} is None: {mark} = None; break")
     return probe.mark(mark)
@@ -249,6 +242,7 @@ def _asof_join(rel: nodes.EnumerableAsofJoin, program: Program) -> Pipeline:
     index = build.index(f"lambda: {compiler.apply(Timeline, compiler.bind(offered.type))}")
     key, moment = build.key(), right.value(shift(offered, -rel.left.width))
     right.add(f"{index}[{key}].add({moment}, {build.row})")
+    build.reads.append(offered)
     (index,) = build.finish(left, index)
 
     timeline = left.store(f"{index}.get({probe.key(keys)})", "timeline")

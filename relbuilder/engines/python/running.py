@@ -6,6 +6,7 @@ import collections
 import copy
 import itertools
 import operator
+import sys
 import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
@@ -16,7 +17,8 @@ from rex.compiler import data_errors
 from rex.errors import Error, InternalError, NotSupportedError, OperationalError
 
 Stage = Callable[..., Any]
-_OUR_PACKAGES = ("", "rex", "planner", "relbuilder")
+# Generated code has no module name.
+_NOT_THE_USERS = {"", "rex", "planner", "relbuilder", *sys.stdlib_module_names}
 
 
 class _Reader:
@@ -101,7 +103,7 @@ class Running(Result):
         except Error:
             raise
         except Exception as error:
-            raise _translated(error) from error
+            raise our_error(error) from error
         finally:
             self._release()
 
@@ -115,11 +117,11 @@ def _buffered(rows: Iterable[Row]) -> Iterator[Row]:
     return itertools.tee(rows, 1)[0]
 
 
-def _translated(error: Exception) -> Error:
+def our_error(error: Exception) -> Error:
     """Our own error for one of Python's, by whether a user's code was running."""
     frames = traceback.walk_tb(error.__traceback__)
     packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
-    if isinstance(error, OSError | MemoryError) or not set(packages) <= set(_OUR_PACKAGES):
+    if isinstance(error, OSError | MemoryError) or set(packages) - _NOT_THE_USERS:
         return OperationalError(f"a table or function failed with {error!r}")
     hint = "check that tables and functions written in Python give the types that they declare"
     return InternalError(f"the query failed with {error!r}", hint)
