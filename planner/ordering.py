@@ -5,8 +5,11 @@ from __future__ import annotations
 from planner import construct
 from planner.construct import Settings
 from planner.nodes import FieldOrder, Project, RelNode, Sort, fields_of
+from rex import types
 from rex.calls import aggregate_call, call
+from rex.casts import cast
 from rex.functions.ranking import ROW_NUMBER
+from rex.literals import literal
 from rex.nodes import RexNode
 from rex.windows import over
 
@@ -44,13 +47,14 @@ def limit_by_numbering(sort: Sort) -> RelNode:
     input, order = (sort.input, sort.order) if sort.order else with_order_fields(sort.input)
     position = over(aggregate_call(ROW_NUMBER), order=construct.sort_keys(input, order))
     numbered = computing(input, [*fields_of(sort), position])
-    number: RexNode = fields_of(numbered)[-1]
-    tests = []
-    if sort.offset:
-        offset = sort.offset if sort.offset.type.scale is None else call("CEIL", sort.offset)
-        tests.append(call(">", number, offset))
-        number = call("-", number, offset)
+    number, offset = fields_of(numbered)[-1], _whole(sort.offset or literal(0))
+    tests = [call(">", number, offset)] if sort.offset else []
     if sort.fetch:
-        fetch = sort.fetch if sort.fetch.type.scale is None else call("CEIL", sort.fetch)
-        tests.append(call("<=", number, fetch))
+        tests.append(call("<=", number, call("+", offset, _whole(sort.fetch))))
     return computing(construct.filter(numbered, tests), [*fields_of(sort)])
+
+
+def _whole(bound: RexNode) -> RexNode:
+    """An offset or fetch as a whole number, so wide that the sum of the two cannot overflow."""
+    rounded = bound if bound.type.name in types.INTEGERS else call("CEIL", bound)
+    return cast(rounded, types.decimal(20))

@@ -16,7 +16,7 @@ from planner.passes.filters import filter_shared, push_filters
 from planner.passes.join_order import avoid_cross_products, order_joins
 from planner.passes.sub_queries import remove_sub_queries
 from planner.passes.trimming import trim_fields
-from planner.rules import aggregates, empty, projects, sets, sorts, values
+from planner.rules import aggregates, empty, projects, sets, sideways, sorts, values
 from planner.sharing import fenced, unfenced
 from planner.tracing import Step, check_rewrite, fault
 from rex.errors import ProgrammingError, unknown_name
@@ -128,7 +128,7 @@ def _typed_as(original: RelNode, plan: RelNode) -> RelNode:
     return construct.convert(plan, original.row_type)
 
 
-#: Rewrites that always help.
+#: Rewrites that need no search.
 SIMPLIFY = Phase(
     [
         empty.prune_empty_project,
@@ -159,6 +159,7 @@ SIMPLIFY = Phase(
         sorts.limit_project_transpose,
         sorts.sort_union_transpose,
         sorts.sort_join_transpose,
+        sideways.join_reduce_aggregate,
     ]
 )
 _PUSH_FILTERS = Stage("push_filters", lambda plan, _: push_filters(plan))

@@ -30,6 +30,7 @@ from rex.functions.logic import IS_NULL
 from rex.nodes import FALLIBLE, SUB_QUERY, VOLATILE, RexInputRef, RexLiteral, RexNode
 
 _MAX_PREDICATES = 64
+_MAX_MOVED = 16
 _MAX_SIZE = 50
 
 
@@ -96,6 +97,6 @@ def _has_value(field: RexNode, value: RexLiteral) -> RexNode:
 
 
 def _moved(source: RelNode, places: Mapping[int, int]) -> list[RexNode]:
-    known = predicates(source)
+    known = predicates(source)[-_MAX_MOVED:]
     kept = field_set(places) if known else 0
     return [remap(term, places) for term in known if not term.refs & ~kept]

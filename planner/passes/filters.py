@@ -30,6 +30,7 @@ from rex.simplify import Simplifier
 # Each Project that a term passes rewrites it. In a very long chain of steps, terms stop at every
 # so many levels, which keeps the time linear.
 _DEEP, _STRIDE = 200, 16
+_MAX_FACTS = 4
 _UNSAFE = FALLIBLE | VOLATILE | CORRELATED
 
 
@@ -109,7 +110,7 @@ class _Pusher:
         if not terms:
             return rel
         fields = fields_used(terms)
-        known = [fact for fact in predicates(rel) if not fact.refs & ~fields]
+        known = [fact for fact in predicates(rel) if not fact.refs & ~fields][-_MAX_FACTS:]
         simplifier = Simplifier(known, fold=True) if known else self.simplifier
         condition = simplifier.simplify(and_(terms), unknown_as=False)
         if condition is TRUE or condition is FALSE:

@@ -39,7 +39,12 @@ def regrouped(
 
 @rule(Aggregate, Project)
 def aggregate_project_merge(rel: Aggregate) -> RelNode | None:
-    """Aggregate(Project(R, fields)) = Aggregate(R)"""
+    """Aggregate(Project(R, fields)) = Aggregate(R)
+
+    >>> show("SELECT dept, MAX(sal) AS top FROM (SELECT dept, sal FROM emp) GROUP BY dept")
+    Aggregate(group=[{1}], top=[MAX($3)])
+      Scan(emp)
+    """
     project = rel.input
     assert isinstance(project, Project)
     read = [project.exprs[i] for i in ordinals(field_set(rel.keys) | fields_used(rel.calls))]
@@ -60,7 +65,12 @@ def _over(calls: Sequence[RexAggregate], exprs: Sequence[RexNode]) -> list[RexAg
 
 @rule(Aggregate)
 def aggregate_remove(rel: Aggregate) -> RelNode | None:
-    """Aggregate(R, keys, calls) = Project(R, keys, each call of one row), where keys are unique"""
+    """Aggregate(R, keys, calls) = Project(R, keys, each call of one row), where keys are unique
+
+    >>> show("SELECT id, MAX(sal) AS top, COUNT(*) AS n FROM emp GROUP BY id")
+    Project(id=[$0], top=[$3], n=[1:BIGINT])
+      Scan(emp)
+    """
     input = rel.input
     if rel.keys:
         is_unique = not rel.sets and determines_row(input, field_set(rel.keys))
@@ -88,7 +98,12 @@ def _of_one_row(each: RexAggregate) -> RexNode | None:
 
 @rule(Aggregate, Join)
 def aggregate_join_remove(rel: Aggregate) -> RelNode | None:
-    """Aggregate(R ⟕ S) = Aggregate(R), where it reads only R and duplicates make no difference"""
+    """Aggregate(R ⟕ S) = Aggregate(R), where it reads only R and duplicates make no difference
+
+    >>> show("SELECT MAX(sal) AS top FROM emp LEFT JOIN sale ON id = emp")
+    Aggregate(group=[{}], top=[MAX($3)])
+      Scan(emp)
+    """
     join = rel.input
     assert isinstance(join, Join)
     if not all(each.distinct or each.function.ignores_duplicates for each in rel.calls):
@@ -104,7 +119,12 @@ def aggregate_join_remove(rel: Aggregate) -> RelNode | None:
 
 @rule(Aggregate, (Project, Join))
 def aggregate_project_join_remove(rel: Aggregate) -> RelNode | None:
-    """As AGGREGATE_JOIN_REMOVE, through a choice of columns."""
+    """As AGGREGATE_JOIN_REMOVE, through a choice of columns.
+
+    >>> show("SELECT DISTINCT sal FROM emp LEFT JOIN sale ON id = emp")
+    Aggregate(group=[{3}])
+      Scan(emp)
+    """
     return _through_project(rel, aggregate_join_remove)
 
 
@@ -124,6 +144,13 @@ def aggregate_below_join(rel: Aggregate, mq: MetadataQuery) -> RelNode | None:
 
     R is grouped by all that the join and the keys read of it, and the outer calls combine the
     partial results. It fires only where that leaves the join far fewer rows.
+
+    >>> show("SELECT dept, SUM(qty) AS n FROM sale JOIN emp ON emp = id GROUP BY dept")
+    Aggregate(group=[{3}], n=[SUM($1)])
+      Join(condition=[=($0, $2)], joinType=[inner])
+        Aggregate(group=[{0}], n=[SUM($1)])
+          Scan(sale)
+        Scan(emp)
     """
     join = rel.input
     assert isinstance(join, Join)
@@ -138,7 +165,15 @@ def aggregate_below_join(rel: Aggregate, mq: MetadataQuery) -> RelNode | None:
 
 @rule(Aggregate, (Project, Join))
 def aggregate_below_project_join(rel: Aggregate, mq: MetadataQuery) -> RelNode | None:
-    """As AGGREGATE_BELOW_JOIN, through a choice of columns."""
+    """As AGGREGATE_BELOW_JOIN, through a choice of columns.
+
+    >>> show("SELECT DISTINCT dept FROM sale JOIN emp ON emp = id")
+    Aggregate(group=[{2}])
+      Join(condition=[=($0, $1)], joinType=[inner])
+        Aggregate(group=[{0}])
+          Scan(sale)
+        Scan(emp)
+    """
     if not all(map(_splits, rel.calls)):
         return None
     return _through_project(rel, lambda merged: aggregate_below_join(merged, mq))

@@ -8,7 +8,6 @@ from planner import construct
 from planner.matching import Kind, Rule, rule
 from planner.nodes import (
     Aggregate,
-    Calc,
     Correlate,
     Filter,
     Intersect,
@@ -32,32 +31,50 @@ def is_empty(rel: RelNode) -> bool:
     return isinstance(rel, Values) and not rel.rows
 
 
-def _passes_on_emptiness(name: str, kind: Kind) -> Rule:
-    @rule(kind, Values, name=name)
+def passes_on_emptiness(name: str, kind: Kind, example: str) -> Rule:
+    """The rule for a kind of operator that gives no rows if its first input has none."""
+
     def prune(rel: RelNode) -> RelNode | None:
-        """An operator over no rows gives no rows."""
         return construct.empty(rel) if is_empty(rel.inputs[0]) else None
 
-    return prune
+    prune.__doc__ = f"Op(∅) = ∅\n\n>>> show({example!r})\nValues(tuples=[[]])"
+    return rule(kind, Values, name=name)(prune)
 
 
-prune_empty_project = _passes_on_emptiness("PRUNE_EMPTY_PROJECT", Project)
-prune_empty_filter = _passes_on_emptiness("PRUNE_EMPTY_FILTER", Filter)
-prune_empty_calc = _passes_on_emptiness("PRUNE_EMPTY_CALC", Calc)
-prune_empty_sort = _passes_on_emptiness("PRUNE_EMPTY_SORT", Sort)
-prune_empty_correlate_left = _passes_on_emptiness("PRUNE_EMPTY_CORRELATE_LEFT", Correlate)
+prune_empty_project = passes_on_emptiness(
+    "PRUNE_EMPTY_PROJECT", Project, "SELECT sal FROM emp WHERE FALSE"
+)
+prune_empty_filter = passes_on_emptiness(
+    "PRUNE_EMPTY_FILTER", Filter, "SELECT * FROM (SELECT * FROM emp LIMIT 0) WHERE sal > 20"
+)
+prune_empty_sort = passes_on_emptiness(
+    "PRUNE_EMPTY_SORT", Sort, "SELECT * FROM emp WHERE FALSE ORDER BY sal"
+)
+prune_empty_correlate_left = passes_on_emptiness(
+    "PRUNE_EMPTY_CORRELATE_LEFT",
+    Correlate,
+    "SELECT * FROM (SELECT * FROM emp LIMIT 0), UNNEST(ARRAY[sal])",
+)
 
 
 @rule(Sort)
 def prune_empty_sort_fetch_zero(rel: Sort) -> RelNode | None:
-    """Sort(R, fetch 0) = ∅"""
+    """Sort(R, fetch 0) = ∅
+
+    >>> show("SELECT * FROM emp LIMIT 0 OFFSET 1")
+    Values(tuples=[[]])
+    """
     is_zero = isinstance(rel.fetch, RexLiteral) and rel.fetch.value == 0
     return construct.empty(rel) if is_zero else None
 
 
 @rule(Aggregate, Values)
 def prune_empty_aggregate(rel: Aggregate) -> RelNode | None:
-    """Aggregate(∅, keys) = ∅"""
+    """Aggregate(∅, keys) = ∅
+
+    >>> show("SELECT dept, COUNT(*) FROM emp WHERE FALSE GROUP BY dept")
+    Values(tuples=[[]])
+    """
     # Grouping by nothing gives one row all the same.
     return construct.empty(rel) if is_empty(rel.input) and () not in rel.grouping_sets else None
 
@@ -69,7 +86,11 @@ def _rows_as(rel: RelNode, input: RelNode, exprs: Sequence[RexNode]) -> RelNode:
 
 @rule(Join, Values)
 def prune_empty_join_left(rel: Join) -> RelNode | None:
-    """∅ ⋈ S = ∅, or S beside NULLs if the join keeps its rows"""
+    """∅ ⋈ S = ∅, or S beside NULLs if the join keeps its rows
+
+    >>> show("SELECT * FROM (SELECT * FROM dept LIMIT 0) d JOIN emp ON d.id = dept")
+    Values(tuples=[[]])
+    """
     if not is_empty(rel.left):
         return None
     if not pads_left(rel.kind):
@@ -79,7 +100,12 @@ def prune_empty_join_left(rel: Join) -> RelNode | None:
 
 @rule(Join, RelNode, Values)
 def prune_empty_join_right(rel: Join) -> RelNode | None:
-    """R ⋈ ∅ = ∅, or the rows of R with no match if the join keeps those"""
+    """R ⋈ ∅ = ∅, or the rows of R with no match if the join keeps those
+
+    >>> show("SELECT * FROM sale LEFT JOIN (SELECT id FROM emp LIMIT 0) ON emp = id")
+    Project(emp=[$0], qty=[$1], price=[$2], id=[null:INTEGER])
+      Scan(sale)
+    """
     if not is_empty(rel.right):
         return None
     if pads_right(rel.kind):
@@ -103,13 +129,22 @@ def _of_fewer(rel: SetOp, operands: list[RelNode]) -> RelNode | None:
 
 @rule(Union)
 def prune_empty_union(rel: Union) -> RelNode | None:
-    """R ∪ ∅ = R"""
+    """R ∪ ∅ = R
+
+    >>> show("SELECT * FROM emp UNION ALL (SELECT * FROM emp LIMIT 0)")
+    Scan(emp)
+    """
     return _of_fewer(rel, [operand for operand in rel.operands if not is_empty(operand)])
 
 
 @rule(Minus)
 def prune_empty_minus(rel: Minus) -> RelNode | None:
-    """R − ∅ = R, and ∅ − R = ∅"""
+    """R − ∅ = R, and ∅ − R = ∅
+
+    >>> show("SELECT * FROM sale EXCEPT (SELECT * FROM sale LIMIT 0)")
+    Aggregate(group=[{0, 1, 2}])
+      Scan(sale)
+    """
     if is_empty(rel.operands[0]):
         return construct.empty(rel)
     return _of_fewer(rel, [operand for operand in rel.operands if not is_empty(operand)])
@@ -117,5 +152,9 @@ def prune_empty_minus(rel: Minus) -> RelNode | None:
 
 @rule(Intersect)
 def prune_empty_intersect(rel: Intersect) -> RelNode | None:
-    """R ∩ ∅ = ∅"""
+    """R ∩ ∅ = ∅
+
+    >>> show("SELECT * FROM sale INTERSECT (SELECT * FROM sale LIMIT 0)")
+    Values(tuples=[[]])
+    """
     return construct.empty(rel) if any(map(is_empty, rel.operands)) else None

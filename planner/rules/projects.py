@@ -10,7 +10,16 @@ from planner.nodes import Project, RelNode, fields_of
 
 @rule(Project, Project)
 def project_merge(rel: Project) -> RelNode | None:
-    """Project(Project(R, e), f) = Project(R, f[e])"""
+    """Project(Project(R, e), f) = Project(R, f[e])
+
+    >>> show(
+    ...     "SELECT -x AS y FROM (SELECT -sal AS x FROM emp) WHERE x < 0",
+    ...     "FILTER_PROJECT_TRANSPOSE"
+    ... )
+    Project(y=[$3])
+      Filter(condition=[<(-($3), 0)])
+        Scan(emp)
+    """
     below = rel.input
     assert isinstance(below, Project)
     # Sub-queries see the row of the lower Project through `variable`, so it must stay.
@@ -21,7 +30,11 @@ def project_merge(rel: Project) -> RelNode | None:
 
 @rule(Project)
 def project_remove(rel: Project) -> RelNode | None:
-    """Project(R, the fields of R) = R"""
+    """Project(R, the fields of R) = R
+
+    >>> show("SELECT emp AS seller, qty, price FROM sale")
+    Scan(sale)
+    """
     if rel.exprs != fields_of(rel.input):
         return None
     return rel.input.replace(names=rel.names) if isinstance(rel.input, Project) else rel.input

@@ -28,17 +28,38 @@ def _merged(rel: SetOp) -> RelNode | None:
 
 @rule(Union)
 def union_merge(rel: Union) -> RelNode | None:
-    """(R ∪ S) ∪ T = ∪(R, S, T), unless only the inner one drops duplicates"""
+    """(R ∪ S) ∪ T = ∪(R, S, T), unless only the inner one drops duplicates
+
+    >>> show("SELECT * FROM emp UNION (SELECT * FROM emp UNION ALL SELECT * FROM emp)")
+    Union(all=[false])
+      Scan(emp)
+      Scan(emp)
+      Scan(emp)
+    """
     return _merged(rel)
 
 
 @rule(Intersect)
 def intersect_merge(rel: Intersect) -> RelNode | None:
-    """(R ∩ S) ∩ T = ∩(R, S, T), unless only the inner one drops duplicates"""
+    """(R ∩ S) ∩ T = ∩(R, S, T), unless only the inner one drops duplicates
+
+    >>> show("SELECT * FROM emp INTERSECT (SELECT * FROM emp INTERSECT SELECT * FROM emp)")
+    Intersect(all=[false])
+      Scan(emp)
+      Scan(emp)
+      Scan(emp)
+    """
     return _merged(rel)
 
 
 @rule(Minus)
 def minus_merge(rel: Minus) -> RelNode | None:
-    """(R − S) − T = −(R, S, T), if both keep duplicates or neither does"""
+    """(R − S) − T = −(R, S, T), if both keep duplicates or neither does
+
+    >>> show("(SELECT * FROM emp EXCEPT SELECT * FROM emp) EXCEPT SELECT * FROM emp")
+    Minus(all=[false])
+      Scan(emp)
+      Scan(emp)
+      Scan(emp)
+    """
     return _merged(rel)

@@ -26,28 +26,49 @@ def _rows_read(rel: Sort) -> float:
 
 @rule(Sort)
 def sort_remove(rel: Sort) -> RelNode | None:
-    """Sort(R, keys) = R, where R is in that order"""
+    """Sort(R, keys) = R, where R is in that order
+
+    >>> show("SELECT * FROM (SELECT * FROM emp ORDER BY sal, id LIMIT 3) ORDER BY sal")
+    Sort(sort0=[$3], sort1=[$0], dir0=[ASC], dir1=[ASC], fetch=[3])
+      Scan(emp)
+    """
     is_sorted = sort_order(rel.input)[: len(rel.order)] == rel.order
     return _with_order(rel, []) if is_sorted else None
 
 
 @rule(Sort)
 def sort_remove_redundant(rel: Sort) -> RelNode | None:
-    """Sort(R) = R, where R has too few rows to be out of order or over the limit"""
+    """Sort(R) = R, where R has too few rows to be out of order or over the limit
+
+    >>> show("SELECT MAX(sal) AS top FROM emp ORDER BY top LIMIT 5")
+    Aggregate(group=[{}], top=[MAX($3)])
+      Scan(emp)
+    """
     most = min(row_count(rel.fetch, math.inf, -1), 1 if rel.order else math.inf)
     return rel.input if not rel.offset and max_rows(rel.input) <= most else None
 
 
 @rule(Sort)
 def sort_remove_constant_keys(rel: Sort) -> RelNode | None:
-    """Sort(R, [a, c]) = Sort(R, [a]), where c is constant"""
+    """Sort(R, [a, c]) = Sort(R, [a]), where c is constant
+
+    >>> show("SELECT * FROM emp WHERE dept = 1 ORDER BY dept, sal")
+    Sort(sort0=[$3], dir0=[ASC])
+      Filter(condition=[=($1, 1)])
+        Scan(emp)
+    """
     fixed = constants(rel.input)
     return _with_order(rel, [key for key in rel.order if key.index not in fixed])
 
 
 @rule(Sort)
 def sort_remove_duplicate_keys(rel: Sort) -> RelNode | None:
-    """Sort(R, [a, b]) = Sort(R, [a]), where a determines b"""
+    """Sort(R, [a, b]) = Sort(R, [a]), where a determines b
+
+    >>> show("SELECT * FROM emp ORDER BY id, sal")
+    Sort(sort0=[$0], dir0=[ASC])
+      Scan(emp)
+    """
     order, fields = [], 0
     for key in rel.order:
         if not determined(rel.input, fields) >> key.index & 1:
@@ -68,7 +89,12 @@ def _unsorted(rel: RelNode) -> RelNode:
 
 @rule(Join | Aggregate | Sort)
 def sort_remove_unseen(rel: RelNode) -> RelNode | None:
-    """Op(Sort(R)) = Op(R), where Op neither keeps nor uses its input's order"""
+    """Op(Sort(R)) = Op(R), where Op neither keeps nor uses its input's order
+
+    >>> show("SELECT MAX(sal) AS top FROM (SELECT * FROM emp ORDER BY id)")
+    Aggregate(group=[{}], top=[MAX($3)])
+      Scan(emp)
+    """
     match rel:
         case Sort(order=()):
             return None
@@ -79,7 +105,12 @@ def sort_remove_unseen(rel: RelNode) -> RelNode | None:
 
 @rule(Sort, Sort)
 def limit_merge(rel: Sort) -> RelNode | None:
-    """Limit(Sort(R, fetch m), n) = Sort(R, fetch min(m, n))"""
+    """Limit(Sort(R, fetch m), n) = Sort(R, fetch min(m, n))
+
+    >>> show("SELECT * FROM (SELECT * FROM emp ORDER BY id LIMIT 4) LIMIT 9 OFFSET 1")
+    Sort(sort0=[$0], dir0=[ASC], offset=[1], fetch=[3])
+      Scan(emp)
+    """
     below = rel.input
     assert isinstance(below, Sort)
     if rel.order:
@@ -102,7 +133,13 @@ def limit_merge(rel: Sort) -> RelNode | None:
 
 @rule(Sort, Project)
 def sort_project_transpose(rel: Sort) -> RelNode | None:
-    """Sort(Project(R, e), keys) = Project(Sort(R, keys[e]), e), where the keys are fields of R"""
+    """Sort(Project(R, e), keys) = Project(Sort(R, keys[e]), e), where the keys are fields of R
+
+    >>> show("SELECT id, -sal AS debit FROM emp ORDER BY id LIMIT 2")
+    Project(id=[$0], debit=[-($3)])
+      Sort(sort0=[$0], dir0=[ASC], fetch=[2])
+        Scan(emp)
+    """
     project = rel.input
     assert isinstance(project, Project)
     keys = [project.exprs[key.index] for key in rel.order]
@@ -119,7 +156,15 @@ def sort_project_transpose(rel: Sort) -> RelNode | None:
 
 @rule(Sort, (Project, Sort | Union | Join))
 def limit_project_transpose(rel: Sort) -> RelNode | None:
-    """As SORT_PROJECT_TRANSPOSE, just where that lets a limit go further down."""
+    """As SORT_PROJECT_TRANSPOSE, just where that lets a limit go further down.
+
+    >>> show("SELECT id FROM dept LEFT JOIN sale ON id = qty ORDER BY id LIMIT 1")
+    Project(id=[$0])
+      Sort(sort0=[$0], dir0=[ASC], fetch=[1])
+        Join(condition=[=($0, $4)], joinType=[left])
+          Scan(dept)
+          Scan(sale)
+    """
     moved = sort_project_transpose(rel) if rel.fetch else None
     onward = (limit_merge, sort_union_transpose, sort_join_transpose)
     return moved if moved and any(each(moved.inputs[0]) for each in onward) else None
@@ -133,7 +178,16 @@ def _first_rows(input: RelNode, order: tuple[FieldOrder, ...], rel: Sort) -> Rel
 
 @rule(Sort, Union)
 def sort_union_transpose(rel: Sort) -> RelNode | None:
-    """Limit(R ∪ S, n) = Limit(Limit(R, n) ∪ Limit(S, n), n), where the union keeps duplicates"""
+    """Limit(R ∪ S, n) = Limit(Limit(R, n) ∪ Limit(S, n), n), where the union keeps duplicates
+
+    >>> show("SELECT * FROM emp UNION ALL SELECT * FROM emp ORDER BY id LIMIT 2")
+    Sort(sort0=[$0], dir0=[ASC], fetch=[2])
+      Union(all=[true])
+        Sort(sort0=[$0], dir0=[ASC], fetch=[2])
+          Scan(emp)
+        Sort(sort0=[$0], dir0=[ASC], fetch=[2])
+          Scan(emp)
+    """
     union = rel.input
     assert isinstance(union, Union)
     if not union.all:
@@ -150,7 +204,15 @@ def sort_union_transpose(rel: Sort) -> RelNode | None:
 
 @rule(Sort, Join)
 def sort_join_transpose(rel: Sort) -> RelNode | None:
-    """Limit(R ⟕ S, n) = Limit(Limit(R, n) ⟕ S, n), where the keys are fields of R"""
+    """Limit(R ⟕ S, n) = Limit(Limit(R, n) ⟕ S, n), where the keys are fields of R
+
+    >>> show("SELECT * FROM dept LEFT JOIN sale ON id = qty ORDER BY id LIMIT 1")
+    Sort(sort0=[$0], dir0=[ASC], fetch=[1])
+      Join(condition=[=($0, $4)], joinType=[left])
+        Sort(sort0=[$0], dir0=[ASC], fetch=[1])
+          Scan(dept)
+        Scan(sale)
+    """
     join = rel.input
     assert isinstance(join, Join)
     width, left, right = join.left.width, join.left, join.right

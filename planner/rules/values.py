@@ -36,18 +36,30 @@ def _computed(
 
 @rule(Filter, Values)
 def filter_values_merge(rel: Filter) -> RelNode | None:
-    """Filter(Values(rows), p) = Values(the rows that pass p)"""
+    """Filter(Values(rows), p) = Values(the rows that pass p)
+
+    >>> show("SELECT * FROM (VALUES (1), (2), (3)) AS t (x) WHERE x > 1")
+    Values(tuples=[[{ 2 }, { 3 }]])
+    """
     return _computed(rel, rel.input, rel.condition, fields_of(rel))
 
 
 @rule(Project, Values)
 def project_values_merge(rel: Project) -> RelNode | None:
-    """Project(Values(rows), e) = Values(e of each row)"""
+    """Project(Values(rows), e) = Values(e of each row)
+
+    >>> show("SELECT x * 2 AS y FROM (VALUES (1), (2), (3)) AS t (x)")
+    Values(tuples=[[{ 2 }, { 4 }, { 6 }]])
+    """
     return _computed(rel, rel.input, TRUE, rel.exprs)
 
 
 @rule(Project, (Filter, Values))
 def project_filter_values_merge(rel: Project) -> RelNode | None:
-    """Project(Filter(Values(rows), p), e) = Values(e of each row that passes p)"""
+    """Project(Filter(Values(rows), p), e) = Values(e of each row that passes p)
+
+    >>> show("SELECT 6 % x AS y FROM (VALUES (0), (4)) AS t (x) WHERE x > 0")
+    Values(tuples=[[{ 2 }]])
+    """
     assert isinstance(rel.input, Filter)
     return _computed(rel, rel.input.input, rel.input.condition, rel.exprs)
