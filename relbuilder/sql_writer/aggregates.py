@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from relbuilder.sql_writer.fragments import ATOM, Sql, listed
 from relbuilder.sql_writer.templates import Modifiers, with_modifiers
-from rex.casts import explicit_operands
+from rex import types
+from rex.casts import cast, explicit_operands
 from rex.functions.aggregates import GROUP_ID, GROUPING, LITERAL_AGG
 from rex.nodes import FALLIBLE, VOLATILE, Bound, Frame, RexAggregate, RexNode, RexOver, SortKey
 from rex.windows import DEFAULT_FRAME
@@ -66,10 +67,20 @@ def window_call(window: RexOver, writer: Expressions) -> Sql:
     if window.partition:
         clauses.append(f"PARTITION BY {listed(_key(key, writer) for key in window.partition)}")
     if window.order:
-        clauses.append(f"ORDER BY {_order(window.order, writer)}")
+        clauses.append(f"ORDER BY {_order(_roomy_order(window), writer)}")
     if window.frame is not DEFAULT_FRAME:
         clauses.append(_frame(window.frame, writer))
     return aggregate_call(window.call, writer, Sql(f"({' '.join(clauses)})"))
+
+
+def _roomy_order(window: RexOver) -> Sequence[SortKey]:
+    """A database adds the offset of a RANGE to the key, where a narrow integer would overflow."""
+    frame, key = window.frame, window.order[0]
+    has_offset = frame.unit == "RANGE" and (frame.lower.offset or frame.upper.offset)
+    if not has_offset or key.expr.type.name not in types.INTEGERS:
+        return window.order
+    wider = types.decimal(20) if key.expr.type.name == "BIGINT" else types.BIGINT
+    return [key.replace(expr=cast(key.expr, wider))]
 
 
 def _key(expr: RexNode, writer: Expressions) -> Sql:

@@ -93,7 +93,8 @@ def projected(scope: Scope, select: Select, input: RelNode, exprs: Sequence[RexN
     latest = Stage.SCANNED if flags & DELICATE else Stage.GROUPED if has_window else Stage.LIMITED
     used = fields_used(exprs)
     is_rearranged = all(isinstance(x, RexInputRef) for x in exprs) and len(set(exprs)) == len(exprs)
-    if select.stage > latest or (used & select.opaque and not is_rearranged):
+    copies_opaque = used & select.opaque and not is_rearranged
+    if select.stage > latest or copies_opaque or (has_window and select.order):
         select = scope.nested_in_order(select, input, has_window)
     columns = tuple(map(scope.expressions(select.columns).value, exprs))
     computed = constant = opaque = 0
@@ -119,6 +120,7 @@ def aggregated(scope: Scope, select: Select, rel: Aggregate) -> Select:
         scope.dialect.require_comparable(rel.input.row_type.types[key])
     if (
         select.stage > Stage.FILTERED
+        or select.order
         or field_set(rel.keys) & select.computed
         or fields_used(rel.calls) & (select.opaque | select.constant)
         or len({select.columns[key] for key in rel.keys}) < len(rel.keys)
@@ -137,7 +139,6 @@ def aggregated(scope: Scope, select: Select, rel: Aggregate) -> Select:
         columns=(*keys, *(Sql(call.text, call.precedence) for call in calls)),
         stage=Stage.GROUPED,
         group=group,
-        order=(),
         computed=first_fields(len(calls)) << len(keys),
         constant=field_set(i for i, (x, _) in numbered if x.function in (LITERAL_AGG, GROUP_ID)),
         opaque=field_set(i for i, (_, sql) in numbered if len(sql.text) > _MAX_COPIED),

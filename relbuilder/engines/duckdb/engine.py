@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from planner.nodes import RelNode
@@ -32,7 +32,7 @@ class DuckDBEngine:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._database: duckdb.DuckDBPyConnection | None = None
-        self._shut_down: Callable[[], object] = lambda: None
+        self._shut_downs: list[Callable[[], object]] = []
         self._is_closed = False
         self._copies = ArrowCopies()
         self._results: weakref.WeakSet[DuckDBResult] = weakref.WeakSet()
@@ -45,7 +45,7 @@ class DuckDBEngine:
 
         def start(run: Run) -> DuckDBResult:
             with self._lock, translated():
-                result = DuckDBResult(script, self._opened().cursor())
+                result = DuckDBResult(script, self._opened().cursor(), self._start_afresh)
                 self._results.add(result)
             result.bind(run, self._copies)
             return result
@@ -56,11 +56,14 @@ class DuckDBEngine:
         """Stops what is running, and removes what was spilled to disk."""
         with self._lock:
             self._is_closed, self._database = True, None
-            results = list(self._results)
-        for result in results:
-            result.close()
         self._copies = ArrowCopies()
-        self._shut_down()
+        while self._shut_downs:
+            self._shut_downs.pop()()
+
+    def _start_afresh(self) -> None:
+        """After a fault of its own, a DuckDB database may refuse every later query."""
+        with self._lock:
+            self._database = None
 
     def _opened(self) -> duckdb.DuckDBPyConnection:
         if self._is_closed:
@@ -70,14 +73,20 @@ class DuckDBEngine:
 
             folder = tempfile.mkdtemp(prefix="relbuilder-")
             database = duckdb.connect(config={**_SETTINGS, "temp_directory": folder})
-            self._shut_down = weakref.finalize(self, _shut_down, database, folder)
+            self._shut_downs.append(
+                weakref.finalize(self, _shut_down, self._results, database, folder)
+            )
             database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
             self._database = database
         return self._database
 
 
-def _shut_down(database: duckdb.DuckDBPyConnection, folder: str) -> None:
+def _shut_down(
+    results: Iterable[DuckDBResult], database: duckdb.DuckDBPyConnection, folder: str
+) -> None:
     try:
+        for result in list(results):
+            result.close()
         database.close()
     finally:
         shutil.rmtree(folder, ignore_errors=True)

@@ -23,12 +23,7 @@ def translated(sql: str = "") -> Iterator[None]:
 
     try:
         yield
-    except (duckdb.Error, OSError, MemoryError) as error:
-        raise _ours(error, sql) from error
-    except RuntimeError as error:
-        # This is how DuckDB passes on what a signal handler raised.
-        if str(error) == "Query interrupted":
-            raise error.__context__ or KeyboardInterrupt from None
+    except (duckdb.Error, OSError, MemoryError, RuntimeError) as error:
         raise _ours(error, sql) from error
 
 

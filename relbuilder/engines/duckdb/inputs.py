@@ -5,13 +5,16 @@ from __future__ import annotations
 import contextlib
 import itertools
 import weakref
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from planner.nodes import RelNode, TableScan, Values
 from planner.tables import Row, ScannableTable, Table
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.execution import Prepared, Run
+from relbuilder.engines.python.running import our_error
+from rex.compiler import data_errors
+from rex.errors import Error
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -34,7 +37,8 @@ class ArrowCopies:
             if isinstance(table, ColumnarTable | FileTable):
                 batches = table.arrow().to_batches()
             else:
-                batches = _batches(table.scan(), table.row_type)
+                with _reading():
+                    batches = _batches(table.scan(), table.row_type)
             copy = version, _arrow_table(batches, table.row_type)
             if isinstance(table, Hashable):
                 self._copies[table] = copy
@@ -70,11 +74,12 @@ class Inputs:
             return f"({query})"
         if (version := getattr(table, "version", None)) is not None:
             return self._table(copies.of(table, version))
-        scan = iter(table.scan())
+        with _reading():
+            scan = iter(table.scan())
         self._open.callback(getattr(scan, "close", lambda: None))
         return self._stream(_batches(scan, row_type), row_type)
 
-    def start_streams(self) -> None:
+    def start_streams(self, execute: Callable[[str], None]) -> None:
         """A short stream becomes a table, whose size DuckDB can plan with."""
         import pyarrow as pa
 
@@ -91,7 +96,7 @@ class Inputs:
             else:
                 # A stream can be read once, but a table as often as DuckDB likes.
                 self._connection.register("stream", stream)
-                self._connection.execute(f"CREATE TEMPORARY TABLE {name} AS FROM stream")
+                execute(f"CREATE TEMPORARY TABLE {name} AS FROM stream")
 
     def close(self) -> None:
         self._streams.clear()
@@ -133,7 +138,20 @@ class _Stream:
 def _batches(rows: Iterable[Row], row_type: RelDataType) -> Iterator[pyarrow.RecordBatch]:
     from relbuilder.adapters.arrow import rows_to_batches
 
-    return rows_to_batches(rows, row_type)
+    with _reading():
+        yield from rows_to_batches(rows, row_type)
+
+
+@contextlib.contextmanager
+def _reading() -> Iterator[None]:
+    """A table written in Python fails just as it does on the Python engine."""
+    try:
+        with data_errors():
+            yield
+    except Error:
+        raise
+    except Exception as error:
+        raise our_error(error) from error
 
 
 def _arrow_table(batches: Iterable[pyarrow.RecordBatch], row_type: RelDataType) -> pyarrow.Table:

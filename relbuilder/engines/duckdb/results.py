@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from planner.nodes import RelNode
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.duckdb.inputs import ArrowCopies, Inputs
+from relbuilder.engines.duckdb.interrupts import Interruptible
 from relbuilder.engines.execution import Result, Run
 from rex import types
-from rex.errors import Error, InterfaceError
+from rex.errors import Error, InterfaceError, InternalError
 
 if TYPE_CHECKING:
     import duckdb
@@ -29,8 +30,12 @@ _BATCH_ROWS = 65_536
 class DuckDBResult(Result):
     """The query starts with the first read, which decides between tuples and Arrow."""
 
-    def __init__(self, script: Script, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(
+        self, script: Script, connection: duckdb.DuckDBPyConnection, on_fault: Callable[[], None]
+    ) -> None:
         self._script, self._connection = script, connection
+        self._on_fault = on_fault
+        self._calls = Interruptible(connection.interrupt)
         self._inputs = Inputs(connection, script.is_pipeline)
         self._fillings: list[str] = []
         self._is_closed = False
@@ -67,19 +72,24 @@ class DuckDBResult(Result):
             with translated():
                 self._connection.interrupt()
                 self._connection.close()
+            self._calls.close()
             self._inputs.close()
+
+    def _execute(self, sql: str) -> None:
+        self._calls.call(lambda: self._connection.execute(sql))
 
     def _chunks(self) -> Iterator[list[tuple[Any, ...]]]:
         with self._running() as sql:
-            self._connection.execute(sql)
-            while chunk := self._connection.fetchmany(_FETCHED_ROWS):
+            self._execute(sql)
+            while chunk := self._calls.call(lambda: self._connection.fetchmany(_FETCHED_ROWS)):
                 yield chunk
 
     def _batches(self, size: int) -> Iterator[pyarrow.RecordBatch]:
         from relbuilder.adapters.arrow import conform
 
         with self._running() as sql:
-            for batch in self._connection.sql(sql).to_arrow_reader(size):
+            reader = self._calls.call(lambda: self._connection.sql(sql).to_arrow_reader(size))
+            while (batch := self._calls.call(lambda: next(reader, None))) is not None:
                 yield conform(batch, self._script.row_type)
 
     @contextlib.contextmanager
@@ -88,18 +98,20 @@ class DuckDBResult(Result):
         sql = self._script.query.text(self._fillings)
         try:
             with translated(sql):
-                self._inputs.start_streams()
+                self._inputs.start_streams(self._execute)
             for step in self._script.steps:
                 text = step.text(self._fillings)
                 with translated(text):
-                    self._connection.execute(text)
+                    self._execute(text)
             with translated(sql):
                 yield sql
-        except Error:
+        except Error as error:
             if self._inputs.failure:
                 raise self._inputs.failure from None
             if self._is_closed:
                 raise InterfaceError("the result was closed before it was read") from None
+            if isinstance(error, InternalError):
+                self._on_fault()
             raise
         finally:
             self.close()

@@ -53,12 +53,15 @@ UNORDERED = """
     SELECT k, SUM(v) FILTER (WHERE s = 'x') OVER (ORDER BY k GROUPS 1 PRECEDING) FROM a
     SELECT k, SUM(SUM(v)) OVER (ORDER BY k) FROM a GROUP BY k QUALIFY RANK() OVER (ORDER BY k) > 1
     SELECT k FROM a UNION SELECT w * 0.5 FROM b UNION ALL (SELECT k FROM b ORDER BY w LIMIT 2)
+    SELECT k, COUNT(*) OVER (ORDER BY k RANGE BETWEEN 0 PRECEDING AND 2147483647 FOLLOWING) FROM a
     SELECT k FROM a INTERSECT ALL SELECT k FROM b
     SELECT k FROM a EXCEPT ALL SELECT k FROM b
     WITH RECURSIVE r (n) AS (SELECT k FROM a UNION SELECT n + 1 FROM r WHERE n < 6) SELECT * FROM r
     WITH RECURSIVE r (n) AS (VALUES (1) UNION ALL SELECT w FROM r JOIN b ON n = k) SELECT * FROM r, r AS q
     WITH t AS (SELECT k, SUM(v) AS v FROM a GROUP BY k) SELECT * FROM t JOIN t AS u ON t.v < u.v
     SELECT id, x, y, n FROM lists, UNNEST(xs, ys) WITH ORDINALITY AS u (x, y, n)
+    SELECT id FROM lists WHERE NOT EXISTS (SELECT 1 FROM UNNEST(xs) AS u (x) WHERE x > id + 1)
+    SELECT TRANSFORM(xs, x -> TRANSFORM(xs, y -> x * y + id)) FROM lists
     SELECT id, x FROM lists LEFT JOIN UNNEST(xs) AS u (x) ON x > 1
     SELECT * FROM UNNEST(ARRAY[ROW(1, 'a'), ROW(2, 'b')]), UNNEST(MAP['k', 1, 'l', 2]), b
     SELECT * FROM a, LATERAL (SELECT w FROM b WHERE b.k <= a.k ORDER BY w DESC LIMIT 2) l
@@ -133,6 +136,11 @@ def test_parameters_bound_a_sort(engines):
     assert engines[1].execute(sql, [10, 2, 1]).fetchall() == [(21,), (40,)]
     with pytest.raises(DataError, match="cannot be -1"):
         engines[1].execute(sql, [10, -1, 0]).fetchall()
+
+
+def test_nth_value_counts_from_one(engines):
+    with pytest.raises(DataError, match="counts from 1"):
+        engines[1].execute("SELECT NTH_VALUE(v, k) OVER (ORDER BY v) FROM a").fetchall()
 
 
 def test_a_volatile_value_is_drawn_once(engines):

@@ -28,7 +28,7 @@ from relbuilder.engines.execution import Run
 from relbuilder.engines.executor import Executor
 from rex import RexDynamicParam, RexInputRef, aggregate_call, call, literal, or_, types
 from rex.compiler import new_context
-from rex.errors import DataError, InterfaceError, OperationalError
+from rex.errors import DataError, InterfaceError, InternalError, OperationalError
 from rex.functions.parameters import INT
 from rex.functions.table import Operator
 from rex.nodes import TRUE
@@ -65,6 +65,10 @@ class Database:
     def start(self, plan, *parameters):
         prepared = self.executor.prepare(self.physical(plan))
         return prepared(Run(new_context(parameters), lambda _: self.table))
+
+    def rows_without_python(self, plan):
+        assert sum("Enumerable" in rel.name for rel in self.physical(plan).walk()) == 1
+        return self.rows(plan)
 
     def rows(self, plan, *parameters):
         return list(self.start(plan, *parameters).rows())
@@ -166,6 +170,22 @@ def test_a_bad_value_late_in_a_result_is_a_data_error(duck, as_arrow):
             pass
 
 
+def test_a_table_that_raises_gives_an_error_of_ours(duck):
+    duck.table = Generated(lambda: {}["missing"])
+    with pytest.raises(OperationalError, match="KeyError"):
+        duck.rows(count(SCAN))
+
+
+def test_wrong_sql_is_an_internal_error_that_shows_it(duck, tmp_path):
+    pq.write_table(pa.table({"n": pa.array([1], pa.int32())}), tmp_path / "t.parquet")
+    duck.table = table_of(tmp_path / "t.parquet")
+    duck.table.duckdb_query = lambda: "SELECT no_such_function(1)"
+    with pytest.raises(InternalError, match=r"FROM \(SELECT no_such_function"):
+        duck.rows(SCAN)
+    del duck.table.duckdb_query
+    assert duck.rows(SCAN) == [(1,)]
+
+
 def test_results_are_read_side_by_side_and_on_threads(duck):
     duck.table = MemoryTable(ROW, zip(range(10_000)))
     plan = Sort(SCAN, (FieldOrder(0),))
@@ -216,43 +236,48 @@ def test_closing_ends_results_and_removes_the_spill_folder(duck, tmp_path, monke
 
 @pytest.mark.parametrize("as_arrow", [False, True])
 def test_an_interrupt_stops_a_query(duck, as_arrow):
-    duck.table = MemoryTable(ROW, zip(range(10_000)))
+    duck.table = MemoryTable(ROW, zip(range(2000)))
     triples = Join(Join(SCAN, SCAN, TRUE), SCAN, TRUE)
     a, b, c = fields_of(triples)
     result = duck.start(count(Filter(triples, call("<", call("+", a, b), call("*", c, a)))))
+    # A shell tells a job in the background to ignore this signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         list(result.batches() if as_arrow else result.rows())
     timer.join()
-    assert duck.rows(count(SCAN)) == [(10_000,)]
+    signal.signal(signal.SIGINT, handler)
+    assert duck.rows(count(SCAN)) == [(2000,)]
 
 
 def test_many_columns(duck):
     plan = project(SCAN, *(call("+", N, literal(i)) for i in range(5000)))
-    assert duck.rows(Filter(plan, call("=", N, literal(1)))) == [tuple(range(1, 5001))]
+    assert duck.rows_without_python(Filter(plan, call("=", N, literal(1)))) == [
+        tuple(range(1, 5001))
+    ]
 
 
 def test_many_steps(duck):
     plan = Sort(SCAN, (FieldOrder(0, descending=True),))
     for _ in range(STEPS):
         plan = Filter(project(plan, call("+", N, literal(1))), call(">", N, literal(2)))
-    assert duck.rows(plan) == [(STEPS + 3,), (STEPS + 2,)]
+    assert duck.rows_without_python(plan) == [(STEPS + 3,), (STEPS + 2,)]
 
 
 def test_many_unions(duck):
     plan = Union(tuple(Filter(SCAN, call("<", N, literal(i))) for i in range(UNIONS)), all=True)
-    assert duck.rows(count(plan)) == [(3 * (UNIONS - 3),)]
+    assert duck.rows_without_python(count(plan)) == [(3 * (UNIONS - 3),)]
 
 
 def test_many_alternatives(duck):
     condition = or_(call("=", N, literal(i)) for i in range(3, 10_003))
-    assert duck.rows(Filter(SCAN, condition)) == [(3,)]
+    assert duck.rows_without_python(Filter(SCAN, condition)) == [(3,)]
 
 
 def test_a_long_list(duck):
     condition = in_list(N, [literal(i * 3) for i in range(100_000)])
-    assert duck.rows(Filter(SCAN, condition)) == [(3,)]
+    assert duck.rows_without_python(Filter(SCAN, condition)) == [(3,)]
 
 
 @pytest.mark.parametrize("grows", ["left", "right"])
@@ -260,7 +285,7 @@ def test_many_joins(duck, grows):
     plan = SCAN
     for _ in range(63):
         plan = on_first_fields(plan, SCAN) if grows == "left" else on_first_fields(SCAN, plan)
-    assert sorted(duck.rows(plan)) == [(n,) * 64 for n in (1, 2, 3)]
+    assert sorted(duck.rows_without_python(plan)) == [(n,) * 64 for n in (1, 2, 3)]
 
 
 @pytest.mark.parametrize("levels", [20, 30])
@@ -268,7 +293,7 @@ def test_each_step_joins_the_last_to_itself(duck, levels):
     plan = SCAN
     for _ in range(levels):
         plan = project(on_first_fields(plan, plan), N)
-    assert duck.rows(count(plan)) == [(3,)]
+    assert duck.rows_without_python(count(plan)) == [(3,)]
 
 
 @pytest.mark.parametrize("depth", [60, 5000])
