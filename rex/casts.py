@@ -8,7 +8,7 @@ from rex import types
 from rex.conversions import is_lossless
 from rex.functions.arithmetic import ROUND
 from rex.functions.conversion import CAST, TRY_CAST
-from rex.functions.parameters import TEXT, Parameter, operand_types
+from rex.functions.parameters import TEXT, Parameter, element_of, operand_types
 from rex.functions.table import Computed
 from rex.literals import converted, literal, retyped
 from rex.nodes import RexAggregate, RexCall, RexDynamicParam, RexLiteral, RexNode
@@ -117,6 +117,8 @@ def _coerce(
     if system.casts == "none" or type.name in types.UNTYPED:
         return operand
     is_literal = isinstance(operand, RexLiteral)
+    if parameter.holds and element_of(given).family not in (element_of(type).family, "NULL"):
+        return cast(operand, type)
     if given.family != type.family:
         is_text = parameter.role == "arithmetic" and given.family == "STRING"
         return cast(operand, types.DOUBLE if is_text and system.widens else type)

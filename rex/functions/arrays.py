@@ -1,4 +1,4 @@
-"""Measuring, joining, cutting and ordering arrays. Positions count from 1."""
+"""Measuring, joining and cutting arrays. Positions count from 1."""
 
 from __future__ import annotations
 
@@ -16,12 +16,10 @@ from rex.errors import ProgrammingError
 from rex.functions.dialects import general, in_dialects
 from rex.functions.limits import MAX_ELEMENTS, check_length
 from rex.functions.logic import united
-from rex.functions.multisets import element_key
 from rex.functions.parameters import (
     ALIKE,
     ALIKE_LIST,
     ANY,
-    BOOL,
     INT,
     LIST,
     LIST_OF_ALIKE,
@@ -30,8 +28,8 @@ from rex.functions.parameters import (
     element_of,
     optional,
 )
-from rex.functions.spellings import NOT_IN_DUCKDB, if_comparable
-from rex.functions.table import PARTIAL, constant, documented, macro, same_as, scalar
+from rex.functions.spellings import NOT_IN_DUCKDB
+from rex.functions.table import constant, macro, same_as, scalar
 from rex.literals import literal
 from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
@@ -209,97 +207,6 @@ def ARRAY_SLICE(elements: Elements, first: int, last: int) -> Elements:
     ([2, 3], [3, 4])
     """
     return elements[first - (first > 0) : last if last >= 0 else last + 1 or None]
-
-
-@scalar(
-    "ARRAY_REVERSE",
-    (LIST,),
-    same_as(0),
-    fails=False,
-    called=(*list_or_array("REVERSE"), "REVERSE"),
-    sql={"duckdb": "CASE WHEN {0} IS NOT NULL THEN list_reverse({0}) END"},
-)
-def ARRAY_REVERSE(elements: Elements) -> Elements:
-    """The elements, last first.
-
-    >>> evaluate("ARRAY_REVERSE(ARRAY[1, 2])")
-    ([2, 1],)
-    """
-    return elements[::-1]
-
-
-def _in_order(call: RexCall) -> Callable[[Elements], tuple[Elements, Elements]]:
-    """Gives the elements that are not NULL, least first, and those that are."""
-    key = element_key(call.operands[0].type)
-    return lambda elements: (
-        sorted((x for x in elements if x is not None), key=key),
-        [None] * elements.count(None),
-    )
-
-
-@scalar(
-    "ARRAY_SORT",
-    (LIST,),
-    same_as(0),
-    per_call=True,
-    fails=False,
-    called=list_or_array("SORT"),
-    sql={"duckdb": if_comparable("list_sort({0}, 'ASC', 'NULLS LAST')")},
-)
-def ARRAY_SORT(call: RexCall) -> Callable[[Elements], Elements]:
-    """The elements from least to greatest, and then the NULLs.
-
-    >>> evaluate("ARRAY_SORT(ARRAY[2, NULL, 1])")
-    ([1, 2, None],)
-    """
-    in_order = _in_order(call)
-    return lambda elements: list(itertools.chain(*in_order(elements)))
-
-
-@scalar(
-    "SORT_ARRAY", (LIST, optional(BOOL)), same_as(0), per_call=True, fails=False, sql=NOT_IN_DUCKDB
-)
-def SORT_ARRAY(call: RexCall) -> Callable[..., Elements]:
-    """The NULLs, and then the elements from least to greatest. With FALSE, the reverse.
-
-    >>> evaluate("SORT_ARRAY(ARRAY[2, NULL, 1]), SORT_ARRAY(ARRAY[2, NULL, 1], FALSE)")
-    ([None, 1, 2], [2, 1, None])
-    """
-    in_order = _in_order(call)
-
-    def arrange(elements: Elements, ascending: bool = True) -> Elements:
-        values, nulls = in_order(elements)
-        return (nulls + values)[:: 1 if ascending else -1]
-
-    return arrange
-
-
-def _extreme(word: str, choose: Callable[..., Any], meaning: str) -> None:
-    def evaluation(call: RexCall) -> Callable[[Elements], Any]:
-        key = element_key(call.operands[0].type)
-        return lambda elements: choose(
-            (x for x in elements if x is not None), key=key, default=None
-        )
-
-    doc = f"""The {meaning} element that is not NULL.
-
-    >>> evaluate("ARRAY_{word}(ARRAY[2, NULL, 1])")
-    ({choose(1, 2)},)
-    """
-    scalar(
-        f"ARRAY_{word}",
-        (LIST,),
-        lambda operands, _: element_of(operands[0].type),
-        nulls=PARTIAL,
-        per_call=True,
-        fails=False,
-        called=list_or_array(word),
-        sql={"duckdb": if_comparable(f"list_{word.lower()}({{0}})")},
-    )(documented(doc, evaluation))
-
-
-_extreme("MIN", min, "least")
-_extreme("MAX", max, "greatest")
 
 
 @scalar(

@@ -13,7 +13,7 @@ from rex.casts import cast
 from rex.errors import DataError, ProgrammingError
 from rex.functions.dialects import general
 from rex.functions.parameters import ANY, BYTES, INT, TEXT, Parameter, keyword
-from rex.functions.spellings import NOT_IN_DUCKDB
+from rex.functions.spellings import NOT_IN_DUCKDB, refusing
 from rex.functions.substrings import part_of
 from rex.functions.table import constant, documented, macro, scalar
 from rex.literals import literal
@@ -137,7 +137,17 @@ def BIN(number: int) -> str:
     return f"{number % 2**64:b}"
 
 
-@scalar("FROM_HEX", (TEXT,), types.VARBINARY, called=("FROM_HEX", "UNHEX"))
+@scalar(
+    "FROM_HEX",
+    (TEXT,),
+    types.VARBINARY,
+    called=("FROM_HEX", "UNHEX"),
+    sql={
+        "duckdb": refusing(
+            "regexp_matches({0}, '[^0-9A-Fa-f]')", "the text is not hexadecimal", "from_hex({0})"
+        )
+    },
+)
 def FROM_HEX(digits: str) -> bytes:
     """The bytes that hexadecimal digits stand for.
 

@@ -3,6 +3,7 @@
 from rex.functions import (  # noqa: F401
     aggregates,
     arithmetic,
+    array_order,
     array_search,
     arrays,
     calendars,
@@ -16,6 +17,7 @@ from rex.functions import (  # noqa: F401
     date_fields,
     date_formats,
     date_making,
+    date_rounding,
     encodings,
     formatting,
     gathering,
@@ -32,6 +34,7 @@ from rex.functions import (  # noqa: F401
     patterns,
     randomness,
     ranking,
+    real_functions,
     regexes,
     row_patterns,
     series,

@@ -87,7 +87,7 @@ def _zipped_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
     key, value = (element_of(operand.type) for operand in operands)
     if key.types:
         raise ProgrammingError(f"the keys of this map cannot be {key}")
-    return types.map_of(key, value)
+    return types.map_of(types.VARCHAR.with_nullable(True) if key is types.NULL else key, value)
 
 
 @scalar("MAP_FROM_ARRAYS", (LIST, LIST), _zipped_type, sql=NOT_IN_DUCKDB)

@@ -124,8 +124,6 @@ def operand_types(
             type = parameter.adapt(type)
         elif parameter.holds:
             old, new = element_of(type), common[parameter.holds]
-            if old.family != new.family and old.name not in types.UNTYPED:
-                return None
             type = parameter.adapt(type).replace(types=(new.with_nullable(old.nullable),))
         elif parameter.role != "arithmetic" or type.name not in types.NUMBERS:
             type = common[parameter].with_nullable(type.nullable)

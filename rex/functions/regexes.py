@@ -54,8 +54,8 @@ def _for_re2(
     return None if repeatedly and may_match_nothing else pattern
 
 
-def _in_duckdb(template: str, repeatedly: bool = False) -> Callable[[RexCall], str | None]:
-    return lambda call: template if _for_re2(call, repeatedly=repeatedly) else None
+def _in_duckdb(template: str) -> Callable[[RexCall], str | None]:
+    return lambda call: template if _for_re2(call) else None
 
 
 def _matches(pattern: re.Pattern[str], text: str, start: int = 0) -> Iterator[re.Match[str]]:
@@ -180,27 +180,28 @@ def REGEXP_REPLACE_ALL(
     return _replace(text, matches, new, r"\$([0-9])|\\(.)")
 
 
-def _duckdb_extract(template: str, repeatedly: bool = False) -> Callable[[RexCall], str | None]:
-    def spell(call: RexCall) -> str | None:
-        pattern = _for_re2(call, 3, repeatedly)
-        group = constant(call.operands[2]) if call.operands[2:] else 0
-        # Where a group may be repeated, the two differ on which of its matches they keep.
-        is_plain = pattern and not (group and re.search(r"\)[*+{]", pattern.pattern))
-        return (
-            template
-            if pattern and is_plain and group in range(min(pattern.groups, 9) + 1)
-            else None
-        )
+def _duckdb_extract(call: RexCall) -> str | None:
+    pattern = _for_re2(call, 3, repeatedly=call.op is REGEXP_EXTRACT_ALL)
+    group = constant(call.operands[2]) if call.operands[2:] else 0
+    if not pattern or group not in range(min(pattern.groups, 9) + 1):
+        return None
+    # Where a group may be repeated, the two differ on which of its matches they keep.
+    return None if group and re.search(r"\)[*+{]", pattern.pattern) else f"{call.op.name}({{*}})"
 
-    return spell
+
+def _group_may_be_missing(call: RexCall) -> bool:
+    pattern = _fixed(call, 3)
+    return not pattern or any(
+        constant(x) not in range(pattern.groups + 1) for x in call.operands[2:]
+    )
 
 
 @scalar(
     "REGEXP_EXTRACT",
     (TEXT, TEXT, optional(INT)),
     types.VARCHAR,
-    fails=lambda call: not _duckdb_extract("found")(call),
-    sql={"duckdb": _duckdb_extract("regexp_extract({*})")},
+    fails=_group_may_be_missing,
+    sql={"duckdb": _duckdb_extract},
 )
 def REGEXP_EXTRACT(text: str, regex: str, group: int = 0) -> str:
     r"""The first match, or that group of it. Empty if there is none.
@@ -216,7 +217,8 @@ def REGEXP_EXTRACT(text: str, regex: str, group: int = 0) -> str:
     "REGEXP_EXTRACT_ALL",
     (TEXT, TEXT, optional(INT)),
     types.array_of(types.VARCHAR.with_nullable(True)),
-    sql={"duckdb": _duckdb_extract("regexp_extract_all({*})", repeatedly=True)},
+    fails=_group_may_be_missing,
+    sql={"duckdb": _duckdb_extract},
 )
 def REGEXP_EXTRACT_ALL(text: str, regex: str, group: int = 0) -> list[str | None]:
     """Every match, or that group of each.

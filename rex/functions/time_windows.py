@@ -7,7 +7,7 @@ import datetime
 from rex.calls import call
 from rex.errors import DataError
 from rex.functions.parameters import DURATION, TIMESTAMP
-from rex.functions.table import UNSUPPORTED, macro, same_as, scalar
+from rex.functions.table import UNSUPPORTED, macro, scalar
 from rex.nodes import RexNode
 from rex.type_system import TypeSystem
 
@@ -15,7 +15,7 @@ from rex.type_system import TypeSystem
 @scalar(
     "$TUMBLE",
     (TIMESTAMP, DURATION),
-    same_as(0),
+    lambda operands, _: TIMESTAMP.adapt(operands[0].type),
     called=("TUMBLE", "TUMBLE_START"),
     sql={"": UNSUPPORTED},
 )

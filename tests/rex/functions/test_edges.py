@@ -31,7 +31,7 @@ def row(db, expressions):
         ("TIME '12:00:00' + INTERVAL '1' MONTH", "cannot move by years or months"),
         ("TIME '12:00:00' - DATE '2024-01-01'", "no distance between"),
         ("INTERVAL '1' MONTH + INTERVAL '1' DAY", "do not mix"),
-        ("ARRAY_CONTAINS(ARRAY['a'], 1)", "cannot apply ARRAY_CONTAINS"),
+        ("ARRAY_CONTAINS(ARRAY[TRUE], 1)", "cannot apply ARRAY_CONTAINS"),
         ("LIST_FILTER(ARRAY[1], x -> x + 1)", "must give BOOLEAN"),
         ("PERCENTILE_CONT(0.5)", "needs WITHIN GROUP"),
         ("PERCENTILE_DISC(2) WITHIN GROUP (ORDER BY x) FROM t", "from 0 to 1"),
@@ -77,6 +77,13 @@ def test_a_date_becomes_a_timestamp_only_for_part_of_a_day(db):
     day = "DATE '2024-01-31'"
     found = row(db, f"{day} + x * INTERVAL '1' DAY, {day} + x * INTERVAL '1' HOUR FROM t")
     assert found == (date(2024, 2, 4), datetime(2024, 1, 31, 4))
+
+
+def test_text_in_an_array_is_read_as_what_it_is_compared_with(db):
+    assert row(db, "x = SOME (ARRAY['04', '5']), ARRAY_POSITION(ARRAY[3, 4], '4') FROM t") == (
+        True,
+        2,
+    )
 
 
 def test_wildcards_do_not_backtrack():

@@ -15,9 +15,10 @@ from planner import construct
 from relbuilder import DataError, ProgrammingError, RelBuilder, connect
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.engines.duckdb import supports
-from rex import RexInputRef, RexLiteral, aggregate_call, call, types
+from rex import RexInputRef, RexLiteral, aggregate_call, call, literal, types
 from rex.compiler import Compiler, data_errors, new_context
 from rex.conversions import converter
+from rex.functions.parameters import element_of
 from rex.functions.table import FUNCTIONS, AggregateFunction, Macro, Operator
 from rex.functions.time_units import SPANS
 from rex.literals import flag
@@ -147,9 +148,11 @@ def some_operand(rng, parameter, earlier, position, may_be_constant):
     if parameter.accepts == {"SYMBOL"}:
         return flag(rng.choice(KEYWORDS))
     if parameter.accepts == {"FUNCTION"}:
-        element = RexLambdaRef("x", earlier[0].type.element)
+        element = RexLambdaRef("x", element_of(earlier[0].type))
         body = rng.choice([call("=", element, element), call("IS NULL", element)])
         return RexLambda((element,), body)
+    if rng.random() < 0.06:
+        return literal(None)
     type = rng.choice([t for t in VALUES if t.name in (parameter.accepts or [t.name])])
     if may_be_constant and not type.types and rng.random() < 0.4:
         return RexLiteral(rng.choice(VALUES[type]), type)
@@ -292,7 +295,7 @@ def test_scalar_function(function, duckdb, monkeypatch):
             pytest.fail(f"{expr} of {[x.type for x in operands]} fails only in DuckDB: {error}")
         for row, value in good:
             assert same(found[row[-1]], value), f"{expr} for {row}: {found[row[-1]]!r} or {value!r}"
-        for row in bad[:2]:
+        for row in bad[:2] if literal(None) not in operands else ():
             with pytest.raises(DataError):
                 result = duckdb.execute(plan([row]), optimize=False).fetchall()
                 pytest.fail(f"{expr} for {row} fails only in Python, and is {result} in DuckDB")
