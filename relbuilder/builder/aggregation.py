@@ -203,7 +203,9 @@ class Aggregation(Projections):
         >>> rows(b.scan("emp").aggregate_rex("dept", spread, project_key=True).sort(0))
         [(10, 10), (20, 0), (None, 0)]
         """
-        scope = self._scope(self._top())
+        key = key if isinstance(key, GroupKey) else self.group_key(key)
+        may_be_empty = not all(key.sets or [key.keys])
+        scope = self._scope(self._top())._replace(groups_may_be_empty=may_be_empty)
         values = [col(x) if isinstance(x, str) else as_expr(truth(x)) for x in spread(columns)]
         exprs = [resolve(value, scope) for value in values]
         calls = aggregates_in(exprs)

@@ -19,7 +19,7 @@ from relbuilder.builder.columns import (
 )
 from relbuilder.builder.frames import Scope
 from rex import nodes, windows
-from rex.calls import aggregate_call
+from rex.calls import aggregate_call, in_groups
 from rex.errors import ProgrammingError, unknown_name
 from rex.nodes import RexAggregate, RexNode, SortKey
 
@@ -113,7 +113,7 @@ class AggCall(_Late):
         self._function, self._arguments, self._home = function.upper(), arguments, home
 
     def _make(self, scope: Scope) -> RexAggregate:
-        return aggregate_call(
+        call = aggregate_call(
             scope.functions.get(self._function, self._function),
             *(resolve(argument, scope) for argument in self._arguments),
             distinct=self._distinct,
@@ -124,6 +124,7 @@ class AggCall(_Late):
             ignore_nulls=self._ignore_nulls,
             system=scope.system,
         )
+        return in_groups(call, scope.groups_may_be_empty)
 
     def distinct(self, flag: bool = True) -> Self:
         """Each value counts once.

@@ -81,6 +81,7 @@ class Scope(NamedTuple):
     system: TypeSystem
     dialect: Dialect
     functions: Mapping[str, Function]
+    groups_may_be_empty: bool = True
 
     def refs(self, input: int) -> tuple[RexInputRef, ...]:
         offset = sum([len(frame.names) for frame in self.inputs[:input]])

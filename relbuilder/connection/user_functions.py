@@ -144,7 +144,7 @@ def scalar_or_table(
         while (each := typed.guarded(lambda: next(source, end))) is not end:
             yield typed.checked(each if is_row else (each,), row)
 
-    def evaluate(_: object, *arguments: Any) -> Any:
+    def evaluate(*arguments: Any) -> Any:
         if any(x is None and not type.nullable for x, type in zip(arguments, given, strict=False)):
             return () if is_table else None
         if is_table:
@@ -156,11 +156,11 @@ def scalar_or_table(
     return Operator(
         name,
         typed.signature(given),
-        evaluate,
+        evaluate if volatile else lambda _context, *arguments: evaluate(*arguments),
         returns=types.multiset_of(row) if is_table else result,
         nulls=ALWAYS,
         # Never folded while planning: a cached plan would keep the first answer for ever.
-        flags=DYNAMIC | (VOLATILE if volatile else 0),
+        flags=VOLATILE if volatile else DYNAMIC,
         sql={"": UNSUPPORTED},
     )
 

@@ -1,0 +1,162 @@
+"""Writes, constraints, views, schemas and transactions."""
+
+from decimal import Decimal
+
+import pytest
+
+from relbuilder import DataError, IntegrityError, NotSupportedError, ProgrammingError, connect
+
+START = [(1, "a", Decimal("1.00")), (2, "b", None)]
+
+
+@pytest.fixture
+def db(engine):
+    connection = connect(engine=engine)
+    connection.executescript("""
+        CREATE TABLE t (id INT PRIMARY KEY, tag VARCHAR(3) NOT NULL DEFAULT 'new',
+                        amount DECIMAL(5, 2) UNIQUE CHECK (amount > 0));
+        INSERT INTO t VALUES (1, 'a', 1), (2, 'b', NULL);
+        COMMIT""")
+    return connection
+
+
+def table(db, name="t"):
+    return db.execute(f"SELECT * FROM {name} ORDER BY 1").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("sql", "count", "rows"),
+    [
+        ("INSERT INTO t (id) VALUES (3)", 1, [*START, (3, "new", None)]),
+        ("INSERT INTO t VALUES ('3', DEFAULT, 2.005)", 1, [*START, (3, "new", Decimal("2.01"))]),
+        (
+            "INSERT INTO t (tag, id) SELECT 'c ', id + 2 FROM t",
+            2,
+            [*START, (3, "c ", None), (4, "c ", None)],
+        ),
+        ("UPDATE t SET id = 3 - id, amount = NULL", 2, [(1, "b", None), (2, "a", None)]),
+        (
+            "UPDATE t SET tag = (SELECT MAX(tag) FROM t o WHERE o.id >= t.id)",
+            2,
+            [(1, "b", 1), START[1]],
+        ),
+        (
+            "UPDATE t SET tag = s.tag FROM (VALUES (2, 'z')) s(id, tag) WHERE s.id = t.id",
+            1,
+            [START[0], (2, "z", None)],
+        ),
+        ("DELETE FROM t WHERE amount IS NULL", 1, START[:1]),
+        ("DELETE FROM t USING (VALUES 1, 1) s(id) WHERE s.id = t.id", 1, START[1:]),
+        ("TRUNCATE TABLE t", 2, []),
+        (
+            """MERGE INTO t USING (VALUES (1, 0), (2, 4), (7, 2)) s(id, n) ON t.id = s.id
+            WHEN MATCHED AND n = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET amount = 8 / n
+            WHEN NOT MATCHED THEN INSERT (id, amount) VALUES (id, 8 / n)""",
+            3,
+            [(2, "b", 2), (7, "new", 4)],
+        ),
+        (
+            "MERGE INTO t USING (VALUES 2) s(id) ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE",
+            1,
+            START[1:],
+        ),
+    ],
+)
+def test_a_write_and_its_rollback(db, sql, count, rows):
+    assert str(db.plan(sql)).startswith("LogicalTableModify(table=[[t]]")
+    assert db.execute(sql).rowcount == count
+    assert table(db) == rows
+    db.rollback()
+    assert table(db) == START
+
+
+@pytest.mark.parametrize(
+    ("sql", "error"),
+    [
+        ("INSERT INTO t (id) VALUES (3), (1)", IntegrityError),
+        ("INSERT INTO t (id) VALUES (3), (3)", IntegrityError),
+        ("INSERT INTO t (id) VALUES (3), (NULL)", IntegrityError),
+        ("INSERT INTO t (id, amount) VALUES (3, 1)", IntegrityError),
+        ("INSERT INTO t (id, amount) VALUES (3, -1)", IntegrityError),
+        ("INSERT INTO t (id, tag) VALUES (3, 'ok'), (4, 'long')", DataError),
+        ("INSERT INTO t (id, amount) VALUES (3, 1000)", DataError),
+        ("INSERT INTO t (id) SELECT 9 / (2 - id) FROM t", DataError),
+        ("UPDATE t SET id = 2", IntegrityError),
+        ("UPDATE t SET tag = NULLIF(tag, 'b')", IntegrityError),
+        (
+            "MERGE INTO t USING (VALUES 1, 1) s(id) ON t.id = s.id WHEN MATCHED THEN DELETE",
+            DataError,
+        ),
+    ],
+)
+def test_a_statement_that_fails_changes_nothing(db, sql, error):
+    with pytest.raises(error):
+        db.execute(sql)
+    assert table(db) == START
+    assert db.execute("INSERT INTO t (id) VALUES (3)").rowcount == 1
+
+
+def test_executemany_is_all_or_nothing(db):
+    db.execute("DELETE FROM t WHERE id = 2")
+    with pytest.raises(IntegrityError):
+        db.executemany("INSERT INTO t (id) VALUES (?)", [(5,), (6,), (1,)])
+    assert table(db) == START[:1]
+    assert (
+        db.executemany("INSERT INTO t (id, tag) VALUES (?, ?)", [(5, "x"), (6, "y")]).rowcount == 2
+    )
+    db.rollback()
+    assert table(db) == START
+
+
+def test_equal_rows_are_each_written(db):
+    db.executescript("CREATE TABLE bag AS VALUES (1, ARRAY[1]), (1, ARRAY[1]), (2, NULL)")
+    assert db.execute('UPDATE bag SET "EXPR$0" = 3 WHERE "EXPR$0" = 1').rowcount == 2
+    assert table(db, "bag") == [(2, None), (3, [1]), (3, [1])]
+
+
+def test_rollback_undoes_create_and_drop_but_not_register(db):
+    db.executescript("CREATE SCHEMA s; CREATE TABLE s.copy AS SELECT * FROM t; DROP TABLE t")
+    db.register("kept", [{"n": 1}])
+    db.rollback()
+    assert (table(db), table(db, "kept")) == (START, [(1,)])
+    with pytest.raises(ProgrammingError, match='no schema "s"'):
+        table(db, "s.copy")
+
+
+def test_a_query_sees_the_rows_of_the_moment_it_started(db):
+    cursor = db.execute("SELECT id FROM t")
+    db.executescript("INSERT INTO t (id) VALUES (3); DELETE FROM t WHERE id = 1")
+    assert sorted(cursor) == [(1,), (2,)]
+
+
+def test_a_view_follows_what_it_is_made_of(db):
+    db.executescript("""CREATE SCHEMA s; USE s; CREATE VIEW a (n) AS SELECT id FROM t;
+        CREATE VIEW b AS SELECT SUM(n) FROM a""")
+    assert table(db, "s.b") == [(3,)]
+    db.execute("CREATE OR REPLACE VIEW a AS SELECT 10 AS n")
+    assert table(db, "b") == [(10,)]
+    db.execute("CREATE OR REPLACE VIEW a (n) AS SELECT * FROM b")
+    with pytest.raises(ProgrammingError, match="in terms of itself"):
+        table(db, "b")
+    with pytest.raises(ProgrammingError, match="CASCADE"):
+        db.execute("DROP SCHEMA s")
+
+
+def test_a_unique_index_is_a_key_until_it_is_dropped(db):
+    db.execute("CREATE UNIQUE INDEX by_tag ON t (tag)")
+    relies_on_it = db.plan("SELECT DISTINCT tag FROM t")
+    with pytest.raises(IntegrityError):
+        db.execute("INSERT INTO t (id, tag) VALUES (3, 'a')")
+    db.executescript("DROP INDEX by_tag; INSERT INTO t (id, tag) VALUES (3, 'a')")
+    assert len(db.execute("SELECT DISTINCT tag FROM t").fetchall()) == 2
+    with pytest.raises(ProgrammingError, match="has changed since this plan was made"):
+        db.execute(relies_on_it)
+    with pytest.raises(IntegrityError):
+        db.execute("CREATE UNIQUE INDEX by_tag ON t (tag)")
+
+
+def test_a_file_is_read_only(db, tmp_path):
+    (tmp_path / "f.csv").write_text("n\n1\n")
+    db.register("f", tmp_path / "f.csv")
+    with pytest.raises(NotSupportedError, match="read-only"):
+        db.execute("DELETE FROM f")
