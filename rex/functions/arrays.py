@@ -151,28 +151,39 @@ def _extended_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataTy
     _extended_type,
     nulls=first_is_nullable,
     fails=False,
-    called=list_or_array("APPEND"),
+    called=in_dialects("calcite spark", "ARRAY_APPEND"),
     sql={"duckdb": "{0} || [{1}]"},
 )
-def ARRAY_APPEND(elements: Elements | None, last: Any) -> Elements | None:
-    """The array with one more element at its end.
+def STRICT_ARRAY_APPEND(elements: Elements | None, last: Any) -> Elements | None:
+    """The array with one more element at its end. NULL if the array is.
 
-    >>> evaluate("ARRAY_APPEND(ARRAY[1], NULL)")
+    >>> evaluate("ARRAY_APPEND(ARRAY[1], NULL)", dialect="calcite")
     ([1, None],)
     """
     return None if elements is None else [*elements, last]
 
 
+@macro("ARRAY_APPEND", (LIST_OF_ALIKE, ALIKE), list_or_array("APPEND"))
+def ARRAY_APPEND(system: TypeSystem, elements: RexNode, last: RexNode) -> RexNode:
+    """The array with one more element at its end. NULL is taken as an empty array.
+
+    >>> evaluate("ARRAY_APPEND(ARRAY[1], NULL), ARRAY_APPEND(NULL, 2)")
+    ([1, None], [2])
+    """
+    return call(ARRAY_CONCAT, elements, general(system, "ARRAY", last), system=system)
+
+
 @macro("ARRAY_PREPEND", (ANY, ANY), list_or_array("PREPEND"))
 def ARRAY_PREPEND(system: TypeSystem, first: RexNode, elements: RexNode) -> RexNode:
-    """The array with one more element at its start. The operands may come in either order.
+    """As ARRAY_APPEND, but at the start. The operands may come in either order.
 
     >>> evaluate("ARRAY_PREPEND(0, ARRAY[1])")
     ([0, 1],)
     """
     if elements.type.name not in types.LISTS and first.type.name in types.LISTS:
         first, elements = elements, first
-    return call(JOIN_ARRAYS, general(system, "ARRAY", first), elements, system=system)
+    join = JOIN_ARRAYS if system.dialect in ("calcite", "spark") else ARRAY_CONCAT
+    return call(join, general(system, "ARRAY", first), elements, system=system)
 
 
 @scalar(

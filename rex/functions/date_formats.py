@@ -10,9 +10,9 @@ from typing import Any
 from rex import types
 from rex.calls import call
 from rex.casts import cast
-from rex.errors import DataError
+from rex.errors import DataError, NotSupportedError
 from rex.functions import format_codes
-from rex.functions.parameters import DATETIME, TEXT
+from rex.functions.parameters import ANY, DATETIME, TEXT, optional
 from rex.functions.spellings import NOT_IN_DUCKDB
 from rex.functions.table import PARTIAL, constant, documented, macro, scalar
 from rex.functions.time_units import as_timestamp, duckdb_timestamp, from_timestamp
@@ -59,6 +59,9 @@ def FORMAT_TIMESTAMP(system: TypeSystem, format: RexNode, moment: RexNode) -> Re
     >>> evaluate("FORMAT_DATE('%d/%m/%y', DATE '2024-02-09')")
     ('09/02/24',)
     """
+    if system.dialect == "sqlite" and (text := constant(format)):
+        # There `%f` is the seconds with their fraction.
+        format = literal(re.sub("%.", lambda code: code[0].replace("%f", "%S.%g"), text))
     return call(STRFTIME, moment, format, system=system)
 
 
@@ -176,3 +179,52 @@ def STR_TO_DATE(call: RexCall) -> Callable[[str, str], Any]:
     """
     restore = from_timestamp(call.type)
     return lambda text, format: (at := format_codes.read(text, format, "mysql")) and restore(at)
+
+
+_JAVA_CODES = {
+    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%-m"},
+    **{"dd": "%d", "d": "%-d", "DDD": "%j", "EEEE": "%A", "EEE": "%a", "E": "%a", "a": "%p"},
+    **{"HH": "%H", "H": "%-H", "hh": "%I", "h": "%-I", "mm": "%M", "ss": "%S"},
+    **{"SSS": "%g", "SSSSSS": "%f", "%": "%%", "''": "'"},
+}
+
+
+def _from_java(format: RexNode) -> RexNode:
+    """A format such as `yyyy-MM-dd`, in the codes of STRFTIME."""
+
+    def respell(match: re.Match[str]) -> str:
+        if match[0] not in _JAVA_CODES and match[1]:
+            raise NotSupportedError(f"the code {match[0]} in a date's format is not supported")
+        return _JAVA_CODES.get(match[0]) or match[0][1:-1].replace("%", "%%")
+
+    if not isinstance(text := constant(format), str):
+        raise NotSupportedError("the format of a date must be a constant in this dialect")
+    return literal(re.sub(r"([A-Za-z])\1*|'[^']*'|%", respell, text))
+
+
+@macro("DATE_FORMAT", (DATETIME, TEXT), ("spark:DATE_FORMAT",))
+def JAVA_DATE_FORMAT(system: TypeSystem, moment: RexNode, format: RexNode) -> RexNode:
+    """Written with the codes of Java.
+
+    >>> evaluate("DATE_FORMAT(DATE '2024-02-09', 'd MMM yyyy HH:mm')", dialect="spark")
+    ('9 Feb 2024 00:00',)
+    """
+    return call(STRFTIME, moment, _from_java(format), system=system)
+
+
+def _parsing_java(name: str, type: RelDataType, shown: str) -> None:
+    def expand(system: TypeSystem, text: RexNode, format: RexNode | None = None) -> RexNode:
+        return cast(
+            call(STRPTIME, text, _from_java(format), system=system) if format else text, type
+        )
+
+    doc = f"""Read with the codes of Java, or with no format as a cast.
+
+    >>> print(*evaluate("{name}('09/02/2024 13:45', 'dd/MM/yyyy HH:mm')", dialect="spark"))
+    {shown}
+    """
+    macro(name, (ANY, optional(TEXT)), (f"spark:{name}",))(documented(doc, expand))
+
+
+_parsing_java("TO_DATE", types.DATE, "2024-02-09")
+_parsing_java("TO_TIMESTAMP", types.TIMESTAMP, "2024-02-09 13:45:00")

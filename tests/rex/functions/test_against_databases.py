@@ -45,7 +45,7 @@ make_date(2024, 2, 29), make_time(1, 2, 3.5), make_timestamp(2024, 2, 29, 1, 2, 
 make_date(2023, 2, 29)
 TIMESTAMP '2024-03-10 02:30:00' AT TIME ZONE 'America/New_York' AT TIME ZONE 'UTC'
 TIMESTAMP '2024-11-03 01:30:00' AT TIME ZONE 'America/New_York' AT TIME ZONE 'UTC'
-ARRAY[1, 2] || ARRAY[3], array_append(ARRAY[1], NULL), array_prepend(0, ARRAY[1])
+ARRAY[1, 2] || ARRAY[3], array_append(nullif(ARRAY[1], ARRAY[1]), 1), array_append(ARRAY[1], NULL), array_prepend(0, ARRAY[1])
 array_position(ARRAY[1, NULL], NULL), array_position(ARRAY[1], 2), array_length(ARRAY[1, 2], 1)
 1 = ANY(ARRAY[2, NULL]), 2 = ANY(ARRAY[2, NULL]), 1 < ALL(ARRAY[2, 3])
 array_to_string(ARRAY[1, NULL, 3], ',')
@@ -105,7 +105,7 @@ substr('abcde', 0, 3), substr('abcde', -2), substr('abcde', 3, -2), instr('abc',
 'ABC' LIKE 'a%', 'É' LIKE 'é', 'abc' GLOB 'a[b-c]?', trim('xax', 'x'), unicode('é'), char(233)
 iif(1 > 2, 'a', 'b'), ifnull(NULL, 2), printf('%03d', 7), strftime('%Y/%m/%d %H', '2024-02-29 13:00:00')
 json_set('{"a": 1}', '$.b', 'x'), json_remove('[1, 2]', '$[0]'), json_insert('[1]', '$[#]', 2)
-json_object('a', json_array(1, NULL)), json('[1, 2]'), json_quote('a')
+strftime('%f %%f', '2024-02-29 13:00:01.5'), json_object('a', json_array(1, NULL)), json('[1, 2]'), json_quote('a')
 """
 AGGREGATES = """
 var_pop(x), var_samp(x), stddev_pop(x), stddev_samp(x), covar_pop(y, x), covar_samp(y, x), corr(y, x)

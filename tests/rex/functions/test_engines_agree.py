@@ -12,7 +12,7 @@ from decimal import Decimal
 import pytest
 
 from planner import construct
-from relbuilder import DataError, ProgrammingError, RelBuilder, connect
+from relbuilder import DataError, NotSupportedError, ProgrammingError, RelBuilder, connect
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.engines.duckdb import supports
 from rex import RexInputRef, RexLiteral, aggregate_call, call, literal, types
@@ -183,7 +183,7 @@ def some_calls(rng, function):
                 ]
             else:
                 found[aggregate_call(function, *operands, system=system)] = operands
-        except ProgrammingError:
+        except (ProgrammingError, NotSupportedError):
             continue
         if len(found) == wanted or (found and attempt > 50 * wanted):
             break
