@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from planner.conditions import join_key, side_of
+from planner.metadata.facts import fact
+from planner.metadata.origins import Source, is_padded, sources
 from planner.metadata.predicates import predicates
 from planner.nodes import (
     Aggregate,
@@ -27,7 +29,7 @@ from planner.nodes import (
     fields_of,
 )
 from planner.nodes.joins import pads_left, pads_right
-from rex.calls import and_, conjuncts, disjuncts, is_call, or_
+from rex.calls import and_, conjuncts, disjuncts, is_call, is_not_null, or_
 from rex.casts import cast
 from rex.fields import field_set, fields_used, first_fields, ordinals, shift, substitute
 from rex.functions.arithmetic import MINUS, NEGATE, PLUS, TIMES
@@ -44,7 +46,7 @@ from rex.nodes import (
     RexOver,
 )
 from rex.search import search_of
-from rex.simplify import rejects_nulls
+from rex.simplify import null_rejected, rejects_nulls
 
 Terms = list[RexNode]
 #: The kinds of join for which a left row, or a right row, with no match might as well be absent.
@@ -156,7 +158,10 @@ def into_join(join: Join, on: Terms, above: Terms, kind: JoinKind) -> Placement:
         ):
             side = otherwise
         used.add(side)
-        getattr(placed, side).append(shift(term, -width) if side == "right" else term)
+        term = shift(term, -width) if side == "right" else term
+        if side in ("left", "right") and join.kind != "inner":
+            term = substitute(term, fields_of(getattr(join, side)))  # Below, it is not padded.
+        getattr(placed, side).append(term)
 
     sides = ["left"] * (kind in NARROWS_LEFT) + ["right"] * (kind in NARROWS_RIGHT)
     for term in on:
@@ -220,6 +225,34 @@ def implied_on(term: RexNode, fields: int) -> Terms:
             return []
         options.append(and_(own))
     return [or_(options)]
+
+
+def unpadded(terms: Terms, side: RelNode, offset: int) -> Terms:
+    """IS NOT NULL for each field of a join's input that `terms` need and an outer join pads.
+
+    Pushed down, it simplifies that outer join. The input's fields start at `offset`.
+    """
+    if not _has_outer_join(side):
+        return []
+    needed = {
+        x.index - offset for t in terms for x in null_rejected(t) if isinstance(x, RexInputRef)
+    }
+    found = Terms()
+    for field in sorted(i for i in needed if 0 <= i < side.width):
+        at = [Source(side, field)]
+        while at and _has_outer_join(at[0].rel) and not is_padded(at[0].rel, at[0].field):
+            at = sources(at[0].rel, at[0].field)
+        if at and is_padded(at[0].rel, at[0].field):
+            found.append(is_not_null(fields_of(side)[field]))
+    return found
+
+
+@fact
+def _has_outer_join(rel: RelNode) -> bool:
+    """Whether a filter above `rel` might reach one."""
+    if isinstance(rel, Join) and (pads_left(rel.kind) or pads_right(rel.kind)):
+        return True
+    return isinstance(rel, Join | Filter | Project) and any(map(_has_outer_join, rel.inputs))
 
 
 def transferred(

@@ -14,6 +14,7 @@ from rex import types
 #: What is assumed of a table with no statistics.
 DEFAULT_ROWS = 100.0
 _DEFAULT_NULL_FRACTION = 0.05
+_PADDED_FRACTION = 0.3
 
 
 class Column(NamedTuple):
@@ -28,10 +29,16 @@ class Column(NamedTuple):
     null_fraction: float = _DEFAULT_NULL_FRACTION
     #: Its least and greatest values, as `position` gives them.
     span: tuple[float, float] | None = None
+    #: The part of its first domain that filters have left.
+    share: float = 1
 
     @staticmethod
     def unknown(rows: float) -> Column:
         return Column(rows, rows, rows)
+
+    def padded(self) -> Column:
+        """As an outer join leaves it, beside the rows that have no match."""
+        return self._replace(null_fraction=max(self.null_fraction, _PADDED_FRACTION))
 
     @property
     def extent(self) -> float | None:
@@ -61,8 +68,9 @@ def table_column(table: TableDescription, index: int, statistics: Statistics) ->
     low, high = position(known.low), position(known.high)
     span = None if low is None or high is None else (low, high)
     distinct = rows if (index,) in table.keys else known.distinct
-    if distinct is None and span and (type.name in types.EXACT or type.name == "DATE"):
-        distinct = (span[1] - span[0]) * 10**type.fraction_digits + 1
+    is_whole = type.name == "DATE" or (type.name in types.EXACT and not type.fraction_digits)
+    if distinct is None and span and is_whole:
+        distinct = span[1] - span[0] + 1
     elif distinct is None and type.name == "BOOLEAN":
         distinct = 2
     nulls = known.null_fraction
@@ -77,12 +85,26 @@ def divisors(equated: Sequence[Column]) -> list[float]:
     All are taken to draw from the smallest domain, as foreign keys do from their primary key. Not
     so one with a much wider range, such as a calendar's dates beside the dates of sales.
     """
-    narrowest = min(equated, key=lambda column: column.domain)
-    limit = 2 * (narrowest.extent or math.inf)
+    # The result of a global aggregate is one value, which says nothing of the others.
+    tables = [column for column in equated if column.source_rows > 1] or equated
+    narrowest = min(tables, key=lambda column: column.domain / column.share)
+    shared, limit = narrowest.domain / narrowest.share, 2 * (narrowest.extent or math.inf)
     return [
-        max(narrowest.domain, column.distinct if (column.extent or 0) > limit else 1)
+        _wide_divisor(column, shared)
+        if (column.extent or 0) > limit
+        else max(shared * column.share, 1)
         for column in equated
     ]
+
+
+def _wide_divisor(column: Column, shared: float) -> float:
+    """A filter that leaves few values has likely chosen shared ones, such as a year with sales.
+
+    One that leaves more, such as every May, has dropped some of the shared ones too.
+    """
+    if column.distinct <= shared:
+        return min(shared, column.domain)
+    return math.sqrt(column.distinct * column.domain)
 
 
 def key_divisor(pairs: Sequence[tuple[Column, Column]]) -> float:

@@ -19,7 +19,7 @@ from planner.nodes import (
     Sort,
     TableScan,
 )
-from planner.nodes.joins import keeps_right
+from planner.nodes.joins import keeps_right, pads_left, pads_right
 from planner.sharing import Shared
 from planner.tables import TableDescription
 from rex.fields import ordinals
@@ -65,6 +65,13 @@ def sources(rel: RelNode, field: int) -> list[Source]:
         case SetOp(operands):
             return [Source(operand, field) for operand in operands]
     return []
+
+
+def is_padded(rel: RelNode, field: int) -> bool:
+    """Whether `rel` is an outer join that makes this field NULL in a row with no match."""
+    if not isinstance(rel, Join):
+        return False
+    return pads_left(rel.kind) if field < rel.left.width else pads_right(rel.kind)
 
 
 def _read_by(expr: RexNode, input: RelNode) -> list[Source]:

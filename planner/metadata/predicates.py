@@ -23,11 +23,12 @@ from planner.nodes import (
 from planner.nodes.joins import keeps_right, pads_left, pads_right
 from planner.sharing import Shared
 from rex import types
-from rex.calls import conjuncts, equals, is_call, is_null
+from rex.calls import and_, conjuncts, equals, is_call, is_null, or_
 from rex.fields import field_set, positions, remap, shift
 from rex.functions.comparison import EQUALS
 from rex.functions.logic import IS_NULL
 from rex.nodes import FALLIBLE, SUB_QUERY, VOLATILE, RexInputRef, RexLiteral, RexNode
+from rex.simplify import simplify
 
 _MAX_PREDICATES = 64
 _MAX_MOVED = 16
@@ -77,10 +78,20 @@ def _predicates(rel: RelNode) -> Iterable[RexNode]:
         case Correlate(left):
             return predicates(left)
         case Union(operands) if all(x.row_type.types == rel.row_type.types for x in operands):
-            return [t for t in predicates(operands[0]) if all(t in predicates(x) for x in operands)]
+            return _of_any(list(map(predicates, operands)))
         case Intersect(operands) | Minus(operands) if operands[0].row_type.is_like(rel.row_type):
             return predicates(operands[0])
     return ()
+
+
+def _of_any(options: list[tuple[RexNode, ...]]) -> list[RexNode]:
+    """What holds if one of these lists does: all that they share, and an OR for each field."""
+    found = [term for term in options[0] if all(term in option for option in options)]
+    for fields in dict.fromkeys(term.refs for term in options[0] if term not in found):
+        if fields.bit_count() == 1 and len(options) <= _MAX_MOVED:
+            own = (and_(x for x in option if x.refs == fields) for option in options)
+            found += _terms(simplify(or_(own), unknown_as=False))
+    return found
 
 
 def _terms(condition: RexNode) -> list[RexNode]:

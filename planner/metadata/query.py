@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from planner.metadata import bounds
 from planner.metadata.columns import DEFAULT_ROWS, Column, table_column, table_rows
 from planner.metadata.keys import is_unique
-from planner.metadata.origins import sources
+from planner.metadata.origins import is_padded, sources
 from planner.metadata.selectivity import fan_out, selectivity
 from planner.nodes import (
     Aggregate,
@@ -111,13 +111,15 @@ class MetadataQuery:
 
     def _passed_on(self, column: Column, rel: RelNode, field: int) -> Column:
         """What an operator leaves of the estimate for a column of its input."""
+        column = column.padded() if is_padded(rel, field) else column
         distinct, domain = min(column.distinct, max(self.row_count(rel), 1)), column.domain
         if isinstance(rel, Filter) and rel.condition.refs >> field & 1:
             own = (term for term in conjuncts(rel.condition) if term.refs == 1 << field)
             domain = max(domain * math.prod(selectivity(x, lambda _: column) for x in own), 1)
         if distinct == column.distinct and domain == column.domain:
             return column
-        return column._replace(distinct=min(distinct, domain), domain=domain)
+        share = column.share * domain / column.domain
+        return column._replace(distinct=min(distinct, domain), domain=domain, share=share)
 
 
 @functools.singledispatch

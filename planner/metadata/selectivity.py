@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from planner.metadata.columns import Column, key_divisor, position
 from rex.calls import is_call
+from rex.fields import ordinals
 from rex.functions.comparison import EQUALS, IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM, NOT_EQUALS
 from rex.functions.logic import AND, IS_NOT_TRUE, IS_TRUE, NOT, OR
 from rex.nodes import RexCall, RexInputRef, RexLiteral, RexNode
@@ -48,12 +49,13 @@ def selectivity(condition: RexNode, columns: Columns) -> float:
 
 
 def column_of(expr: RexNode, columns: Columns) -> Column:
-    """The estimate for an expression: it has no more values than the fields that it reads."""
+    """The estimate for an expression: it is taken to vary as much as the fields that it reads."""
     if isinstance(expr, RexInputRef):
         return columns(expr.index)
     if not expr.refs:
         return Column(1, 1, 1, False, 0)
-    return columns(expr.refs.bit_length() - 1)._replace(span=None, is_guess=True)
+    widest = max(map(columns, ordinals(expr.refs)), key=lambda column: column.domain)
+    return widest._replace(span=None, is_guess=True)
 
 
 def _values(column: Column) -> float:

@@ -16,6 +16,7 @@ from planner.filtering import (
     strengthened,
     through,
     transferred,
+    unpadded,
 )
 from planner.metadata.predicates import predicates
 from planner.nodes import Calc, Filter, Join, Project, RelNode
@@ -83,18 +84,13 @@ class _Pusher:
         own = conjuncts(self.folded(rel.condition)) if is_mark else self.terms(rel.condition)
         kind, lefts, rights, on, above = into_join(rel, own, terms, strengthened(rel, terms))
         width = rel.left.width
-        narrows_left, narrows_right = kind in NARROWS_LEFT, kind in NARROWS_RIGHT
-        pairs = equated_fields(on, width)
-        for term in on + above if kind == "inner" else on:
-            if narrows_left:
-                lefts += implied_on(term, first_fields(width))
-            if narrows_right:
-                rights += [shift(x, -width) for x in implied_on(term, ~first_fields(width))]
-        if narrows_left:
+        pairs, tests = equated_fields(on, width), on + above if kind == "inner" else on
+        if kind in NARROWS_LEFT:
+            lefts += _implied(tests, rel.left, 0)
             lefts += transferred([(b, a) for a, b in pairs], rel.right, rights, rel.left)
         left = yield self.push(rel.left, lefts)
-        if narrows_right:
-            rights += transferred(pairs, left, [], rel.right)
+        if kind in NARROWS_RIGHT:
+            rights += _implied(tests, rel.right, width) + transferred(pairs, left, [], rel.right)
         right = yield self.push(rel.right, rights)
         return self.filtered(Join(left, right, and_(on), kind), above)
 
@@ -118,6 +114,13 @@ class _Pusher:
         if isinstance(rel, Filter):
             return Filter(rel.input, and_([rel.condition, condition]))
         return Filter(rel, condition)
+
+
+def _implied(tests: Terms, side: RelNode, offset: int) -> Terms:
+    """What the tests of a join say of one input alone, whose fields start at `offset`."""
+    fields = first_fields(side.width) << offset
+    implied = [shift(x, -offset) for test in tests for x in implied_on(test, fields)]
+    return implied + unpadded(tests, side, offset)
 
 
 def _is_stop(rel: RelNode) -> bool:

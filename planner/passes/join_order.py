@@ -106,7 +106,8 @@ class _Assembly:
         if number not in self.homes:
             return Column.unknown(2)  # A mark.
         leaf, field = self.homes[number]
-        return self.mq.column(leaf.rel, field)
+        column = self.mq.column(leaf.rel, field)
+        return column.padded() if leaf.kind == "left" else column
 
     def ref(self, number: int) -> RexInputRef:
         leaf, field = self.homes[number]

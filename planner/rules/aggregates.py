@@ -15,13 +15,14 @@ from rex import types
 from rex.calls import and_, is_not_null
 from rex.casts import cast, cast_exactly
 from rex.fields import field_set, fields_used, first_fields, ordinals, positions, remap, substitute
-from rex.functions.aggregates import ANY_VALUE, COUNT, MAX, MIN, SINGLE_VALUE, SUM, SUM0
+from rex.functions.aggregates import ANY_VALUE, COUNT, GROUPING, LITERAL_AGG, MAX, MIN, SUM, SUM0
 from rex.functions.logic import CASE
 from rex.literals import converted, literal, null
 from rex.nodes import SUB_QUERY, TRUE, VOLATILE, RexAggregate, RexCall, RexInputRef, RexNode
 
 #: How many times fewer rows an early grouping must give, to be worth its cost.
 _LEAST_REDUCTION = 5
+_KEEP_ONE_VALUE = {"SINGLE_VALUE", "BIT_AND", "BIT_OR", "BIT_XOR"}
 _PARTIALS = {COUNT: SUM0, SUM: SUM, SUM0: SUM0, MIN: MIN, MAX: MAX, ANY_VALUE: ANY_VALUE}
 
 
@@ -84,7 +85,11 @@ def aggregate_remove(rel: Aggregate) -> RelNode | None:
 
 
 def _of_one_row(each: RexAggregate) -> RexNode | None:
-    if each.function not in _PARTIALS and each.function is not SINGLE_VALUE:
+    if each.function in (GROUPING, LITERAL_AGG):
+        return cast_exactly(
+            literal(0) if each.function is GROUPING else each.arguments[0], each.type
+        )
+    if each.function not in _PARTIALS and each.function.name not in _KEEP_ONE_VALUE:
         return None
     tests, otherwise = [each.filter or TRUE], null(each.type)
     if each.function in (COUNT, SUM0):
@@ -110,11 +115,13 @@ def aggregate_join_remove(rel: Aggregate) -> RelNode | None:
         return None
     read, width = field_set(rel.keys) | fields_used(rel.calls), join.left.width
     if join.kind == "left" and not read >> width:
-        return rel.with_inputs([join.left])
-    if join.kind == "right" and not read & first_fields(width):
+        result: RelNode = rel.with_inputs([join.left])
+    elif join.kind == "right" and not read & first_fields(width):
         refs = [*fields_of(join.left), *fields_of(join.right)]
-        return regrouped(rel, join.right, [k - width for k in rel.keys], _over(rel.calls, refs))
-    return None
+        result = regrouped(rel, join.right, [k - width for k in rel.keys], _over(rel.calls, refs))
+    else:
+        return None
+    return result if rel.calls else aggregate_remove(result) or result
 
 
 @rule(Aggregate, (Project, Join))
@@ -125,7 +132,9 @@ def aggregate_project_join_remove(rel: Aggregate) -> RelNode | None:
     Aggregate(group=[{3}])
       Scan(emp)
     """
-    return _through_project(rel, aggregate_join_remove)
+    join = rel.input.inputs[0]
+    assert isinstance(join, Join)
+    return _through_project(rel, aggregate_join_remove) if join.kind in ("left", "right") else None
 
 
 def _through_project(

@@ -24,10 +24,8 @@ from planner.nodes import (
     RelNode,
     SetOp,
     Sort,
-    fields_of,
 )
 from rex.calls import and_, conjuncts
-from rex.fields import substitute
 from rex.nodes import TRUE, RexNode
 from rex.simplify import Simplifier
 
@@ -123,17 +121,12 @@ def filter_correlate(rel: Filter) -> RelNode | None:
     return _transposed(rel)
 
 
-def _filtered(side: RelNode, terms: list[RexNode]) -> RelNode:
-    """A field that a join padded may be NOT NULL below it."""
-    return construct.filter(side, [substitute(term, fields_of(side)) for term in terms])
-
-
 def _placed(join: Join, above: Filter | None, kind: JoinKind) -> RelNode | None:
     on, terms = conjuncts(join.condition), conjuncts(above.condition) if above else []
     placed = into_join(join, on, terms, kind)
     if (placed.on, placed.above, kind) == (on, terms, join.kind):
         return None
-    left, right = _filtered(join.left, placed.left), _filtered(join.right, placed.right)
+    left, right = map(construct.filter, join.inputs, (placed.left, placed.right))
     joined = Join(left, right, and_(placed.on), kind, join.variable)
     same_types = construct.convert(joined, join.row_type, rename=False)
     return construct.filter(same_types, placed.above, above.variable if above else None)

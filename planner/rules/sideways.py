@@ -15,7 +15,7 @@ from rex.functions.comparison import EQUALS
 from rex.traversal import postorder
 
 #: The largest share of the groups that may survive, and the fewest rows, for it to pay.
-_MAX_SHARE, _MIN_ROWS = 0.1, 10_000
+_MAX_SHARE, _MIN_ROWS = 0.1, 1_000
 
 
 @rule(Join, RelNode, Aggregate)
@@ -26,7 +26,8 @@ def join_reduce_aggregate(rel: Join, mq: MetadataQuery) -> RelNode | None:
     outer row asks about, and R itself need not be stored.
 
     >>> show(
-    ...     "SELECT * FROM (SELECT * FROM dept WHERE id < 3) JOIN (SELECT emp, MAX(qty) AS n FROM sale GROUP BY emp) ON id = emp"
+    ...     "SELECT * FROM (SELECT * FROM dept WHERE id < 3)"
+    ...     " JOIN (SELECT emp, MAX(qty) AS n FROM sale GROUP BY emp) ON id = emp"
     ... )
     Join(condition=[=($0, $3)], joinType=[inner])
       Filter(condition=[<($0, 3)])

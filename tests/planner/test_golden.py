@@ -41,7 +41,7 @@ def fired(plan, *each, mq=None):
 
 
 @pytest.mark.parametrize(("path", "reason", "command", "query", "expected"), CASES)
-def test_case(path, reason, command, query, expected, company, check_rows, request):
+def test_case(path, reason, command, query, expected, company, check_rows, mq, request):
     sql, _, judged = query.partition("-- same as")
     before = company.plan(sql)
     match command.split():
@@ -52,7 +52,7 @@ def test_case(path, reason, command, query, expected, company, check_rows, reque
             after = fired(before, *(getattr(rules, name) for name in names))
         case ["never", name, *names]:
             after = fired(before, *(getattr(rules, name) for name in names[1:]))
-            assert HepPlanner([getattr(rules, name)]).optimize(after) == after
+            assert HepPlanner([getattr(rules, name)]).optimize(after, mq) == after
         case _:
             pytest.fail(f"no such command: {command}")
     check_rows(judged or sql, before, after)

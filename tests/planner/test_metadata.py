@@ -52,6 +52,8 @@ def test_origins_tell_copies_from_computed_values(company):
         ("SELECT * FROM sale JOIN emp ON emp = id WHERE id = 7", 100),
         ("SELECT * FROM sale WHERE emp IN (SELECT id FROM emp WHERE dept = 7)", 10_000),
         ("SELECT qty, price FROM sale GROUP BY qty, price", 5_000),
+        ("SELECT * FROM sale WHERE qty = (SELECT COUNT(*) FROM dept)", 100_000),
+        ("SELECT * FROM emp LEFT JOIN dept d ON dept = d.id WHERE d.id IS NULL", 3_000),
         ("SELECT * FROM sale LIMIT 3", 3),
         ("SELECT * FROM sale WHERE FALSE", 0),
     ],

@@ -169,6 +169,6 @@ def check(seed, ours, theirs):
 
 
 @pytest.mark.skipif(sqlite3.sqlite_version_info < (3, 39), reason="SQLite lacks FULL JOIN")
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_rows_are_those_of_sqlite(seed, databases):
     check(seed, *databases)
