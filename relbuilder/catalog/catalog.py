@@ -14,6 +14,8 @@ from planner.tables import Statistics, Table, TableDescription
 from relbuilder.adapters.memory import MemoryTable
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.table import Function
+from rex.traversal import postorder
+from rex.types import RelDataType
 
 T = TypeVar("T")
 Path = tuple[str, ...]
@@ -56,6 +58,7 @@ class Catalog:
         #: Changes when something that existed is dropped, replaced or altered.
         self.generation = 0
         self._ignores_case = ignores_case
+        self._statistics: dict[Path, tuple[RelDataType, object, Statistics]] = {}
         self._undo_names: list[tuple[dict[str, Any], str, Any]] = []
         self._undo_rows: dict[MemoryTable, MemoryTable] = {}
 
@@ -140,7 +143,30 @@ class Catalog:
         return table
 
     def statistics(self, description: TableDescription) -> Statistics:
-        return Statistics() if description.is_transient else self.table(description).statistics()
+        if description.is_transient:
+            return Statistics()
+        table = self.table(description)
+        own = table.statistics()
+        row_type, version, given = self._statistics.get(description.name, (None, None, own))
+        if given is own or row_type is not table.row_type:
+            return own
+        # After a write, what was learnt of the columns is still a fair guess, but not the size.
+        is_current = version == getattr(table, "version", None) and given.rows is not None
+        return Statistics(given.rows if is_current else own.rows, {**own.columns, **given.columns})
+
+    def set_statistics(self, path: Sequence[str], statistics: Statistics) -> None:
+        name, table = self.find(path)
+        if not isinstance(table, Table):
+            raise ProgrammingError(f'"{name[-1]}" is a view, and has no statistics of its own')
+        self._statistics[name] = table.row_type, getattr(table, "version", None), statistics
+        self.version += 1
+
+    def table_names(self) -> list[Path]:
+        schemas = postorder([self.root], lambda schema: schema.schemas.values())
+        entries = (
+            (*s.path, name) for s in schemas for name, x in s.tables.items() if isinstance(x, Table)
+        )
+        return list(entries)
 
     def changed(self) -> None:
         self.version += 1

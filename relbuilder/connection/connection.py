@@ -3,32 +3,47 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, Self, TypeVar
 
-from planner import pipeline
+from planner.matching import Rule
 from planner.nodes import RelNode
+from planner.pipeline import Pipeline
+from planner.tables import Statistics
+from planner.tracing import Step
 from relbuilder.adapters import table_of
 from relbuilder.catalog import Catalog
-from relbuilder.connection import parameters as binding
 from relbuilder.connection.cursor import Cursor
-from relbuilder.connection.statements import Compiled, Outcome, physical_plan, plan_text
+from relbuilder.connection.runner import Query, Runner
+from relbuilder.connection.statements import Outcome
 from relbuilder.dialects import dialect_named
-from relbuilder.engines.executor import Executor
 from rex import errors
 from rex.errors import InterfaceError, NotSupportedError, ProgrammingError, unknown_name
 from rex.functions.table import Function
-from rex.types import RelDataType
 
-if TYPE_CHECKING:
-    from relbuilder.sql import Statement
-
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
-Query = str | RelNode
-Runnable = Callable[[Sequence[Any]], Outcome]
 
 _ENGINES = ("auto", "python", "duckdb")
-_CACHED_STATEMENTS = 256
+
+
+class _Setting(Generic[T]):
+    """An attribute that decides how plans are made, so that changing it drops the cached ones."""
+
+    def __init__(self, holder: Callable[[Runner], object], name: str) -> None:
+        self._holder, self._name = holder, name
+
+    def __get__(self, db: Connection | None, _: type) -> T:
+        return getattr(self._holder(db._runner), self._name) if db else self  # type: ignore[return-value]
+
+    def __set__(self, db: Connection, value: T) -> None:
+        with db._lock:
+            setattr(
+                self._holder(db._runner),
+                self._name,
+                tuple(value) if isinstance(value, list) else value,
+            )
+            db._runner.cache.clear()
 
 
 class Connection:
@@ -45,6 +60,13 @@ class Connection:
     ProgrammingError = errors.ProgrammingError
     NotSupportedError = errors.NotSupportedError
 
+    #: The rewrites that every query goes through.
+    pipeline = _Setting[Pipeline](lambda runner: runner, "pipeline")
+    #: What the choice of algorithms and engines goes by.
+    cost_model = _Setting[Any](lambda runner: runner.executor, "cost_model")
+    #: Rules whose results are used only where they are cheaper.
+    cost_rules = _Setting[Sequence[Rule]](lambda runner: runner.executor, "rules")
+
     def __init__(self, dialect: str | None = None, engine: str = "auto") -> None:
         if engine == "spark":
             raise NotSupportedError("the Spark engine is not built yet")
@@ -52,8 +74,7 @@ class Connection:
             raise unknown_name("engine", str(engine), _ENGINES)
         self.dialect = dialect_named(dialect)
         self.catalog = Catalog(self.dialect.ignores_case)
-        self._executor = Executor(engine, self.catalog.table)
-        self._cache: dict[Hashable, tuple[Compiled, Runnable]] = {}
+        self._runner = Runner(self.catalog, self.dialect, engine)
         self._lock = threading.RLock()
         self._is_closed = False
 
@@ -96,19 +117,32 @@ class Connection:
         with self._lock:
             self.catalog.put(self.catalog.functions, function.name, function, undoable=False)
 
+    def set_statistics(self, table: str | Sequence[str], statistics: Statistics) -> None:
+        """Adds to what a table says of itself, as ANALYZE does. Estimates never change rows."""
+        with self._lock:
+            self.catalog.set_statistics([table] if isinstance(table, str) else table, statistics)
+
     def plan(self, sql: str) -> RelNode:
         """The logical plan of a query, or of an INSERT, UPDATE, DELETE or MERGE."""
-        from relbuilder.sql import parse_one
-
         self._check_open()
         with self._lock:
-            return parse_one(sql, self.dialect).plan(self.catalog)
+            return self._runner.logical(self._runner.parse(sql))
 
     def optimize(self, query: Query) -> RelNode:
         """The physical plan, as it would run."""
-        plan = query if isinstance(query, RelNode) else self.plan(query)
+        return self._optimize(query, None)
+
+    def trace(self, query: Query) -> list[Step]:
+        """The steps from the logical plan to the physical: each has `rule`, `before`, `after`."""
+        steps: list[Step] = []
+        self._optimize(query, steps)
+        return steps
+
+    def _optimize(self, query: Query, steps: list[Step] | None) -> RelNode:
+        self._check_open()
         with self._lock:
-            return self._physical(plan, True)
+            plan = query if isinstance(query, RelNode) else self.plan(query)
+            return self._runner.physical(plan, True, steps)
 
     def cursor(self) -> Cursor:
         self._check_open()
@@ -133,7 +167,7 @@ class Connection:
             for statement in parse(sql, self.dialect):
                 if cursor.description:
                     cursor.fetchall()
-                cursor = Cursor(self, self._statement(statement, (), True)[1](()))
+                cursor = Cursor(self, self._runner.ready(statement).run(()))
         return cursor
 
     def commit(self) -> None:
@@ -151,8 +185,8 @@ class Connection:
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            self._cache.clear()
-            self._executor.close()
+            self._runner.cache.clear()
+            self._runner.executor.close()
 
     def __enter__(self) -> Self:
         return self
@@ -164,73 +198,19 @@ class Connection:
         if self._is_closed:
             raise InterfaceError("the connection is closed")
 
-    def _physical(self, plan: RelNode, optimize: bool) -> RelNode:
-        self._check_open()
-        return physical_plan(
-            plan, self.catalog, self._executor, pipeline.optimize if optimize else None
-        )
-
-    def _compile(self, plan: RelNode, optimize: bool) -> Compiled:
-        return Compiled(plan, self._physical(plan, optimize), self.catalog, self._executor)
-
     def _run(self, query: Query, parameters: Sequence[Any], optimize: bool) -> Outcome:
-        if not isinstance(query, str | RelNode):
-            hint = "give SQL text, or a plan from build()"
-            raise ProgrammingError(f"cannot execute a {type(query).__name__}", hint)
-        values, given = binding.typed(parameters)
-        key = query, given, optimize
         with self._lock:
-            cached = self._cache.pop(key, None)
-            if cached is None or not cached[0].is_current():
-                compiled, runnable = self._runnable(query, given, optimize)
-                if compiled is None:
-                    return runnable(values)
-                cached = compiled, runnable
-                if len(self._cache) >= _CACHED_STATEMENTS:
-                    del self._cache[next(iter(self._cache))]
-            self._cache[key] = cached
-            return cached[1](values)
+            return self._runner.run(query, parameters, optimize)
 
     def _run_many(self, query: Query, parameter_rows: Iterable[Sequence[Any]]) -> Outcome:
         written = 0
         with self._lock, self.catalog.all_or_nothing():
             for parameters in parameter_rows:
-                outcome = self._run(query, parameters, True)
+                outcome = self._runner.run(query, parameters, True)
                 if outcome.written < 0:
                     raise ProgrammingError("executemany is for INSERT, UPDATE, DELETE and MERGE")
                 written += outcome.written
         return Outcome(written=written)
-
-    def _runnable(
-        self, query: Query, given: tuple[RelDataType, ...], optimize: bool
-    ) -> tuple[Compiled | None, Runnable]:
-        if isinstance(query, RelNode):
-            compiled, declared = self._compile(query, optimize), binding.declared_in(query)
-            return compiled, lambda values: compiled.run(binding.fitted(values, declared))
-        from relbuilder.sql import parse_one
-
-        return self._statement(parse_one(query, self.dialect), given, optimize)
-
-    def _statement(
-        self, statement: Statement, given: tuple[RelDataType, ...], optimize: bool
-    ) -> tuple[Compiled | None, Runnable]:
-        if statement.explains:
-            plan = statement.plan(self.catalog, given)
-            shown = plan if statement.explains == "logical" else self._physical(plan, optimize)
-            return None, lambda _: plan_text(str(shown))
-        binding.check_count(statement.parameter_count, given)
-        if statement.has_plan:
-            compiled = self._compile(statement.plan(self.catalog, given), optimize)
-            return compiled, compiled.run
-
-        def define(values: Sequence[Any]) -> Outcome:
-            def rows_of(plan: RelNode) -> list[tuple[Any, ...]]:
-                return Cursor(self, self._compile(plan, optimize).run(values)).fetchall()
-
-            statement.perform(self.catalog, given, rows_of)
-            return Outcome()
-
-        return None, define
 
 
 def _name(function: Callable[..., Any], given: str | None) -> str:

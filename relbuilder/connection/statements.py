@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from planner import pipeline
-from planner.correlation import free_accesses
-from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, TableModify, TableScan
 from planner.tables import Table, TableDescription
 from relbuilder.adapters.memory import MemoryTable
@@ -17,7 +14,7 @@ from relbuilder.engines.execution import Result, Run
 from relbuilder.engines.executor import Executor
 from rex import types
 from rex.compiler import new_context
-from rex.errors import Error, NotSupportedError, ProgrammingError
+from rex.errors import Error, NotSupportedError
 from rex.types import RelDataType
 
 
@@ -49,24 +46,6 @@ def tables_read(plan: RelNode) -> list[TableDescription]:
     return [table for table in scans if not table.is_transient]
 
 
-def physical_plan(
-    plan: RelNode,
-    catalog: Catalog,
-    executor: Executor,
-    improve: Callable[[RelNode, MetadataQuery], RelNode] | None,
-) -> RelNode:
-    """Without `improve`, only what execution requires is rewritten."""
-    for access in free_accesses(plan):
-        hint = "name its variable in the `variables` of the step that it belongs to"
-        raise ProgrammingError(f"the plan reads {access}, but nothing in it binds that", hint)
-    if isinstance(plan, TableModify):
-        return plan.with_inputs([physical_plan(plan.input, catalog, executor, improve)])
-    for table in tables_read(plan):
-        catalog.table(table)
-    mq = MetadataQuery(catalog.statistics)
-    return executor.physical(improve(plan, mq) if improve else pipeline.prepare(plan), mq)
-
-
 class Compiled:
     """A plan that is ready to run."""
 
@@ -93,10 +72,13 @@ class Compiled:
         except Error:
             return False
 
-    def run(self, parameters: Sequence[Any]) -> Outcome:
+    def starting(self, parameters: Sequence[Any]) -> Run:
         # Rows are produced as they are fetched, and must be those of the moment that it started.
         tables = {name: _as_it_is_now(self._catalog.table(name)) for name in self._sizes}
-        result = self._prepared(Run(new_context(parameters), tables.__getitem__))
+        return Run(new_context(parameters), tables.__getitem__)
+
+    def run(self, parameters: Sequence[Any]) -> Outcome:
+        result = self._prepared(self.starting(parameters))
         if self._modify is None:
             return Outcome(self._row_type, result)
         try:

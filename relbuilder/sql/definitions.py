@@ -15,6 +15,7 @@ from planner.tables import Table
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.catalog import Catalog, Index, Schema, View
 from relbuilder.sql import queries
+from relbuilder.sql.analysis import analyze
 from relbuilder.sql.scope import Scope
 from relbuilder.sql.table_definition import RowsOf, new_table, positions_of
 from relbuilder.sql.tables import renamed
@@ -41,6 +42,8 @@ def perform(node: exp.Expr, scope: Scope, rows_of: RowsOf) -> None:
             with catalog.all_or_nothing():
                 for name in node.args.get("tables") or [node.this]:
                     _drop(node, source.path(name), catalog)
+        case exp.Analyze():
+            analyze(node, scope, rows_of)
         case exp.Use():
             source.only(node, "this", "kind")
             catalog.default = catalog.schema(source.path(node.this)).path

@@ -21,6 +21,21 @@ def truth(expr: RexNode, scope: Scope) -> RexNode:
     return expr
 
 
+def call_of(name: str, operands: list[RexNode], scope: Scope) -> tuple[str, list[RexNode]]:
+    """The function and the operands that a written call stands for."""
+    if name in ("IF", "IIF") and operands:
+        return name, [truth(operands[0], scope), *operands[1:]]
+    rounds_to_even = scope.dialect.name in ("postgres", "mysql")
+    if (
+        name == "ROUND"
+        and rounds_to_even
+        and operands
+        and operands[0].type.name in types.APPROXIMATE
+    ):
+        return "ROUND_EVEN", [*operands, literal(0)][:2]
+    return name, operands
+
+
 def number(constant: RexLiteral, scope: Scope) -> RexLiteral:
     """SQLite has only 64-bit integers and floats."""
     if scope.dialect.name != "sqlite":

@@ -121,12 +121,16 @@ def _call(node: exp.Expr, scope: Scope) -> RexNode:
     if not written.has_modifiers and (special := _special_form(name, written.arguments, scope)):
         return special
     own = scope.env.catalog.functions.get(name)
+    if scope.dialect.name == "sqlite" and name in ("MIN", "MAX") and len(written.arguments) > 1:
+        name = "mysql:LEAST" if name == "MIN" else "mysql:GREATEST"
     candidates = [own] if own else overloads(name, scope.dialect.name)
     if any(isinstance(candidate, AggregateFunction) for candidate in candidates):
         return _aggregate(written, own or name, scope)
     if written.has_modifiers and candidates:
         raise ProgrammingError(f"{name} is not an aggregate or window function")
     operands = convert_arguments(written.arguments, candidates, scope)
+    if not own:
+        name, operands = dialect_meanings.call_of(name, operands, scope)
     return call(own or name, *operands, system=scope.settings.system)
 
 

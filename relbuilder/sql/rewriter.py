@@ -346,6 +346,20 @@ def _infix(source: Source, items: list[Item], position: int) -> Rewritten:
     return [pipes, source.noted(name, items[position]), pipes], position + length
 
 
+def _div(source: Source, items: list[Item], position: int) -> Rewritten:
+    """`DIV(a, b)` is a call, and `a DIV (b)` is not."""
+    group = parenthesized(items, position + 1)
+    is_call = group and len(tokens.split(group.items)) == 2
+    return _call(source, items, position, True) if is_call else None
+
+
+def _is_a_set(source: Source, items: list[Item], position: int) -> Rewritten:
+    for phrase in ("IS A SET", "IS NOT A SET"):
+        if phrase_at(items, position, phrase):
+            return [_postfix(source, phrase, items[position])], position + len(phrase.split())
+    return None
+
+
 def _character_set_prefix(_: Source, items: list[Item], position: int) -> Rewritten:
     following = at(items, position + 1)
     is_prefix = (
@@ -400,6 +414,8 @@ _REWRITES: dict[str, Rewrite] = {
     "INTERVAL": literal_syntax.interval,
     "::": _colon_cast,
     "?": _parameter,
+    "DIV": _div,
+    "IS": _is_a_set,
     "~": _tilde,
     "FORMAT": _format_json,
     "VALUES": _values,

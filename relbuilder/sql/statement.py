@@ -6,7 +6,7 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import attrs
 from sqlglot import exp
@@ -34,12 +34,26 @@ _WRITES: dict[type[exp.Expr], Callable[[Any, Scope], RelNode]] = {
 }
 
 
+_EXPLAIN_PHRASES = (
+    *("ANALYZE", "PLAN", "INCLUDING ATTRIBUTES", "INCLUDING ALL ATTRIBUTES"),
+    *("WITH IMPLEMENTATION", "WITHOUT IMPLEMENTATION", "AS TEXT", "FOR"),
+)
+
+
+class Explain(NamedTuple):
+    """What an EXPLAIN asks for."""
+
+    logical: bool
+    estimates: bool
+    runs: bool
+
+
 @attrs.frozen(eq=False)
 class Statement:
     source: Source
     tree: exp.Expr
     start: Span
-    explains: Literal["logical", "physical"] | None
+    explain: Explain | None
 
     @property
     def parameter_count(self) -> int:
@@ -125,19 +139,9 @@ def parse_one(text: str, dialect: Dialect) -> Statement:
 
 def _statement(source: Source, items: list[Item]) -> Statement:
     start = tokens.span(source.text, items[0])
-    explains: Literal["logical", "physical"] | None = None
+    explain = None
     if word(items[0]) == "EXPLAIN":
-        explains, position = "physical", 1
-        for phrase in ("PLAN", "WITH IMPLEMENTATION", "WITHOUT IMPLEMENTATION", "AS TEXT", "FOR"):
-            if phrase_at(items, position, phrase):
-                explains = "logical" if phrase.startswith("WITHOUT") else explains
-                position += len(phrase.split())
-        if word(tokens.at(items, position)) in ("ANALYZE", "INCLUDING", "EXCLUDING", "AS"):
-            raise NotSupportedError(
-                "this option of EXPLAIN is not supported",
-                at=tokens.span(source.text, items[position]),
-            )
-        items = items[position:]
+        explain, items = _explain_options(items[1:])
         if not items:
             raise ProgrammingError("EXPLAIN needs a statement", at=start)
     try:
@@ -145,4 +149,15 @@ def _statement(source: Source, items: list[Item]) -> Statement:
     except RecursionError:
         raise tokens.too_deep(start) from None
     source.parameters.sort()
-    return Statement(source, tree, start, explains)
+    return Statement(source, tree, start, explain)
+
+
+def _explain_options(items: list[Item]) -> tuple[Explain, list[Item]]:
+    said = set()
+    for phrase in _EXPLAIN_PHRASES:
+        if phrase_at(items, 0, phrase):
+            said.add(phrase)
+            items = items[len(phrase.split()) :]
+    runs = "ANALYZE" in said
+    logical = "WITHOUT IMPLEMENTATION" in said and not runs
+    return Explain(logical, runs or "INCLUDING ALL ATTRIBUTES" in said, runs), items

@@ -43,7 +43,7 @@ SELECT CAST('a' AS CHAR(3)) = 'a', CAST('a' AS CHAR(3)) || '|', CAST('abcd' AS V
 """,
     "duckdb": """
 SELECT n // 2, 2 ** 3, 1 / n, s ~ 'a.', [1, 2, 3][-1], {'a': n}.a FROM t ORDER BY id
-SELECT CONCAT(s, '!'), GREATEST(n, 1), LIST_TRANSFORM([1, 2], e -> e + id), STRFTIME(DATE '2024-02-03', '%d.%m.%Y') FROM t ORDER BY id
+SELECT CONCAT(s, '!'), GREATEST(n, 1), LIST_TRANSFORM([1, 2], LAMBDA e: e + id), STRFTIME(DATE '2024-02-03', '%d.%m.%Y') FROM t ORDER BY id
 FROM t SELECT id, n * 2 AS twice WHERE twice > 0
 SELECT * EXCLUDE (x, d, s) FROM t QUALIFY RANK() OVER (ORDER BY n) = 1
 SELECT mixed, LIST(id ORDER BY id), ARG_MAX(s, id), MEDIAN(x) FROM t GROUP BY ALL ORDER BY ALL

@@ -1,0 +1,148 @@
+"""The way from a query to its outcome: plan, optimize, compile, remember, run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from planner import pipeline
+from planner.correlation import free_accesses
+from planner.metadata.query import MetadataQuery
+from planner.nodes import RelNode, TableModify
+from planner.tracing import Step
+from relbuilder.catalog import Catalog
+from relbuilder.connection import parameters as binding
+from relbuilder.connection.explaining import annotated
+from relbuilder.connection.statements import Compiled, Outcome, plan_text, tables_read
+from relbuilder.dialects import Dialect
+from relbuilder.engines.executor import Executor
+from rex.errors import NotSupportedError, ProgrammingError
+from rex.types import RelDataType
+
+if TYPE_CHECKING:
+    from relbuilder.sql import Statement
+
+Query = str | RelNode
+Types = tuple[RelDataType, ...]
+
+_CACHED_STATEMENTS = 256
+
+
+class _Ready(NamedTuple):
+    run: Callable[[Sequence[Any]], Outcome]
+    #: None if the statement is not worth remembering.
+    compiled: Compiled | None = None
+
+
+class Runner:
+    """Not safe across threads by itself: the connection holds a lock around it."""
+
+    def __init__(self, catalog: Catalog, dialect: Dialect, engine: str) -> None:
+        self.catalog, self.dialect = catalog, dialect
+        self.executor = Executor(engine, catalog.table)
+        self.pipeline = pipeline.DEFAULT
+        self.cache: dict[Hashable, _Ready] = {}
+
+    def parse(self, sql: str) -> Statement:
+        from relbuilder.sql import parse_one
+
+        return parse_one(sql, self.dialect)
+
+    def logical(self, statement: Statement, given: Types = ()) -> RelNode:
+        generation = self.catalog.generation
+        plan = statement.plan(self.catalog, given)
+        try:
+            self._check_tables(plan)
+        except ProgrammingError:
+            if generation == self.catalog.generation:
+                raise
+            # A view was planned before its file changed. Now the catalog knows.
+            return statement.plan(self.catalog, given)
+        return plan
+
+    def _check_tables(self, plan: RelNode) -> None:
+        for table in tables_read(plan):
+            self.catalog.table(table)
+
+    def physical(
+        self, plan: RelNode, optimize: bool = True, steps: list[Step] | None = None
+    ) -> RelNode:
+        """Without `optimize`, only what execution requires is rewritten."""
+        for access in free_accesses(plan):
+            hint = "name its variable in the `variables` of the step that it belongs to"
+            raise ProgrammingError(f"the plan reads {access}, but nothing in it binds that", hint)
+        if isinstance(plan, TableModify):
+            return plan.with_inputs([self.physical(plan.input, optimize, steps)])
+        self._check_tables(plan)
+        if any(rel.convention in ("Enumerable", "DuckDB") for rel in (plan, *plan.inputs)):
+            return plan
+        mq = MetadataQuery(self.catalog.statistics)
+        improve = self.pipeline if optimize else pipeline.REQUIRED
+        if steps is None:
+            return self.executor.physical(improve(plan, mq), mq)
+        steps += improve.trace(plan, mq)
+        improved = steps[-1].after if steps else plan
+        steps.append(Step("choose_physical_plan", improved, self.executor.physical(improved, mq)))
+        return steps[-1].after
+
+    def _compile(self, plan: RelNode, optimize: bool) -> Compiled:
+        return Compiled(plan, self.physical(plan, optimize), self.catalog, self.executor)
+
+    def run(self, query: Query, parameters: Sequence[Any], optimize: bool) -> Outcome:
+        if not isinstance(query, str | RelNode):
+            hint = "give SQL text, or a plan from build()"
+            raise ProgrammingError(f"cannot execute a {type(query).__name__}", hint)
+        values, given = binding.typed(parameters)
+        key = query, given, optimize
+        ready = self.cache.pop(key, None)
+        if not (ready and ready.compiled and ready.compiled.is_current()):
+            if isinstance(query, RelNode):
+                ready = self._ready_plan(query, optimize)
+            else:
+                ready = self.ready(self.parse(query), given, optimize)
+        if ready.compiled:
+            self.cache[key] = ready
+            if len(self.cache) > _CACHED_STATEMENTS:
+                del self.cache[next(iter(self.cache))]
+        return ready.run(values)
+
+    def _ready_plan(self, plan: RelNode, optimize: bool) -> _Ready:
+        compiled, declared = self._compile(plan, optimize), binding.declared_in(plan)
+        return _Ready(lambda values: compiled.run(binding.fitted(values, declared)), compiled)
+
+    def ready(self, statement: Statement, given: Types = (), optimize: bool = True) -> _Ready:
+        if statement.explain is None or statement.explain.runs:
+            binding.check_count(statement.parameter_count, given)
+        if statement.explain:
+            return _Ready(lambda values: self._explain(statement, given, values, optimize))
+        if statement.has_plan:
+            compiled = self._compile(self.logical(statement, given), optimize)
+            return _Ready(compiled.run, compiled)
+
+        def perform(values: Sequence[Any]) -> Outcome:
+            def rows_of(plan: RelNode) -> list[tuple[Any, ...]]:
+                result = self._compile(plan, optimize).run(values).result
+                return list(result.rows()) if result else []
+
+            statement.perform(self.catalog, given, rows_of)
+            return Outcome()
+
+        return _Ready(perform)
+
+    def _explain(
+        self, statement: Statement, given: Types, values: Sequence[Any], optimize: bool
+    ) -> Outcome:
+        assert statement.explain
+        is_logical, estimates, runs = statement.explain
+        plan = self.logical(statement, given)
+        shown = plan if is_logical else self.physical(plan, optimize)
+        measured = {}
+        if runs:
+            if isinstance(plan, TableModify):
+                raise NotSupportedError(
+                    "EXPLAIN ANALYZE runs only queries, so that it changes nothing"
+                )
+            run = Compiled(plan, shown, self.catalog, self.executor).starting(values)
+            measured = dict(self.executor.analyze(shown, run))
+        mq = MetadataQuery(self.catalog.statistics) if estimates else None
+        return plan_text(annotated(shown, mq, measured))

@@ -1,0 +1,86 @@
+"""Seeing the optimizer at work, and steering it."""
+
+import re
+
+import pytest
+
+from planner.tables import Statistics
+from relbuilder.sample import connect_sample
+
+QUERY = """SELECT title FROM book JOIN author USING (author_id)
+    WHERE country = 'Chile' AND book_id IN (SELECT book_id FROM loan WHERE stars = 5)"""
+
+
+@pytest.fixture
+def library():
+    return connect_sample(engine="python")
+
+
+def explain(db, options, sql=QUERY):
+    ((text,),) = db.execute(f"EXPLAIN {options} {sql}").fetchall()
+    return text
+
+
+def test_a_trace_leads_from_the_logical_plan_to_the_physical(db):
+    steps = db.trace(QUERY)
+    assert [steps[0].before, *(step.after for step in steps)] == [
+        *(step.before for step in steps),
+        db.optimize(QUERY),
+    ]
+    assert (steps[0].rule, steps[0].before) == ("remove_sub_queries", db.plan(QUERY))
+
+
+def test_a_physical_plan_runs(db):
+    assert db.execute(db.optimize(QUERY)).fetchall() == [("Small Telescopes",)]
+
+
+def test_forms_of_explain(library, snapshot):
+    assert explain(library, "PLAN WITHOUT IMPLEMENTATION FOR") == str(library.plan(QUERY))
+    assert explain(library, "") == explain(library, "PLAN FOR") == str(library.optimize(QUERY))
+    assert (
+        explain(
+            library,
+            "PLAN INCLUDING ALL ATTRIBUTES WITHOUT IMPLEMENTATION FOR",
+            "SELECT DISTINCT genre FROM book WHERE price > 9",
+        )
+        == snapshot
+    )
+
+
+def test_explain_analyze_has_real_rows(db):
+    root = explain(db, "ANALYZE", "SELECT * FROM book WHERE genre = 'poetry'").splitlines()[0]
+    assert re.search(r"rowcount = [\d.]+, actual rows = 3\b", root)
+
+
+def test_analyze_and_given_statistics_change_estimates(library):
+    def estimate(sql):
+        return re.search(
+            "rowcount = (.*)", explain(library, "PLAN INCLUDING ALL ATTRIBUTES FOR", sql)
+        )[1]
+
+    library.execute("ANALYZE")
+    assert estimate("SELECT DISTINCT genre FROM book") == "4.0"
+    assert estimate("SELECT * FROM book WHERE price IS NULL") == "2.0"
+    library.set_statistics("book", Statistics(rows=5000))
+    assert estimate("SELECT * FROM book") == "5000.0"
+
+
+def test_changing_the_pipeline_drops_cached_plans(library):
+    from planner.pipeline import Stage
+
+    seen = []
+    library.execute(QUERY).fetchall()
+    library.pipeline = library.pipeline.with_stage(
+        Stage("watch", lambda plan, _: seen.append(plan) or plan)
+    )
+    assert library.execute(QUERY).fetchall() == [("Small Telescopes",)]
+    assert len(seen) == 1
+
+
+def test_a_view_follows_its_file(library, tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("a\n1\n")
+    library.register("t", path)
+    library.execute("CREATE VIEW v AS SELECT a FROM t")
+    path.write_text("b,a\nx,text\n")
+    assert library.execute("SELECT * FROM v").fetchall() == [("text",)]
