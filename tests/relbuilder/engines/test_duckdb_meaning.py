@@ -28,7 +28,7 @@ from rex.type_system import CALCITE, DEFAULT
 from rex.types import decimal, sized
 from rex.values import Months, row_maker
 
-#: For a longer search, set this variable to 100.
+#: For a longer search, set this variable to 5 or more.
 THOROUGHNESS = int(os.environ.get("RELBUILDER_THOROUGHNESS", "1"))
 POINT = types.row_of(["x", "y"], [types.INTEGER.with_nullable(True)] * 2)
 NUMBER_TEXTS = """
@@ -296,3 +296,18 @@ def test_filters_that_are_pushed_into_the_scan(comparer, type):
         found = comparer.run(functools.partial(Filter, condition=condition), fields, zip(values))
         holds = compiled(condition, 1)
         assert repr(found) == repr([value for value in values if holds((value,))]), condition
+
+
+def test_everyday_casts_and_arithmetic_are_not_declined(comparer):
+    """The tests above pass over what DuckDB declines."""
+    numbers = [types.INTEGER, types.BIGINT, types.DOUBLE, decimal(4, 2), decimal(15, 2)]
+    everyday = [*numbers, *TEXT_TYPES, types.BOOLEAN, types.DATE, types.TIMESTAMP]
+    for a, b in itertools.product(everyday, repeat=2):
+        fields = columns(a, b)
+        exprs = [RexCall(CAST, (fields[0],), fields[1].type)] if converter(a, b) else []
+        if a in numbers and b in numbers:
+            operations = itertools.product(("+", "*", "/", "MOD", "<"), (DEFAULT, CALCITE))
+            exprs += [call(name, *fields, system=system) for name, system in operations]
+        for expr in exprs:
+            plan = functools.partial(Project, exprs=(expr,), names=("result",))
+            assert comparer.run(plan, fields, [(None, None)]) == [None], (expr, a, b)
