@@ -12,7 +12,8 @@ from collections.abc import Sequence
 import attrs
 from sqlglot import exp
 
-from planner.nodes import Aggregate, RelNode, Sample, Sort, Uncollect, Values
+from planner.nodes import Aggregate, RelNode, Sample, Sort, Uncollect, Values, fields_of
+from planner.ordering import computing
 from relbuilder.sql_writer import fragments
 from relbuilder.sql_writer.aggregates import aggregate_call
 from relbuilder.sql_writer.fragments import COMPARISON, Sql, listed
@@ -28,9 +29,9 @@ from relbuilder.sql_writer.select import (
 )
 from rex import types
 from rex.calls import conjuncts
-from rex.fields import field_set, fields_used, first_fields
+from rex.fields import field_set, fields_used, first_fields, rewriter
 from rex.functions.aggregates import GROUP_ID, LITERAL_AGG
-from rex.nodes import FALLIBLE, VOLATILE, WINDOW, RexInputRef, RexNode
+from rex.nodes import FALLIBLE, VOLATILE, WINDOW, RexInputRef, RexNode, RexOver
 
 DELICATE = FALLIBLE | VOLATILE
 # The text of a column is copied to where it is used, unless it is longer than this.
@@ -90,6 +91,11 @@ def projected(scope: Scope, select: Select, input: RelNode, exprs: Sequence[RexN
     for expr in exprs:
         flags |= expr.flags
     has_window = bool(flags & WINDOW)
+    if has_window and (keys := _delicate_window_keys(exprs)):
+        below = computing(input, [*fields_of(input), *keys])
+        as_column = rewriter(dict(zip(keys, fields_of(below)[input.width :], strict=True)).get)
+        select = projected(scope, select, input, below.expressions)
+        return projected(scope, select, below, list(map(as_column, exprs)))
     latest = Stage.SCANNED if flags & DELICATE else Stage.GROUPED if has_window else Stage.LIMITED
     used = fields_used(exprs)
     is_rearranged = all(isinstance(x, RexInputRef) for x in exprs) and len(set(exprs)) == len(exprs)
@@ -113,6 +119,13 @@ def projected(scope: Scope, select: Select, input: RelNode, exprs: Sequence[RexN
         constant=constant,
         opaque=opaque,
     )
+
+
+def _delicate_window_keys(exprs: Sequence[RexNode]) -> list[RexNode]:
+    """These must be columns first: DuckDB allows no call of `error` in a window's keys."""
+    windows = (x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver))
+    keys = (key for x in windows for key in (*x.partition, *(each.expr for each in x.order)))
+    return [key for key in dict.fromkeys(keys) if key.flags & DELICATE]
 
 
 def aggregated(scope: Scope, select: Select, rel: Aggregate) -> Select:

@@ -153,7 +153,9 @@ def _marked(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
 
     mark = Sql(f"EXISTS ({rows([])})") if not doubtful else None
     if mark is None:
-        needles, found = _compared(scope, doubtful, rel.left.width) or ([TRUE], [and_(doubtful)])
+        # DuckDB has no correlated IN of several columns.
+        sides = None if certain and doubtful[1:] else _compared(scope, doubtful, rel.left.width)
+        needles, found = sides or ([TRUE], [and_(doubtful)])
         values = list(map(writer.value, needles))
         needle = f"({fragments.listed(values)})" if values[1:] else values[0].within(COMPARISON + 1)
         mark = Sql(f"{needle} IN ({rows(found)})", COMPARISON)

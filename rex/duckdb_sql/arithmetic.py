@@ -50,7 +50,12 @@ def _operation(
 def _aligned(symbol: str) -> Callable[[RelDataType, RelDataType, RelDataType], str | None]:
     def spelling(a: RelDataType, b: RelDataType, result: RelDataType) -> str | None:
         scale = max(a.fraction_digits, b.fraction_digits)
-        return _fitted(f"{{0}} {symbol} {{1}}", scale, result)
+        value = f"{{0}} {symbol} {{1}}"
+        for other, wide, slot in ((a, b, "{0}"), (b, a, "{1}")):
+            # DuckDB first brings both to one scale, which may overflow though the result is NULL.
+            if other.nullable and wide.whole_digits + scale > MAX_PRECISION:
+                value = f"CASE WHEN {slot} IS NOT NULL THEN {value} END"
+        return _fitted(value, scale, result)
 
     return spelling
 

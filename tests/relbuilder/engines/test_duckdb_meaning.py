@@ -137,8 +137,10 @@ class Comparer:
         if found is None:
             return []
         if found is DataError:
-            found = [run([row]) for row, _ in good]
-            found = [each if each is DataError else each[0] for each in found]
+            while len(good) > 1:
+                half = good[: len(good) // 2]
+                good = half if run([row for row, _ in half]) is DataError else good[len(half) :]
+            found = [DataError]
         bad = random.Random(len(bad)).sample(bad, min(len(bad), failures))
         pairs = zip([*good, *bad], [*found, *(run([row]) for row, _ in bad)], strict=True)
         kinds = [str(x.type) for x in fields]
