@@ -5,6 +5,7 @@ import pytest
 from planner import Phase, rule, rules
 from planner.nodes import Filter, Join, Sort
 from planner.pipeline import DEFAULT, Stage, optimize, prepare
+from relbuilder import connect
 from rex.errors import DataError, InternalError, ProgrammingError
 from rex.nodes import SUB_QUERY, TRUE, VOLATILE
 
@@ -94,3 +95,18 @@ def test_a_volatile_filter_stays_above_its_join(company):
     plan = optimize(company.plan("SELECT * FROM emp, sale WHERE RAND() < 0.5 AND id = emp"))
     (drawing,) = (x for x in plan.walk() if any(e.flags & VOLATILE for e in x.expressions))
     assert isinstance(drawing, Filter) and isinstance(drawing.input, Join)
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        ("(b, c) IN (SELECT b, c FROM t o WHERE o.a <> t.a)", [True, True, None]),
+        ("RANK() OVER (ORDER BY (SELECT c FROM t o WHERE o.a = t.a))", [1, 1, 3]),
+    ],
+)
+def test_both_engines_run_what_sub_queries_become(engine, column, expected):
+    with connect(engine=engine) as db:
+        db.register(
+            "t", [{"a": a, "b": b, "c": c} for a, b, c in [(1, 5, 6), (2, 5, 6), (3, None, None)]]
+        )
+        assert [x for (x,) in db.execute(f"SELECT {column} FROM t ORDER BY a")] == expected
