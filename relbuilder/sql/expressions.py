@@ -264,6 +264,8 @@ def _postfix(node: exp.Bracket, scope: Scope) -> RexNode:
     if not isinstance(note, str):
         raise scope.source.unsupported(node, "a slice")
     operands = convert_all([node.this, *node.expressions[1:]], scope)
+    if " NOT " in note:
+        return calls.not_(scope.call(note.replace(" NOT ", " "), *operands))
     return (
         dialect_meanings.item(*operands, scope=scope)
         if note == "ITEM"

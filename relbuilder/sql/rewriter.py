@@ -82,6 +82,8 @@ def _rewrite_level(source: Source, items: list[Item], output: list[Token], calle
         replacement, position = found or ([item], position + 1)
         for each in replacement:
             if isinstance(each, Group):
+                if each.token_type is T.L_BRACKET and output:
+                    output[-1:] = _not_a_type(output[-1], source.dialect)
                 name = (
                     output[-1].text.upper().rstrip()
                     if output and output[-1].token_type is not T.STRING
@@ -112,6 +114,14 @@ def _special_names(dialect: Dialect) -> frozenset[str]:
             "GROUPING SETS",
         ]
     ) - {"NULL", "SET", "UNION"}
+
+
+def _not_a_type(last: Token, dialect: Dialect) -> list[Token]:
+    """Before a `[`, sqlglot would read NULL, or a column named `date`, as the type of an array."""
+    if last.token_type is T.NULL:
+        return [token(T.L_PAREN, "(", last), last, token(T.R_PAREN, ")", last)]
+    is_type = last.token_type in tokens.reader(dialect).parser.TYPE_TOKENS
+    return [_hidden(last.text, last) if is_type else last]
 
 
 def _hidden(name: str, place: Item) -> Token:

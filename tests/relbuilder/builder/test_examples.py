@@ -4,7 +4,9 @@ import doctest
 import importlib
 import inspect
 import pkgutil
+import re
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +51,10 @@ def test_every_public_method_has_an_example(cls):
         if not name.startswith("_") and ">>>" not in (method.__doc__ or "")
     ]
     assert lacking == []
+
+
+@pytest.mark.parametrize("cls", [RelBuilder, Expr, AggCall, OverCall, GroupKey])
+def test_the_reference_page_names_every_public_method(cls):
+    page = (Path(__file__).parents[3] / "docs" / "builder.md").read_text(encoding="utf-8")
+    names = (name for name, _ in inspect.getmembers(cls, inspect.isfunction) if name[0] != "_")
+    assert [name for name in names if not re.search(rf"[`.]{name}[(`]", page)] == []

@@ -50,7 +50,7 @@ SELECT CASE genre WHEN 'novel' THEN 'n ' WHEN 'poetry' THEN 'verse' END || '|', 
 SELECT '1'::INT + 1, -2::BIGINT, [1, 2, 3][2], {'a': 1}.a, 'abc' LIKE 'a!%' ESCAPE '!', 1_000, 'a' = 'a '
 SELECT EXTRACT(YEAR FROM lent), SUBSTRING('hello' FROM 2 FOR 2), TRIM(LEADING 'x' FROM 'xxa'), POSITION('l' IN 'hello') FROM loan
 SELECT TIMESTAMP '2024-01-31 10:00:00' + INTERVAL '1 month 2 days', TIMESTAMP '2024-01-01 00:00:00' - INTERVAL (1 + 1) HOUR
-SELECT value, key, year, date, text FROM (SELECT 1 AS value, 2 AS key, 3 AS year, 4 AS date, 5 AS text)
+SELECT NULL::INT[], text::VARCHAR, value, key, year, date FROM (SELECT 1 AS value, 2 AS key, 3 AS year, 4 AS date, 5 AS text)
 """.strip().splitlines()
 
 
