@@ -32,6 +32,7 @@ from planner.nodes.joins import pads_left, pads_right
 from rex.calls import and_, conjuncts, disjuncts, is_call, is_not_null, or_
 from rex.casts import cast
 from rex.fields import field_set, fields_used, first_fields, ordinals, shift, substitute
+from rex.functions.aggregates import SINGLE
 from rex.functions.arithmetic import MINUS, NEGATE, PLUS, TIMES
 from rex.functions.logic import AND, IS_NOT_NULL, OR
 from rex.nodes import (
@@ -194,7 +195,10 @@ def _is_key(term: RexNode, rel: RelNode, others: Sequence[RexNode]) -> bool:
         rel = rel.input if isinstance(rel, Filter) else rel
     if not isinstance(rel, Join) or term.refs >> rel.width or not join_key(term, rel.left.width):
         return False
-    failing = (x for x in term.walk(FALLIBLE) if not isinstance(x, RexCall) or x.op.can_fail(x))
+    failing = [x for x in term.walk(FALLIBLE) if not isinstance(x, RexCall) or x.op.can_fail(x)]
+    # A key is computed even if the other side has no rows, and then no sub-query has been used.
+    if any(is_call(x, SINGLE) for x in failing):
+        return False
     return all(is_call(x, PLUS, MINUS, TIMES, NEGATE) for x in failing) or not any(
         join_key(x, rel.left.width)
         for x in (*others, *conjuncts(rel.condition))

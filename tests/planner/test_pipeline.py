@@ -81,6 +81,8 @@ def test_a_sub_query_with_two_rows_is_an_error_only_where_it_is_used(company):
     qty = "(SELECT qty FROM sale WHERE emp = id)"
     guarded = f"SELECT CASE WHEN id > 1 THEN {qty} END FROM emp WHERE id < 3 ORDER BY id"
     assert company.execute(guarded).fetchall() == [(None,), (1,)]
+    unused = "SELECT id FROM emp WHERE id > 99 AND sal = (SELECT qty FROM sale)"
+    assert company.execute(unused).fetchall() == []
     with pytest.raises(DataError, match="more than one row"):
         company.execute(f"SELECT {qty} FROM emp").fetchall()
 
