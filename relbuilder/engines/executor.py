@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+import contextlib
+import functools
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
 
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
 from relbuilder.engines import duckdb
 from relbuilder.engines.costs import DUCKDB, PYTHON, Costs, Microseconds, PreferDuckDB
 from relbuilder.engines.dependencies import needed_fields
-from relbuilder.engines.execution import FindTable, Prepared
+from relbuilder.engines.execution import FindTable, Prepared, Run
+from relbuilder.engines.measuring import Measured, Meter
 from relbuilder.engines.placement import Placement, place
 from relbuilder.engines.python import Program, in_python
 
@@ -59,11 +62,25 @@ class Executor:
                 return all_python
         return place(operators, lambda rel: duckdb.supports(rel, self._find_table), costs)
 
-    def prepare(self, physical: RelNode) -> Prepared:
+    def prepare(self, physical: RelNode, meter: Meter | None = None) -> Prepared:
+        prepare_part = functools.partial(self.prepare, meter=meter)
         if isinstance(physical, duckdb.DuckDBToEnumerableConverter):
             # DuckDB's own result, so that output as Arrow needs no copy.
-            return self._duckdb.prepare(physical.input, self.prepare)
-        return Program(physical, self.prepare)
+            prepared = self._duckdb.prepare(physical.input, prepare_part)
+            return meter.timed(prepared, physical, physical.input) if meter else prepared
+        program = Program(physical, prepare_part, meter)
+        return meter.timed(program, physical) if meter else program
+
+    def analyze(self, physical: RelNode, run: Run) -> Mapping[RelNode, Measured]:
+        """Runs a plan to its end, and drops its rows.
+
+        It counts the rows of each operator in Python, and of the root of each part in DuckDB. It
+        times the root of each part, in either engine.
+        """
+        meter = Meter()
+        with contextlib.closing(self.prepare(physical, meter)(run)) as result:
+            deque(result.rows(), maxlen=0)
+        return meter.results()
 
     def close(self) -> None:
         self._duckdb.close()

@@ -12,6 +12,7 @@ from relbuilder.engines.dependencies import (
     free_variables,
 )
 from relbuilder.engines.execution import Prepared, Result, Run
+from relbuilder.engines.measuring import Meter
 from relbuilder.engines.python.pipeline import Pipeline
 from relbuilder.engines.python.running import Running
 from relbuilder.engines.python.usage import Usage, own_inputs
@@ -54,8 +55,13 @@ def write(rel: RelNode, program: Program) -> Pipeline:
 class Program:
     """The code for a plan. Calling it starts a run, so it is a `Prepared`."""
 
-    def __init__(self, plan: RelNode, prepare_foreign: Callable[[RelNode], Prepared]) -> None:
-        self.prepare_foreign = prepare_foreign
+    def __init__(
+        self,
+        plan: RelNode,
+        prepare_foreign: Callable[[RelNode], Prepared],
+        meter: Meter | None = None,
+    ) -> None:
+        self.prepare_foreign, self._meter = prepare_foreign, meter
         self.compiler, self.usage = Compiler(), Usage(plan)
         self._lines: list[str] = []
         self._unread: dict[RelNode, Pipeline] = {}
@@ -75,8 +81,14 @@ class Program:
     def __call__(self, run: Run) -> Result:
         return Running(run, self._main)
 
-    def _add(self, rel: RelNode) -> None:
+    def _write(self, rel: RelNode) -> Pipeline:
         pipeline = write(rel, self)
+        if self._meter:
+            pipeline.add(f"{self.compiler.bind(self._meter.counter(rel))}[0] += 1")
+        return pipeline
+
+    def _add(self, rel: RelNode) -> None:
+        pipeline = self._write(rel)
         if rel in self.usage.kept:
             self._kept[rel] = self.generator(pipeline, rel)
         elif pipeline.depth > _MAX_BLOCKS:
@@ -92,7 +104,7 @@ class Program:
         """A pipeline that is at a row of `rel`, for the caller to add to."""
         if rel in self._kept:
             return self.loop(self._kept[rel].through("replay"), self.layout(rel))
-        return write(rel, self) if _is_in_memory(rel) else self._unread.pop(rel)
+        return self._write(rel) if _is_in_memory(rel) else self._unread.pop(rel)
 
     def loop(self, rows: str, layout: Sequence[int]) -> Pipeline:
         """A new pipeline, over tuples that hold the fields in `layout`."""
