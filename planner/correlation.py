@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from planner.metadata.facts import fact
 from planner.nodes import Correlate, RelNode, Sample, plan_of
-from rex.fields import field_set, rewriter
+from rex.fields import field_set, map_fields, rewriter, shift
 from rex.nodes import (
     CORRELATED,
     FIRST_FRESH_SERIAL,
@@ -51,7 +51,7 @@ def free_accesses(rel: RelNode) -> Accesses:
     if not rel.flags & CORRELATED:
         return ()
     below = [free_accesses(input) for input in rel.inputs]
-    bound = below.pop() if isinstance(rel, Correlate) else outer_accesses(rel.expressions)
+    bound = (below.pop() if isinstance(rel, Correlate) else ()) + outer_accesses(rel.expressions)
     own = (access for access in bound if owner(access) != variable_of(rel))
     return tuple(dict.fromkeys([*(access for found in below for access in found), *own]))
 
@@ -59,6 +59,14 @@ def free_accesses(rel: RelNode) -> Accesses:
 def fields_read(variable: int | None, accesses: Accesses) -> int:
     """The set of fields of `variable` that are among `accesses`."""
     return field_set(access.index for access in accesses if owner(access) == variable)
+
+
+def seen_from_right(condition: RexNode, left: RelNode, variable: int) -> RexNode:
+    """A join's condition over the right input alone, which sees the left row as `variable`."""
+    row, width = RexCorrelVariable(variable, left.row_type), left.width
+    return map_fields(
+        condition, lambda x: shift(x, -width) if x.index >= width else RexFieldAccess(row, x.index)
+    )
 
 
 class DeepRewriter:

@@ -39,7 +39,7 @@ def identity(value: Any) -> Any:
 
 
 def out_of_range(value: object, type: RelDataType) -> Any:
-    raise DataError(f"{value} is out of range for {type}", "cast to a wider type first")
+    raise DataError(f"{value!s:.45} is out of range for {type}", "cast to a wider type first")
 
 
 def integer_range(type: RelDataType) -> tuple[int, int]:

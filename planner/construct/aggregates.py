@@ -54,7 +54,7 @@ def group(
     key_fields = [
         columns.ref(*pair).index for pair in zip(keys, key_names or [None] * len(keys), strict=True)
     ]
-    calls = [_over_fields(each, columns) for each in calls]
+    calls = [_over_fields(each, columns, settings) for each in calls]
     input = columns.relation(variable, settings)
     is_plain = not calls and grouping_sets is None
     if (
@@ -103,10 +103,10 @@ def distinct(input: RelNode, settings: Settings = STANDARD) -> RelNode:
     return aggregate(input, range(input.width), settings=settings)
 
 
-def _over_fields(each: RexAggregate, columns: Columns) -> RexAggregate:
+def _over_fields(each: RexAggregate, columns: Columns, settings: Settings) -> RexAggregate:
     if each.function is LITERAL_AGG:
         return each
-    if each.function is COUNT and not each.distinct:
+    if each.function is COUNT and not each.distinct and settings.count_rows:
         each = each.replace(arguments=tuple(x for x in each.arguments if x.type.nullable))
     return each.with_operands(tuple(map(columns.ref, each.operands)))
 

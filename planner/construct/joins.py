@@ -7,20 +7,18 @@ from collections.abc import Iterable
 from planner.conditions import join_key, side_of
 from planner.construct import rows
 from planner.construct.settings import STANDARD, Settings
-from planner.correlation import fields_read, free_accesses
+from planner.correlation import fields_read, free_accesses, seen_from_right
 from planner.nodes import AsofJoin, Correlate, Join, JoinKind, RelNode, fields_of
 from planner.nodes.joins import keeps_right
 from rex.calls import and_, condition, conjuncts, disjuncts, is_call, is_null, predicate
 from rex.errors import ProgrammingError
-from rex.fields import field_set, input_refs, map_fields, ordinals, shift
+from rex.fields import field_set, input_refs, ordinals, shift
 from rex.functions.comparison import EQUALS, IS_NOT_DISTINCT_FROM
 from rex.functions.logic import IS_TRUE
 from rex.nodes import (
     CORRELATED,
     FALLIBLE,
     RexCall,
-    RexCorrelVariable,
-    RexFieldAccess,
     RexInputRef,
     RexNode,
 )
@@ -91,14 +89,19 @@ def _correlated_join(
 ) -> RelNode:
     if kind == "inner":
         return rows.filter(correlate(left, right, kind, variable), [on], None, settings)
-    row = RexCorrelVariable(variable, left.row_type)
+    return looped_join(left, right, kind, on, variable, settings)
 
-    def in_right(ref: RexInputRef) -> RexNode:
-        return (
-            shift(ref, -left.width) if ref.index >= left.width else RexFieldAccess(row, ref.index)
-        )
 
-    right = rows.filter(right, [map_fields(on, in_right)], None, settings)
+def looped_join(
+    left: RelNode,
+    right: RelNode,
+    kind: JoinKind,
+    on: RexNode,
+    variable: int,
+    settings: Settings = STANDARD,
+) -> RelNode:
+    """A Correlate whose right input is filtered by the join condition `on`."""
+    right = rows.filter(right, [seen_from_right(on, left, variable)], None, settings)
     return correlate(left, right, kind, variable)
 
 

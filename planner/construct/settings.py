@@ -24,6 +24,8 @@ class Settings:
     prune_input_of_aggregate: bool = True
     #: Compute equal aggregate calls once.
     dedup_aggregate_calls: bool = True
+    #: COUNT of what cannot be NULL becomes COUNT(*).
+    count_rows: bool = True
     #: Keep an aggregate whose input is unique already.
     aggregate_unique: bool = False
     #: Drop DISTINCT from a call whose arguments are unique within each group.

@@ -26,6 +26,7 @@ from planner.nodes.special import (
     TableModify,
     Uncollect,
 )
+from planner.nodes.windows import Window
 
 __all__ = [
     "Aggregate",
@@ -57,6 +58,7 @@ __all__ = [
     "Uncollect",
     "Union",
     "Values",
+    "Window",
     "fields_of",
     "plan_of",
 ]

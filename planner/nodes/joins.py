@@ -55,6 +55,8 @@ class Join(RelNode):
     condition: RexNode
     kind: JoinKind = "inner"
     variable: int | None = None
+    #: JOIN_ADD_REDUNDANT_SEMI_JOIN has filtered the left input, and must not do so again.
+    semi_join_done: bool = False
 
     def derive_row_type(self) -> RelDataType:
         if self.kind not in JOIN_KINDS:
@@ -67,7 +69,8 @@ class Join(RelNode):
 
     def terms(self) -> Terms:
         terms = [("condition", self.condition), ("joinType", self.kind)]
-        return [*terms, *variable_terms(self.variable)]
+        done = [("semiJoinDone", "true")] if self.semi_join_done else []
+        return [*terms, *variable_terms(self.variable), *done]
 
 
 @node

@@ -81,9 +81,7 @@ class Runner:
         if steps is None:
             return self.executor.physical(improve(plan, mq), mq)
         steps += improve.trace(plan, mq)
-        improved = steps[-1].after if steps else plan
-        steps.append(Step("choose_physical_plan", improved, self.executor.physical(improved, mq)))
-        return steps[-1].after
+        return self.executor.physical(steps[-1].after if steps else plan, mq, steps)
 
     def _compile(self, plan: RelNode, optimize: bool) -> Compiled:
         return Compiled(plan, self.physical(plan, optimize), self.catalog, self.executor)

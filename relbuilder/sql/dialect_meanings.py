@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from relbuilder.sql.scope import Scope
 from rex import casts, types
@@ -45,8 +46,21 @@ def number(constant: RexLiteral, scope: Scope) -> RexLiteral:
     return literal(float(constant.value))
 
 
+def as_text_if_mixed(values: Sequence[RexNode], scope: Scope) -> list[RexNode]:
+    """The values of a CASE or COALESCE. In some dialects, a number among text becomes text."""
+    if not mixes_as_text([value.type for value in values], scope):
+        return list(values)
+    return [x if x.type.family == "STRING" else casts.cast(x, types.VARCHAR) for x in values]
+
+
+def mixes_as_text(given: Sequence[RelDataType], scope: Scope) -> bool:
+    families = {type.family for type in given}
+    is_mixed = "STRING" in families and not families.isdisjoint({"NUMBER", "BOOLEAN"})
+    return is_mixed and scope.dialect.name in ("calcite", "mysql", "sqlite")
+
+
 def countable(expr: RexNode, scope: Scope) -> RexNode:
-    """In SQLite and MySQL, a truth is the number 0 or 1."""
+    """In some dialects, a truth beside a number is 0 or 1."""
     if expr.type.name == "BOOLEAN" and scope.dialect.name in ("sqlite", "mysql"):
         return casts.cast(expr, types.INTEGER)
     return expr
@@ -101,6 +115,7 @@ def cast(expr: RexNode, type: RelDataType, scope: Scope, null_on_error: bool = F
 
 def coalesce(operands: list[RexNode], scope: Scope) -> RexNode:
     """Calcite's converter writes COALESCE as a CASE."""
+    operands = as_text_if_mixed(operands, scope)
     whole = scope.call("COALESCE", *operands)
     if not scope.dialect.is_calcite or len(operands) == 1 or any(x.size > 50 for x in operands):
         return whole

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
 from sqlglot import exp
 
 from planner import construct
-from planner.correlation import fields_read, free_accesses
-from planner.nodes import RelNode
+from planner.correlation import fields_read, free_accesses, rebinder
+from planner.nodes import RelNode, fields_of
 from planner.nodes.joins import joined_type, keeps_right
 from relbuilder.sql import predicates
 from relbuilder.sql.expressions import call_name, condition
@@ -18,8 +19,9 @@ from relbuilder.sql.scope import Column, Columns, Relation, Scope
 from relbuilder.sql.tables import table_item
 from rex.calls import and_, conjuncts, is_call, or_
 from rex.errors import Error, ProgrammingError
+from rex.fields import map_fields
 from rex.functions.comparison import AT_LEAST, AT_MOST, GREATER, LESS
-from rex.nodes import RexNode
+from rex.nodes import RexCorrelVariable, RexFieldAccess, RexNode, fresh_serial
 
 
 def from_clause(first: exp.Expr, joins: Sequence[exp.Join], outer: Scope) -> Relation:
@@ -138,7 +140,24 @@ def _joined(
     if variable is None:
         return construct.join(left, right, kind, terms, lateral.variable, settings)
     if kind != "inner":
-        raise ProgrammingError("ON cannot have a correlated sub-query in an outer LATERAL join")
+        # The condition goes into the right input, and sees each side through a variable of its own.
+        rows = (
+            RexCorrelVariable(lateral.variable, left.row_type),
+            RexCorrelVariable(fresh_serial(), right.row_type),
+        )
+
+        def in_side(index: int, own: Callable[[int], RexNode]) -> RexNode:
+            return RexFieldAccess(rows[0], index) if index < left.width else own(index - left.width)
+
+        moved = rebinder(variable, lambda x: in_side(x.index, partial(RexFieldAccess, rows[1])))
+        terms = [
+            map_fields(
+                moved.expression(term), lambda x: in_side(x.index, fields_of(right).__getitem__)
+            )
+            for term in terms
+        ]
+        right = construct.filter(right, terms, rows[1].id, settings)
+        return construct.correlate(left, right, kind, lateral.variable)
     return construct.filter(
         construct.correlate(left, right, kind, lateral.variable), terms, variable, settings
     )

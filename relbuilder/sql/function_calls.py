@@ -28,6 +28,7 @@ from rex import types
 from rex.calls import aggregate_call, call, in_groups
 from rex.errors import NotSupportedError, ProgrammingError
 from rex.functions.parameters import FLAG
+from rex.functions.row_patterns import GROUP_WINDOWS
 from rex.functions.table import AggregateFunction, Function, overloads
 from rex.literals import flag
 from rex.nodes import (
@@ -153,6 +154,10 @@ def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> Rex
             row = scope.call("ROW", *(expr for expr, _ in fields))
             names = unique_names((name for _, name in fields), "EXPR$")
             return row.replace(type=row.type.replace(names=names))
+        case "HOP" | "HOP_START" | "HOP_END" | "SESSION" | "SESSION_START" | "SESSION_END", _:
+            operands = convert_all(arguments, scope)
+            start = call(GROUP_WINDOWS[name.partition("_")[0]], *operands)
+            return scope.call("+", start, operands[-1]) if name == "HOP_END" else start
         case "UNNEST" | "EXPLODE", _:
             hint = "write FROM t, UNNEST(t.items) AS u(item)"
             raise NotSupportedError(f"{name} is supported only in FROM", hint)

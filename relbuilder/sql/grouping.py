@@ -42,7 +42,7 @@ class Item(NamedTuple):
     expr: RexNode
     #: None if it has neither an alias nor a column's name.
     name: str | None
-    is_aliased: bool = False
+    is_from_star: bool = False
 
 
 def by_position(node: exp.Expr, items: Sequence[Item], scope: Scope) -> RexNode | None:

@@ -24,6 +24,7 @@ from relbuilder.sql.expressions import (
 from relbuilder.sql.scope import Scope
 from rex import search, types
 from rex.calls import and_, distinctness, flatten, is_call, not_, or_, predicate, row_fields
+from rex.casts import cast
 from rex.errors import ProgrammingError
 from rex.functions.comparison import COMPARISONS, NEGATED
 from rex.functions.logic import AND, OR
@@ -138,8 +139,9 @@ def _fields(expr: RexNode) -> Sequence[RexNode]:
 
 
 def compare(name: str, a: RexNode, b: RexNode, scope: Scope) -> RexNode:
-    if (a.type.name == "BOOLEAN") != (b.type.name == "BOOLEAN"):
-        a, b = (dialect_meanings.countable(x, scope) for x in (a, b))
+    is_lenient = scope.dialect.name in ("calcite", "sqlite", "mysql", "duckdb")
+    if is_lenient and {a.type.family, b.type.family} == {"BOOLEAN", "NUMBER"}:
+        a, b = (cast(x, types.INTEGER) if x.type.name == "BOOLEAN" else x for x in (a, b))
     return scope.call(name, a, b)
 
 
@@ -264,14 +266,19 @@ def exists(plan: RelNode) -> RexNode:
 
 @handles(exp.Case, parts="this ifs default")
 def _case(node: exp.Case, scope: Scope, value: Handler = convert) -> RexNode:
-    subject = node.this and convert(node.this, scope)
-    operands = []
-    for arm in node.args["ifs"]:
-        when = (
+    subject, arms, otherwise = (
+        node.this and convert(node.this, scope),
+        node.args["ifs"],
+        node.args.get("default"),
+    )
+    whens, results = [], []
+    for arm in arms:
+        whens.append(
             compare("=", subject, convert(arm.this, scope), scope)
             if subject
             else condition(arm.this, scope)
         )
-        operands += [when, value(arm.args["true"], scope)]
-    otherwise = node.args.get("default")
-    return scope.call("CASE", *operands, value(otherwise, scope) if otherwise else literal(None))
+        results.append(value(arm.args["true"], scope))
+    results.append(value(otherwise, scope) if otherwise else literal(None))
+    *thens, last = dialect_meanings.as_text_if_mixed(results, scope)
+    return scope.call("CASE", *(x for arm in zip(whens, thens, strict=True) for x in arm), last)

@@ -11,6 +11,7 @@ from planner.construct.rows import inferred_values
 from planner.names import unique_names
 from planner.nodes import Intersect, Minus, RelNode, SetOp, Union
 from relbuilder.sql import function_calls  # noqa: F401  (declares its handlers)
+from relbuilder.sql.dialect_meanings import mixes_as_text
 from relbuilder.sql.expressions import call_name, convert_all, unwrapped
 from relbuilder.sql.scope import Query, Scope
 from relbuilder.sql.select import ordered, select
@@ -147,17 +148,9 @@ def _set_operation(node: exp.Expr, scope: Scope) -> Query:
 
 
 def _column_type(given: Sequence[RelDataType], scope: Scope) -> RelDataType | None:
-    system = scope.settings.system
-    common = system.common_type(given)
-    mixes_text = common and common.family != "STRING" and any(t.family == "STRING" for t in given)
-    if (
-        common
-        and mixes_text
-        and scope.dialect.name in ("calcite", "mysql", "sqlite")
-        and common.family != "DATE"
-    ):
-        return types.VARCHAR.with_nullable(common.nullable)
-    return common
+    return (
+        types.VARCHAR if mixes_as_text(given, scope) else scope.settings.system.common_type(given)
+    )
 
 
 def _alike(inputs: Sequence[RelNode], scope: Scope) -> list[RelNode]:

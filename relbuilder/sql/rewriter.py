@@ -33,6 +33,7 @@ _QUERY_ENDS = {
     "UNION",
     "INTERSECT",
     "EXCEPT",
+    "MINUS",
     "ORDER BY",
     "LIMIT",
     "OFFSET",
@@ -363,6 +364,24 @@ def _div(source: Source, items: list[Item], position: int) -> Rewritten:
     return _call(source, items, position, True) if is_call else None
 
 
+def _minus(_: Source, items: list[Item], position: int) -> Rewritten:
+    following = at(items, position + 1)
+    first = at(following.items, 0) if isinstance(following, Group) else following
+    if position and word(first) in ("SELECT", "VALUES", "ALL", "DISTINCT"):
+        return [token(T.EXCEPT, "EXCEPT", items[position])], position + 1
+    return None
+
+
+def _from_first(_: Source, items: list[Item], position: int) -> Rewritten:
+    """NTH_VALUE counts from the first row anyway."""
+    is_option = phrase_at(items, position, "FROM FIRST") and word(at(items, position + 2)) in (
+        "OVER",
+        "IGNORE",
+        "RESPECT",
+    )
+    return ([], position + 2) if is_option else None
+
+
 def _is_a_set(source: Source, items: list[Item], position: int) -> Rewritten:
     for phrase in ("IS A SET", "IS NOT A SET"):
         if phrase_at(items, position, phrase):
@@ -426,6 +445,8 @@ _REWRITES: dict[str, Rewrite] = {
     "?": _parameter,
     "DIV": _div,
     "IS": _is_a_set,
+    "MINUS": _minus,
+    "FROM": _from_first,
     "~": _tilde,
     "FORMAT": _format_json,
     "VALUES": _values,

@@ -204,19 +204,28 @@ class Scope:
 
     def find(self, parts: Sequence[str]) -> RexNode | None:
         """The value of `column`, `table.column` or `schema.table.column`, or of a field of it."""
+        if len(parts) == 1:
+            return self._find(parts, 0) or self._alias(parts)
+        # A table of any query around comes before a column of this one.
+        found = (self._find(parts, length) for length in range(len(parts) - 1, -1, -1))
+        return next(filter(None, found), None)
+
+    def _find(self, parts: Sequence[str], table_length: int) -> RexNode | None:
+        table, name = parts[:table_length], parts[table_length]
         for scope in self.chain():
             if scope.special and (found := scope.special(parts)):
                 return found
             if scope is self and self.aliases_before == "columns" and (found := self._alias(parts)):
                 return found
-            for length in range(len(parts) - 1, -1, -1) if scope.columns.all else ():
-                if column := scope.columns.find(
-                    parts[:length], parts[length], self.dialect.ignores_case
-                ):
-                    return self.members(scope.value(column, scope is not self), parts[length + 1 :])
+            if scope.columns.all and (
+                column := scope.columns.find(table, name, self.dialect.ignores_case)
+            ):
+                return self.members(
+                    scope.value(column, scope is not self), parts[table_length + 1 :]
+                )
             if scope is self and self.aliases_before == "outer" and (found := self._alias(parts)):
                 return found
-        return self._alias(parts)
+        return None
 
     def name_of(self, expr: RexNode) -> str | None:
         """The name of the column that an expression is, or is a cast of."""

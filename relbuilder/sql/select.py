@@ -140,11 +140,9 @@ def _items(node: exp.Select, scope: Scope) -> list[Item]:
         raise ProgrammingError("SELECT needs at least one column", at=scope.source.span(node))
     for written in node.expressions:
         if is_star(written):
-            items += [Item(expr, name) for expr, name in expand_star(written, scope)]
+            items += [Item(expr, name, True) for expr, name in expand_star(written, scope)]
         elif isinstance(written, exp.Alias):
-            item = Item(
-                convert(written.this, scope), scope.source.name(written.args["alias"]), True
-            )
+            item = Item(convert(written.this, scope), scope.source.name(written.args["alias"]))
             scope.aliases.setdefault(item.name or "", item.expr)
             items.append(item)
         else:
@@ -220,9 +218,7 @@ def finish(
     """Projects, then applies QUALIFY, DISTINCT, ORDER BY and LIMIT."""
     settings, is_calcite = scope.settings, scope.dialect.is_calcite
     exprs = [item.expr for item in output.items]
-    names = unique_names(
-        f"EXPR${i}" if x.name is None else x.name for i, x in enumerate(output.items)
-    )
+    names = _names(output.items)
     if is_calcite and not (keeps_order or bounds.offset or bounds.fetch or output.distinct_on):
         output.order = []
     places = {expr: i for i, expr in reversed(list(enumerate(exprs)))}
@@ -287,6 +283,18 @@ def finish(
     if rel.width > len(exprs):
         rel = construct.project(rel, fields_of(rel)[: len(exprs)], names, settings=settings)
     return Query(rel, names)
+
+
+def _names(items: Sequence[Item]) -> Sequence[str]:
+    """Names that were written twice stay so, and are ambiguous to the query around."""
+    names = unique_names(f"EXPR${i}" if x.name is None else x.name for i, x in enumerate(items))
+    first = {item.name: item.expr for item in reversed(items)}
+    return [
+        item.name
+        if item.name and not item.is_from_star and item.expr is not first[item.name]
+        else name
+        for item, name in zip(items, names, strict=True)
+    ]
 
 
 def _ranked(

@@ -1,16 +1,18 @@
-"""The operators of MATCH_RECOGNIZE. They have a meaning only inside a Match."""
+"""The operators of MATCH_RECOGNIZE and of windows over time, which are planned but not run."""
 
 from __future__ import annotations
 
 from rex import types
 from rex.errors import NotSupportedError
 from rex.functions.parameters import ANY, INT, optional
-from rex.functions.table import ALWAYS, NEVER, Nulls, Operator, Returns, Signature, same_as
+from rex.functions.table import ALWAYS, NEVER, STRICT, Nulls, Operator, Returns, Signature, same_as
 from rex.nodes import LOCAL
 
 
-def _only_in_a_match(*_: object) -> None:
-    raise NotSupportedError("MATCH_RECOGNIZE can be planned, but not yet run")
+def _not_runnable(*_: object) -> None:
+    raise NotSupportedError(
+        "row patterns and HOP and SESSION windows can be planned, but not yet run"
+    )
 
 
 def _operator(
@@ -20,7 +22,7 @@ def _operator(
     nulls: Nulls = ALWAYS,
 ) -> Operator:
     return Operator(
-        name, signature, _only_in_a_match, returns=returns, nulls=nulls, flags=LOCAL, sql={"": None}
+        name, signature, _not_runnable, returns=returns, nulls=nulls, flags=LOCAL, sql={"": None}
     )
 
 
@@ -38,4 +40,7 @@ CLASSIFIER = _operator("CLASSIFIER", (), types.sized("VARCHAR", 2000), NEVER)
 MATCH_NUMBER = _operator("MATCH_NUMBER", (), types.BIGINT, NEVER)
 CURSOR = _operator("CURSOR")
 DESCRIPTOR = _operator("DESCRIPTOR")
+GROUP_WINDOWS = {
+    name: _operator(f"${name}", (ANY, ANY, ...), same_as(0), STRICT) for name in ("HOP", "SESSION")
+}
 WINDOWING = {name: _operator(name) for name in ("TUMBLE", "HOP", "SESSION")}

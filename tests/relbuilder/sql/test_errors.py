@@ -14,6 +14,7 @@ WRONG = [
     "SELECT title, prize FROM book",
     "SELECT *\nFROM book b\nWHERE c.price > 1",
     "SELECT name FROM author, reader",
+    "SELECT x FROM (SELECT title AS x, genre AS x FROM book)",
     "SELECT * FROM boook",
     "SELECT title, COUNT(*) FROM book GROUP BY genre",
     "SELECT * FROM book WHERE COUNT(*) > 1",

@@ -16,6 +16,8 @@ SELECT COUNT(*) FROM reader r, author a RIGHT JOIN book b ON a.author_id = b.aut
 SELECT r.name FROM reader r JOIN (loan l JOIN book b USING (book_id)) USING (reader_id) WHERE b.price > 25
 SELECT a.name FROM author a ANTI JOIN book b USING (author_id)
 SELECT a.name, t.title FROM author a LEFT JOIN LATERAL (SELECT title FROM book WHERE author_id = a.author_id ORDER BY published LIMIT 1) t ON TRUE
+SELECT a.name, b.title FROM author a LEFT JOIN LATERAL (SELECT * FROM book WHERE author_id = a.author_id) b ON b.published = 2019
+SELECT (SELECT COUNT(*) FROM book WHERE genre = genre.g) FROM (VALUES ('novel')) genre(g)
 SELECT l.lent, r.name FROM loan l ASOF JOIN reader r ON l.lent >= r.joined
 SELECT b.book_id, u.n FROM book b, UNNEST([b.book_id, b.published]) AS u(n)
 SELECT n, m FROM generate_series(1, 3) g(n), LATERAL (SELECT n * 2 AS m)
@@ -77,7 +79,11 @@ def test_rows(db, oracle, sql, optimize):
 @pytest.mark.parametrize(
     ("sql", "rows"),
     [
-        ("VALUES 1, 2", [(1,), (2,)]),
+        ("VALUES 1, 2, 3 MINUS VALUES 2, 3", [(1,)]),
+        (
+            "SELECT title FROM author a LEFT JOIN LATERAL (SELECT * FROM book WHERE author_id = a.author_id) b ON b.published = (SELECT MAX(published) FROM book WHERE author_id = a.author_id AND genre = b.genre) WHERE born > 1940 AND country IN ('Netherlands', 'Chile') AND a.author_id <> 3 ORDER BY 1",
+            [("A Field Guide to Fog",), ("Nine Locks",), (None,)],
+        ),
         ("SELECT MAP['a', 1]['a'], x'0A', 2 MEMBER OF MULTISET[1, 2]", [(1, b"\n", True)]),
         ("SELECT CAST(ROW(1, 'a') AS ROW(n BIGINT, s VARCHAR)).s", [("a",)]),
         (
