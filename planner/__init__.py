@@ -16,6 +16,7 @@ from planner.nodes import TableModify as LogicalTableModify
 from planner.nodes import TableScan as LogicalTableScan
 from planner.nodes import Union as LogicalUnion
 from planner.nodes import Values as LogicalValues
+from planner.volcano import VolcanoPlanner
 
 __all__ = [
     "HepPlanner",
@@ -35,5 +36,6 @@ __all__ = [
     "Phase",
     "RelNode",
     "Rule",
+    "VolcanoPlanner",
     "rule",
 ]

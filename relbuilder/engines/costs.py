@@ -2,98 +2,66 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
-from typing import Protocol
+from typing import ClassVar
 
 from planner import nodes
+from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
-from relbuilder.adapters.columnar import ColumnarTable, FileTable
-from relbuilder.engines.execution import FindTable
-from relbuilder.engines.python.keys import split_condition
-from rex.nodes import WINDOW
-
-PYTHON, DUCKDB = "python", "duckdb"
+from planner.volcano import row_steps
+from relbuilder.engines.duckdb import DuckDBToEnumerableConverter, EnumerableToDuckDBConverter
+from relbuilder.engines.python import nodes as python
 
 
-class Costs(Protocol):
-    """A cost model. Costs add up, and their unit is the model's own."""
+class ValueConversion(RelNode):
+    """Never in a plan. It asks for the cost of reading a table that suits the other engine.
 
-    def operator(self, rel: RelNode, engine: str) -> float:
-        """Of running one operator, when its inputs are at hand."""
+    The answer is for all the columns, and the planner takes the share of those that are read.
+    """
 
-    def transfer(self, rel: RelNode, to: str) -> float:
-        """Of handing an operator's rows to the other engine."""
+    convention: ClassVar[str] = ""
 
 
-class PreferDuckDB:
-    """As few operators in Python as there can be; and then as few transfers."""
-
-    def operator(self, rel: RelNode, engine: str) -> float:
-        return 10.0 if engine == PYTHON else 0.0
-
-    def transfer(self, rel: RelNode, to: str) -> float:
+def prefer_duckdb(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
+    """As few operators in Python as there can be; and then as few converters."""
+    if algorithm in (DuckDBToEnumerableConverter, EnumerableToDuckDBConverter):
         return 1.0
+    return 10.0 if issubclass(algorithm, python.Enumerable) else 0.0
 
 
-class Microseconds:
-    """Estimated running time. The figures are constants, so a plan never depends on the machine."""
+# The figures are constants, so a plan never depends on the machine.
+#: Writing SQL, having DuckDB plan it, and fetching a first batch.
+_DUCKDB_START = 2000.0
+#: Turning one value from Arrow into Python, or back.
+_PER_VALUE = 0.15
+_TO_START: dict[type[RelNode], float] = {
+    DuckDBToEnumerableConverter: _DUCKDB_START,
+    EnumerableToDuckDBConverter: _DUCKDB_START / 4,
+    ValueConversion: 0.0,
+}
 
-    #: Writing SQL, having DuckDB plan it, and fetching a first batch.
-    duckdb_start = 2000.0
-    per_operator: Mapping[str, float] = {PYTHON: 50.0, DUCKDB: 200.0}
-    #: A step is one comparison, lookup or append.
-    per_step: Mapping[str, float] = {PYTHON: 0.06, DUCKDB: 0.002}
-    #: Turning one value from Arrow into Python, or back.
-    per_value = 0.15
 
-    def __init__(
-        self,
-        row_count: Callable[[RelNode], float],
-        needed: Mapping[RelNode, int],
-        find_table: FindTable,
-    ) -> None:
-        self._rows, self._needed, self._find_table = row_count, needed, find_table
+def microseconds(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
+    """The default cost model: estimated running time, with that of compiling."""
+    if algorithm in _TO_START:
+        return _TO_START[algorithm] + _PER_VALUE * mq.row_count(rel) * max(rel.width, 1)
+    if algorithm.convention == "DuckDB":
+        return _to_compile_in_duckdb(rel) + 0.002 * row_steps(rel, algorithm, mq)
+    return 0.0 if algorithm is python.Skipped else 50 + 0.06 * _python_steps(rel, algorithm, mq)
 
-    def operator(self, rel: RelNode, engine: str) -> float:
-        cost = self.per_operator[engine] + self.per_step[engine] * self._steps(rel)
-        if isinstance(rel, nodes.TableScan) and self._home(rel) not in (engine, None):
-            cost += self.per_value * self._values(rel)
-        if isinstance(rel, nodes.Values) and engine == DUCKDB:
+
+def _to_compile_in_duckdb(rel: RelNode) -> float:
+    match rel:
+        case nodes.Values(_, rows):
             # Constants travel as SQL text.
-            cost += 20 * len(rel.rows) * rel.width
-        if isinstance(rel, nodes.RepeatUnion) and engine == DUCKDB:
-            cost += self.duckdb_start
-        return cost
+            return 200 + 20 * len(rows) * rel.width
+        case nodes.RepeatUnion():
+            return 200 + _DUCKDB_START
+    return 200
 
-    def transfer(self, rel: RelNode, to: str) -> float:
-        start = self.duckdb_start if to == PYTHON else self.duckdb_start / 4
-        return start + self.per_value * self._rows(rel) * max(rel.width, 1)
 
-    def _values(self, rel: RelNode) -> float:
-        return self._rows(rel) * self._needed[rel].bit_count()
-
-    def _home(self, scan: nodes.TableScan) -> str | None:
-        """The engine that can read a table as it is."""
-        if scan.table.is_transient:
-            return None
-        is_columnar = isinstance(self._find_table(scan.table), ColumnarTable | FileTable)
-        return DUCKDB if is_columnar else PYTHON
-
-    def _steps(self, rel: RelNode) -> float:
-        inputs = list(map(self._rows, rel.inputs))
-        taken, given = sum(inputs), self._rows(rel)
-        per_row = sum([expr.size - 1 for expr in rel.expressions]) / 2
-        match rel:
-            case nodes.Join() if split_condition(rel.condition, rel.left.width)[0]:
-                return 2 * inputs[0] + 6 * inputs[1] + given * per_row
-            case nodes.Join() | nodes.Correlate():
-                return math.prod(inputs) * (1 + per_row)
-            case nodes.Aggregate(_, keys, calls):
-                return taken * len(rel.grouping_sets) * (len(keys) + 2 * len(calls)) + 10 * given
-            case nodes.Sort(_, order):
-                return taken * len(order) * math.log2(2 + given) / 2 + given
-            case nodes.SetOp() | nodes.AsofJoin():
-                return 4 * taken
-        windows = sum([bool(expr.flags & WINDOW) for expr in rel.expressions])
-        return taken * (per_row + 30 * windows) + given
+def _python_steps(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
+    if algorithm is python.EnumerableLimit:
+        return mq.row_count(rel)
+    steps = row_steps(rel, algorithm, mq)
+    # A merge saves memory, and hardly any time.
+    return steps * 0.99 if algorithm is python.EnumerableMergeJoin else steps

@@ -50,6 +50,29 @@ def _free_variables(rel: RelNode) -> Variables:
     )
 
 
+def is_tied(rel: RelNode) -> bool:
+    """Whether it must run in the engine of its reader, because they share a variable."""
+    return isinstance(rel, nodes.TableSpool) or bool(free_variables(rel))
+
+
+def passes_order(rel: RelNode) -> bool:
+    is_limit = isinstance(rel, nodes.Sort) and not rel.order
+    return is_limit or isinstance(rel, nodes.Project | nodes.Filter | nodes.Calc)
+
+
+@fact
+def is_ordered(rel: RelNode) -> bool:
+    """Whether the order of its rows matters, even if their fields do not show it.
+
+    A recursion counts too: it may have no end, and only a LIMIT in its engine can stop it.
+    """
+    if passes_order(rel):
+        return is_ordered(rel.inputs[0])
+    if isinstance(rel, nodes.Sort | nodes.SortExchange):
+        return bool(rel.order)
+    return isinstance(rel, nodes.RepeatUnion)
+
+
 def needed_fields(operators: Sequence[RelNode]) -> dict[RelNode, int]:
     """The fields of each operator that something reads. Inputs come first, and the root last."""
     needed = dict.fromkeys(operators, 0)

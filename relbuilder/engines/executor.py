@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 
+from planner.matching import Rule
 from planner.metadata.query import MetadataQuery
-from planner.nodes import RelNode
+from planner.nodes import RelNode, TableScan
+from planner.tracing import Step
+from planner.volcano import Convention, CostModel, VolcanoPlanner
+from relbuilder.adapters.columnar import ColumnarTable, FileTable
 from relbuilder.engines import duckdb
-from relbuilder.engines.costs import DUCKDB, PYTHON, Costs, Microseconds, PreferDuckDB
+from relbuilder.engines.costs import ValueConversion, microseconds, prefer_duckdb
 from relbuilder.engines.dependencies import needed_fields
 from relbuilder.engines.execution import FindTable, Prepared, Run
 from relbuilder.engines.measuring import Measured, Meter
-from relbuilder.engines.placement import Placement, place
-from relbuilder.engines.python import Program, in_python
-
-_CONVERTER_TO: dict[str, Callable[[RelNode], RelNode]] = {
-    PYTHON: duckdb.DuckDBToEnumerableConverter,
-    DUCKDB: duckdb.EnumerableToDuckDBConverter,
-}
+from relbuilder.engines.placement import DuckDBConvention, place
+from relbuilder.engines.python import Program, PythonConvention
 
 
 class Executor:
@@ -28,39 +27,48 @@ class Executor:
 
     def __init__(self, engine: str, find_table: FindTable) -> None:
         self.engine, self._find_table = engine, find_table
+        self.cost_model: CostModel = prefer_duckdb if engine == "duckdb" else microseconds
+        #: Rules whose results are used only where they are cheaper.
+        self.rules: Sequence[Rule] = ()
         self._duckdb = duckdb.DuckDBEngine()
 
-    def physical(self, plan: RelNode, mq: MetadataQuery) -> RelNode:
+    def physical(
+        self, plan: RelNode, mq: MetadataQuery, steps: list[Step] | None = None
+    ) -> RelNode:
         """The plan with an engine and an algorithm for each operator."""
-        operators = plan.walk()
-        placement = self._placement(operators, mq)
-        uses = Counter([input for rel in operators for input in rel.inputs])
-        done: dict[RelNode, RelNode] = {}
-        shared: set[RelNode] = set()
+        # By our own models, a sort never pays for itself.
+        may_add_sorts = self.cost_model not in (microseconds, prefer_duckdb)
+        conventions: list[Convention] = [PythonConvention(may_add_sorts)]
+        cost_model = self.cost_model
+        if self.engine != "python":
+            conventions.append(DuckDBConvention(lambda rel: duckdb.supports(rel, self._find_table)))
+            cost_model = self._with_conversions(plan) if callable(cost_model) else cost_model
+        planner = VolcanoPlanner(self.rules, cost_model=cost_model, conventions=conventions)
+        rewrites: list[Step] = []
+        physical = place(planner, plan, mq, None if steps is None else rewrites).physical()
+        if steps is not None:
+            chosen = rewrites[-1].after if rewrites else plan
+            steps += [*rewrites, Step("choose_physical_plan", chosen, physical)]
+        return physical
 
-        def rows_in(engine: str, rel: RelNode) -> RelNode:
-            return done[rel] if placement[rel] == engine else _CONVERTER_TO[engine](done[rel])
+    def _with_conversions(self, plan: RelNode) -> CostModel:
+        """The cost model, with the cost of reading a table whose form suits the other engine."""
+        model, needed = self.cost_model, needed_fields(plan.walk())
 
-        for rel in operators:
-            inputs = [rows_in(placement[rel], input) for input in rel.inputs]
-            if placement[rel] == PYTHON:
-                done[rel] = in_python(rel, inputs, shared)
-            else:
-                done[rel] = duckdb.in_duckdb(rel.with_inputs(inputs))
-            if uses[rel] > 1:
-                shared.add(done[rel])
-        return rows_in(PYTHON, plan)
+        def cost(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
+            own = model(rel, algorithm, mq)
+            if issubclass(algorithm, TableScan) and self._is_foreign(rel, algorithm):
+                share = needed[rel].bit_count() / max(rel.width, 1) if rel in needed else 1
+                return own + share * model(rel, ValueConversion, mq) if share else own
+            return own
 
-    def _placement(self, operators: Sequence[RelNode], mq: MetadataQuery) -> Placement:
-        all_python = dict.fromkeys(operators, PYTHON)
-        if self.engine == PYTHON:
-            return all_python
-        costs: Costs = PreferDuckDB()
-        if self.engine != DUCKDB:
-            costs = Microseconds(mq.row_count, needed_fields(operators), self._find_table)
-            if sum([costs.operator(rel, PYTHON) for rel in operators]) <= costs.duckdb_start:
-                return all_python
-        return place(operators, lambda rel: duckdb.supports(rel, self._find_table), costs)
+        return cost
+
+    def _is_foreign(self, scan: RelNode, algorithm: type[RelNode]) -> bool:
+        if not isinstance(scan, TableScan) or scan.table.is_transient:
+            return False
+        is_columnar = isinstance(self._find_table(scan.table), ColumnarTable | FileTable)
+        return is_columnar != (algorithm.convention == "DuckDB")
 
     def prepare(self, physical: RelNode, meter: Meter | None = None) -> Prepared:
         prepare_part = functools.partial(self.prepare, meter=meter)

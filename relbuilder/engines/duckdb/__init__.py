@@ -4,7 +4,7 @@ from relbuilder.engines.duckdb.engine import DuckDBEngine
 from relbuilder.engines.duckdb.operators import (
     DuckDBToEnumerableConverter,
     EnumerableToDuckDBConverter,
-    in_duckdb,
+    physical_class,
     supports,
 )
 
@@ -12,6 +12,6 @@ __all__ = [
     "DuckDBEngine",
     "DuckDBToEnumerableConverter",
     "EnumerableToDuckDBConverter",
-    "in_duckdb",
+    "physical_class",
     "supports",
 ]

@@ -73,6 +73,6 @@ def supports(rel: RelNode, find_table: FindTable) -> bool:
     return True
 
 
-def in_duckdb(rel: RelNode) -> RelNode:
-    """The same operator over the same inputs, run by DuckDB."""
-    return _PHYSICAL[type(rel)](*rel.field_values())
+def physical_class(rel: RelNode) -> type[RelNode]:
+    """The class of the same operator, run by DuckDB."""
+    return _PHYSICAL[type(rel)]

@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 from planner import nodes
+from planner.tables import Row
 
 
 class Enumerable(nodes.RelNode):
     """An operator that runs as generated Python."""
 
     convention: ClassVar[str] = "Enumerable"
+
+
+class PythonOperator(Enumerable):
+    """The base for an operator of your own, which is logical and physical at once.
+
+    Declare it with `@node`, and give it a method `rows`. That takes an iterator of tuples for
+    each input, and yields rows. Unless you override `derive_row_type`, they are of the first
+    input's type. The optimizer moves nothing through it.
+    """
+
+    convention: ClassVar[str] = ""
+    rows: ClassVar[Callable[..., Iterable[Row]]]
+
+
+class Skipped(Enumerable):
+    """Never in a plan: it stands for an operator with nothing to do, such as a needless sort."""
 
 
 class EnumerableTableScan(Enumerable, nodes.TableScan):

@@ -41,6 +41,12 @@ def _function_scan(rel: nodes.EnumerableTableFunctionScan, program: Program) -> 
 
 
 @write.register
+def _users_own(rel: nodes.PythonOperator, program: Program) -> Pipeline:
+    inputs = [f"iter({program.rows(program.input(input), input)})" for input in rel.inputs]
+    return program.loop(program.compiler.apply(rel.rows, *inputs), range(rel.width))
+
+
+@write.register
 def _calc(rel: nodes.EnumerableCalc, program: Program) -> Pipeline:
     pipeline, layout = program.input(rel.input), program.layout(rel)
     pipeline.keep_if(rel.condition)

@@ -9,13 +9,15 @@ import pyarrow as pa
 import pytest
 
 import relbuilder
-from planner import construct
+from planner import MetadataQuery, VolcanoPlanner, construct
 from planner.nodes import Correlate, FieldOrder, Filter, Project, Sample, Sort, TableScan, Union
 from planner.tables import TableDescription
-from relbuilder.engines.costs import DUCKDB, PYTHON, PreferDuckDB
-from relbuilder.engines.placement import place
+from relbuilder.engines.costs import prefer_duckdb
+from relbuilder.engines.placement import DuckDBConvention, place
+from relbuilder.engines.python import PythonConvention
 from rex import RexCorrelVariable, RexFieldAccess, RexInputRef, call, literal, types
 
+PYTHON, DUCKDB = "PythonConvention", "DuckDBConvention"
 ROW = types.row_of("a", [types.INTEGER])
 A = RexInputRef(0, types.INTEGER)
 T = TableScan(TableDescription(("t",), ROW))
@@ -28,7 +30,10 @@ def above(input, bound):
 
 
 def placed(plan, *unsupported):
-    return place(plan.walk(), lambda rel: rel not in unsupported, PreferDuckDB())
+    conventions = [PythonConvention(False), DuckDBConvention(lambda rel: rel not in unsupported)]
+    planner = VolcanoPlanner(cost_model=prefer_duckdb, conventions=conventions)
+    choices = place(planner, plan, MetadataQuery()).walk()
+    return {x.offer.rel: type(x.convention).__name__ for x in choices if x.role == "member"}
 
 
 def test_duckdb_runs_all_that_it_can():

@@ -1,0 +1,53 @@
+"""Who runs an operator, and what a reader may ask of the way in which rows reach it."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Sequence
+from typing import NamedTuple
+
+from planner.nodes import FieldOrder, RelNode
+
+Order = tuple[FieldOrder, ...]
+
+
+class Traits(NamedTuple):
+    """What a reader asks of an input. An enforcer, a converter or a sort, adds what is missing."""
+
+    convention: Convention
+    #: The rows must be sorted by these keys at least.
+    order: Order = ()
+    #: No converter may be on top.
+    is_native: bool = False
+
+
+class Offer(NamedTuple):
+    """One way to run a logical operator. Only the offers that win are made into nodes."""
+
+    rel: RelNode
+    #: The class of the physical operator.
+    algorithm: type[RelNode]
+    #: For each input.
+    needs: tuple[Traits, ...]
+
+
+class Convention:
+    """An engine, as the planner sees it. This one leaves operators logical; others subclass it."""
+
+    def offers(self, rel: RelNode, order: Order) -> Iterable[Offer]:
+        """Its implementation rules: the ways to run `rel` that give the rows in `order`."""
+        return [] if order else [self.offer(rel, type(rel))]
+
+    def converter(self, rel: RelNode, source: Convention) -> type[RelNode] | None:
+        """The class of operator that brings it the rows of `rel`, in order, from `source`."""
+        return None
+
+    def build(self, offer: Offer, inputs: Sequence[RelNode], shared: Container[RelNode]) -> RelNode:
+        """The physical operator. It may absorb an input that is not among the `shared`."""
+        return offer.algorithm(*offer.rel.with_inputs(inputs).field_values())
+
+    def offer(self, rel: RelNode, algorithm: type[RelNode]) -> Offer:
+        """An offer that takes its inputs in this convention, and in any order."""
+        return Offer(rel, algorithm, (Traits(self),) * len(rel.inputs))
+
+
+LOGICAL = Convention()
