@@ -16,6 +16,7 @@ from planner.passes.filters import filter_shared, push_filters
 from planner.passes.join_order import avoid_cross_products, order_joins
 from planner.passes.sub_queries import remove_sub_queries
 from planner.passes.trimming import trim_fields
+from planner.passes.windows import windows_as_projects
 from planner.rules import aggregates, empty, projects, sets, sideways, sorts, values
 from planner.sharing import fenced, unfenced
 from planner.tracing import Step, check_rewrite, fault
@@ -103,7 +104,7 @@ class Pipeline:
         return stages[name]
 
     def _run(self, original: RelNode, mq: MetadataQuery, steps: list[Step] | None) -> RelNode:
-        first = Stage("remove_sub_queries", lambda plan, _: fenced(remove_sub_queries(plan)))
+        first = Stage("remove_sub_queries", lambda plan, _: _lowered(plan))
         last = Stage("restore_row_type", lambda plan, _: _typed_as(original, unfenced(plan)))
         plan = original
         for name, work in (first, *self.stages, last):
@@ -119,6 +120,10 @@ class Pipeline:
             if steps is not None:
                 steps.append(Step(name, before, plan))
         return plan
+
+
+def _lowered(plan: RelNode) -> RelNode:
+    return fenced(remove_sub_queries(windows_as_projects(plan)))
 
 
 def _typed_as(original: RelNode, plan: RelNode) -> RelNode:

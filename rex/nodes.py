@@ -315,7 +315,7 @@ class RexAggregate(RexNode):
     distinct: bool = False
     filter: RexNode | None = None
     order: tuple[SortKey, ...] = ()
-    #: WITHIN DISTINCT: of the rows that agree on these, one counts.
+    #: WITHIN DISTINCT: of the rows that agree on these, one counts. They must agree on the values.
     distinct_keys: tuple[RexNode, ...] = ()
     approximate: bool = False
     ignore_nulls: bool = False

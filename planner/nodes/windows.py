@@ -62,7 +62,7 @@ class Window(RelNode):
         def number(operand: RexNode) -> int:
             return operand.index if isinstance(operand, RexInputRef) else numbers[operand]
 
-        terms = []
+        terms: list[tuple[str, object]] = []
         for spec, overs in itertools.groupby(self.overs, spec_of):
             partition, order, frame = spec
             keys = [FieldOrder(number(k.expr), k.descending, k.nulls_first) for k in order]

@@ -11,7 +11,7 @@ from rex.conversions import number_fitter
 from rex.duckdb_sql import arithmetic as duckdb
 from rex.duckdb_sql.names import compares_alike
 from rex.errors import DataError
-from rex.functions.parameters import ANY, INTERVAL, NUMBER, optional
+from rex.functions.parameters import ANY, BOOL, INTERVAL, NUMBER, TEXT, optional
 from rex.functions.table import (
     ALWAYS,
     NEVER,
@@ -229,6 +229,24 @@ def SINGLE(value: Any, count: int | None) -> Any:
     """
     _at_most_one(count or 0)
     return value
+
+
+#: The error when rows that agree on the keys of WITHIN DISTINCT differ in their values.
+NOT_UNIQUE = "more than one distinct value in agg UNIQUE_VALUE"
+
+
+@scalar(
+    "$THROW_UNLESS",
+    (BOOL, TEXT),
+    types.BOOLEAN,
+    nulls=NEVER,
+    sql={"": UNSUPPORTED, "duckdb": Typed("CASE WHEN {0} THEN TRUE ELSE error({1}) END")},
+)
+def THROW_UNLESS(condition: bool | None, message: str) -> bool:
+    """TRUE if `condition` is, and else an error: a check that a rewritten plan must still make."""
+    if not condition:
+        raise DataError(message)
+    return True
 
 
 # The Aggregate operator computes these three itself: they depend on the group, not on its rows.

@@ -10,7 +10,8 @@ from planner.tables import Row
 from relbuilder.engines.python import sorting
 from rex.calls import and_, is_not_null
 from rex.casts import explicit_operands
-from rex.functions.aggregates import COUNT, SUM0, count_one
+from rex.errors import DataError
+from rex.functions.aggregates import COUNT, NOT_UNIQUE, SUM0, count_one
 from rex.functions.table import Accumulator
 from rex.nodes import TRUE, RexAggregate, RexNode
 from rex.types import row_of
@@ -44,8 +45,7 @@ def fold_of(call: RexAggregate) -> Fold:
         return Fold(condition, arguments, distinct)
 
     inputs, width = [*arguments, *call.distinct_keys, *(key.expr for key in order)], len(arguments)
-    parts = [slice(width, width + len(call.distinct_keys))] * bool(call.distinct_keys)
-    parts += [slice(width)] * call.distinct
+    keys = slice(width, width + len(call.distinct_keys))
     columns = [
         sorting.Column(position, key.expr.type, key.descending, key.nulls_first)
         for position, key in enumerate(order, len(inputs) - len(order))
@@ -53,8 +53,12 @@ def fold_of(call: RexAggregate) -> Fold:
 
     def of_rows(rows: list[Row]) -> Any:
         rows = sorting.sort(rows, columns)
-        for part in parts:
-            rows = _without_repeats(rows, part, inputs[part])
+        if call.distinct_keys:
+            rows = _without_repeats(rows, slice(keys.stop), inputs[: keys.stop])
+            if len(_without_repeats(rows, keys, inputs[keys])) < len(rows):
+                raise DataError(NOT_UNIQUE, "the keys of WITHIN DISTINCT must determine the value")
+        if call.distinct:
+            rows = _without_repeats(rows, slice(width), arguments)
         return result_of(accumulator, [row[:width] for row in rows])
 
     return Fold(condition, inputs, Accumulator(list, _keep_row, of_rows))

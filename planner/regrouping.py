@@ -1,0 +1,105 @@
+"""How rules build on the inputs that they are given, and put one Aggregate in another's place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import attrs
+
+from planner import construct
+from planner.construct.rows import Names
+from planner.nodes import Aggregate, RelNode, fields_of
+from rex import types
+from rex.calls import equals
+from rex.casts import cast_exactly
+from rex.fields import field_set, fields_used, positions, substitute
+from rex.nodes import RexAggregate, RexInputRef, RexLiteral, RexNode
+
+Keys = tuple[int, ...]
+
+#: Adds operators and leaves their input as it is: a rule changes only what it has matched.
+LAYERED = construct.Settings(
+    bloat=-1,
+    simplify_values=False,
+    prune_input_of_aggregate=False,
+    prevent_empty_field_list=False,
+    count_rows=False,
+)
+_PRUNING = attrs.evolve(LAYERED, prune_input_of_aggregate=True)
+
+
+def layer(input: RelNode, exprs: Sequence[RexNode], names: Names = ()) -> RelNode:
+    """A Project of its own above `input`, unless it would change nothing."""
+    return construct.project(input, exprs, names, settings=LAYERED)
+
+
+def in_place_of(rel: RelNode, input: RelNode, exprs: Sequence[RexNode]) -> RelNode:
+    """`exprs` over `input`, with the names and types of `rel`."""
+    return layer(input, list(map(cast_exactly, exprs, rel.row_type.types)), rel.row_type.names)
+
+
+def aggregated(
+    input: RelNode,
+    keys: Iterable[int],
+    calls: Sequence[RexAggregate] = (),
+    names: Names = (),
+    sets: Iterable[Iterable[int]] | None = None,
+    *,
+    prune: bool = False,
+) -> RelNode:
+    """Groups by fields, or by `sets` of them. The output has `keys` in the order given.
+
+    With `prune`, a Project that is or becomes the input keeps only the columns that are read.
+    """
+    keys, refs = list(keys), fields_of(input)
+    places = positions(keys)
+    result, fields = construct.group(
+        input,
+        [refs[key] for key in keys],
+        calls,
+        names,
+        grouping_sets=[[places[key] for key in members] for members in sets] if sets else None,
+        settings=_PRUNING if prune else LAYERED,
+    )
+    fields += range(result.width - len(calls), result.width)
+    return construct.select(result, fields, LAYERED)
+
+
+def rolled_up(
+    rel: Aggregate, input: RelNode, keys: Sequence[int], calls: Sequence[RexAggregate]
+) -> RelNode:
+    """`rel`'s grouping sets and names, with other calls, over an input that has them in `keys`."""
+    moved = dict(zip(rel.keys, keys, strict=True))
+    sets = rel.sets and [[moved[key] for key in members] for members in rel.sets]
+    return aggregated(input, keys, calls, rel.names, sets)
+
+
+def fields_read(rel: Aggregate) -> int:
+    """The set of its input's fields that an Aggregate reads."""
+    return field_set(rel.keys) | fields_used(rel.calls)
+
+
+def call_over(each: RexAggregate, exprs: Sequence[RexNode] | Mapping[int, RexNode]) -> RexAggregate:
+    """The call, reading `exprs[i]` where it read field `i`."""
+    return each.with_operands(tuple(substitute(x, exprs) for x in each.operands))
+
+
+def key_refs(grouped: RelNode, keys: Sequence[int]) -> dict[int, RexNode]:
+    """For each of the fields by which a relation was grouped, the field that holds it now."""
+    return dict(zip(keys, fields_of(grouped), strict=False))
+
+
+def indexes(fields: Iterable[RexNode]) -> Keys:
+    """The ordinals of the fields among an Aggregate's operands."""
+    return tuple(x.index for x in fields if isinstance(x, RexInputRef))
+
+
+def grouping_value(keys: Sequence[int], members: Iterable[int]) -> int:
+    """What GROUPING of `keys` gives in the rows of one grouping set."""
+    present = set(members)
+    return sum(1 << bit for bit, key in enumerate(reversed(keys)) if key not in present)
+
+
+def is_from_set(grouping: RexNode, keys: Sequence[int], members: Iterable[int]) -> RexNode:
+    """Whether a row comes from one grouping set, given a field that holds GROUPING of `keys`."""
+    return equals(grouping, RexLiteral(grouping_value(keys, members), types.BIGINT))
