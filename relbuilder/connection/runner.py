@@ -74,7 +74,7 @@ class Runner:
         if isinstance(plan, TableModify):
             return plan.with_inputs([self.physical(plan.input, optimize, steps)])
         self._check_tables(plan)
-        if any(rel.convention in ("Enumerable", "DuckDB") for rel in (plan, *plan.inputs)):
+        if any(rel.convention in ("Enumerable", "DuckDB") for rel in plan.walk()):
             return plan
         mq = MetadataQuery(self.catalog.statistics)
         improve = self.pipeline if optimize else pipeline.REQUIRED

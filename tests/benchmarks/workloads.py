@@ -39,17 +39,21 @@ def generate(folder, suite, scale):
     unfinished.rename(folder)
 
 
+def named_queries(settings, suite):
+    """Each wanted query, by its `-- name:` line."""
+    text = (settings.workloads / suite / "queries.sql").read_text()
+    _, *parts = re.split(r"^-- name: (\S+)\n", text, flags=re.MULTILINE)
+    named = zip(parts[::2], parts[1::2], strict=True)
+    return [(name, sql.strip().rstrip(";")) for name, sql in named if settings.only.search(name)]
+
+
 def _queries(settings, suite, schema):
-    """Each query by its `-- name:` line, after one that only loads the contenders' code."""
+    """The queries, after one that only loads the contenders' code."""
     table, columns = next(iter(schema.items()))
     key = next(iter(columns))
     warm_up = f"""SELECT a.{key}, COUNT(*) FROM {table} a JOIN {table} b ON a.{key} = b.{key}
                   WHERE a.{key} < 3 GROUP BY a.{key}"""
-    text = (settings.workloads / suite / "queries.sql").read_text()
-    _, *parts = re.split(r"^-- name: (\S+)\n", text, flags=re.MULTILINE)
-    named = zip(parts[::2], parts[1::2], strict=True)
-    wanted = [(name, sql.strip().rstrip(";")) for name, sql in named if settings.only.search(name)]
-    return [(WARM_UP, warm_up), *wanted]
+    return [(WARM_UP, warm_up), *named_queries(settings, suite)]
 
 
 def _duckdb():
