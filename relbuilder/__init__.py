@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from relbuilder.builder import col as col
     from relbuilder.builder import lit as lit
     from relbuilder.connection import *  # noqa: F403
+    from relbuilder.plan_json import to_json as to_json
+    from relbuilder.python_writer import to_python as to_python
     from rex.errors import DatabaseError as DatabaseError
     from rex.errors import DataError as DataError
     from rex.errors import Error as Error
@@ -30,7 +32,9 @@ _HOMES = {
     "relbuilder.builder": "RelBuilder Expr col lit",
     "relbuilder.connection": "connect Connection Cursor Date Time Timestamp Binary DateFromTicks "
     "TimeFromTicks TimestampFromTicks STRING BINARY NUMBER DATETIME ROWID",
+    "relbuilder.plan_json": "to_json",
     "planner.nodes": "RelNode",
+    "relbuilder.python_writer": "to_python",
     "rex.errors": "Warning Error InterfaceError DatabaseError DataError OperationalError "
     "IntegrityError InternalError ProgrammingError NotSupportedError",
 }

@@ -128,6 +128,14 @@ class Connection:
         with self._lock:
             return self._runner.logical(self._runner.parse(sql))
 
+    def from_json(self, text: str | bytes) -> RelNode:
+        """The plan that `to_json` wrote. Its tables and functions must be here, and still fit."""
+        from relbuilder.plan_json import from_json
+
+        self._check_open()
+        with self._lock:
+            return from_json(text, self.catalog.functions, self.catalog.table)
+
     def optimize(self, query: Query) -> RelNode:
         """The physical plan, as it would run."""
         return self._optimize(query, None)

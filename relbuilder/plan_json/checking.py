@@ -1,0 +1,62 @@
+"""What constructors take on trust, since no front door gets it wrong, but a document may."""
+
+from __future__ import annotations
+
+import re
+
+from planner.tables import TableDescription
+from rex import intervals, types
+from rex.errors import ProgrammingError
+from rex.functions.table import FUNCTIONS, Computed
+from rex.interning import Node
+from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode, RexSubQuery
+from rex.sarg import Sarg
+from rex.types import RelDataType
+
+_PART_COUNTS = {"ARRAY": 1, "MULTISET": 1, "MAP": 2}
+_FIELD = rf"({'|'.join(intervals.SIZES)})(\([0-9, ]+\))?"
+
+
+def check_node(node: Node) -> None:
+    match node:
+        case RelDataType():
+            _check_type(node)
+        case TableDescription(name, row_type, keys):
+            columns = range(len(row_type.types))
+            if not name or row_type.name != "ROW" or any(x not in columns for k in keys for x in k):
+                raise ValueError("a table needs a name, a ROW type, and keys among its columns")
+        case RexLiteral(Sarg() as sarg, type):
+            for tests in sarg.comparisons():
+                for _, value in tests:
+                    RexLiteral(value, type)
+        case RexCall(op, operands):
+            _check_call(op, operands, node.type)
+        case RexAggregate(function, arguments):
+            _check_call(function, arguments, node.type)
+        case RexSubQuery(comparison=comparison):
+            if comparison not in ("=", "<>", "<", "<=", ">", ">="):
+                raise ValueError(f"{comparison!r:.20} is not a comparison")
+
+
+def _check_type(type: RelDataType) -> None:
+    count = len(type.types)
+    if count != _PART_COUNTS.get(type.name, count if type.name in ("ROW", "FUNCTION") else 0):
+        raise ValueError(f"{type.name} cannot be made of {count} type(s)")
+    if min(type.precision or 0, type.scale or 0) < 0:
+        raise ValueError("a precision or scale cannot be negative")
+    unit = f"{_FIELD}( TO {_FIELD})?" if type.name in types.INTERVALS else ""
+    if not re.fullmatch(unit, type.unit):
+        raise ValueError(f"{type.unit!r:.30} is not a unit of {type.name}")
+
+
+def _check_call(function: Computed, operands: tuple[RexNode, ...], type: RelDataType) -> None:
+    """A user's function is found by its name alone, and may have changed since."""
+    pairs = zip(function.parameters(len(operands)) or (), operands, strict=True)
+    if any(parameter.cost(operand.type) is None for parameter, operand in pairs):
+        given = ", ".join(str(operand.type) for operand in operands)
+        raise ProgrammingError(f"cannot apply {function.usage} to ({given})", "make the plan again")
+    is_built_in = any(function in FUNCTIONS.get(x, ()) for x in (function.name, *function.called))
+    returns = type if is_built_in or callable(function.returns) else function.returns
+    if returns is not types.NULL and not returns.is_like(type):
+        message = f"{function.name} gave {type} when the plan was made, and now gives {returns}"
+        raise ProgrammingError(message, "make the plan again")
