@@ -9,7 +9,6 @@ from planner.matching import rule
 from planner.metadata.invariants import invariants
 from planner.nodes import Filter, Intersect, Join, Minus, RelNode, SetOp, Union, fields_of
 from planner.regrouping import LAYERED, aggregated, in_place_of, key_refs, layer
-from planner.rules.rebuilding import unused_variable
 from rex import types
 from rex.calls import aggregate_call, and_, call, equals, or_, predicate
 from rex.fields import input_refs
@@ -26,6 +25,7 @@ from rex.nodes import (
     RexLiteral,
     RexNode,
     RexSubQuery,
+    fresh_serial,
 )
 
 
@@ -232,7 +232,7 @@ def intersect_to_exists(rel: Intersect) -> RelNode | None:
     if rel.all or rel.flags & VOLATILE:
         return None
     result, *others = _operands(rel)
-    for variable, other in enumerate(others, unused_variable(rel)):
+    for variable, other in enumerate(others, fresh_serial()):
         row = RexCorrelVariable(variable, result.row_type)
         same = _same((RexFieldAccess(row, i) for i in range(rel.width)), fields_of(other))
         result = Filter(result, RexSubQuery("EXISTS", Filter(other, same)), variable)
