@@ -126,16 +126,28 @@ def rebinder(variable: int, replacement: Callable[[RexFieldAccess], RexNode]) ->
 
 
 def serials(plan: RelNode) -> list[int]:
-    """The numbers of a plan's own variables, volatile calls and samples, in order."""
-    found: set[int | None] = set()
-    if plan.flags & (CORRELATED | VOLATILE):
-        for rel in plan.walk(sub_queries=True):
-            found.add(rel.serial if isinstance(rel, Sample) else variable_of(rel))
-            parts = (part for expr in rel.expressions for part in expr.walk(VOLATILE))
-            found.update(
-                x.serial for x in parts if isinstance(x, RexCall) and x.op.flags & VOLATILE
-            )
-    return sorted(serial for serial in found if serial is not None)
+    """The numbers of a plan's own variables, then of its volatile calls and samples.
+
+    Their order follows from the plan alone: an operator comes after its inputs, and before
+    what can see its variable.
+    """
+
+    def parts(place: RelNode | tuple[RelNode]) -> list[RelNode | tuple[RelNode]]:
+        if isinstance(place, tuple) or not place.flags & (CORRELATED | VOLATILE):
+            return []
+        before = 1 if isinstance(place, Correlate) else len(place.inputs)
+        return [*place.inputs[:before], (place,), *place.inputs[before:], *place.sub_plans()]
+
+    if not plan.flags & (CORRELATED | VOLATILE):
+        return []
+    roots: list[RelNode | tuple[RelNode]] = [plan]
+    operators = [place[0] for place in postorder(roots, parts) if isinstance(place, tuple)]
+    found = list(map(variable_of, operators))
+    for rel in operators:
+        calls = (part for expr in rel.expressions for part in expr.walk(VOLATILE))
+        found += [x.serial for x in calls if isinstance(x, RexCall) and x.op.flags & VOLATILE]
+        found += [rel.serial] if isinstance(rel, Sample) else []
+    return [serial for serial in dict.fromkeys(found) if serial is not None]
 
 
 def renumbered(plan: RelNode, numbers: dict[int, int]) -> RelNode:
@@ -161,13 +173,21 @@ def renumbered(plan: RelNode, numbers: dict[int, int]) -> RelNode:
 
 def finished(plan: RelNode) -> RelNode:
     """The plan with its serial numbers counted from 0, so that equal steps give equal plans."""
-    found = serials(plan)
-    variables = set(map(variable_of, plan.walk(sub_queries=True))) if found else set()
-    found.sort(key=lambda serial: serial not in variables)
-    return renumbered(plan, {serial: number for number, serial in enumerate(found)})
+    return renumbered(plan, {serial: number for number, serial in enumerate(serials(plan))})
 
 
 def adopted(plan: RelNode) -> RelNode:
     """A finished plan with fresh serial numbers, fit to become part of another."""
     old = (serial for serial in serials(plan) if serial < FIRST_FRESH_SERIAL)
     return renumbered(plan, {serial: fresh_serial() for serial in old})
+
+
+def continued(plan: RelNode, original: RelNode) -> RelNode:
+    """A rewritten plan, whose new serial numbers now follow on from those of the `original`."""
+    fresh = [serial for serial in serials(plan) if serial >= FIRST_FRESH_SERIAL]
+    if not fresh:
+        return plan
+    taken = {*serials(original), *map(owner, free_accesses(original))}
+    first = max((serial + 1 for serial in taken if serial < FIRST_FRESH_SERIAL), default=0)
+    new = (serial for serial in fresh if serial not in taken)
+    return renumbered(plan, {serial: number for number, serial in enumerate(new, first)})

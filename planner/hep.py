@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 
+from planner.correlation import continued
 from planner.matching import Rule, RuleIndex
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
@@ -57,10 +58,10 @@ class HepPlanner:
         self, plan: RelNode, mq: MetadataQuery | None = None, steps: list[Step] | None = None
     ) -> RelNode:
         """The plan once no rule applies. Each rewrite is added to `steps`, if that is given."""
-        mq = mq or MetadataQuery()
+        mq, original = mq or MetadataQuery(), plan
         for phase in self.phases:
             plan = run(_Sweep(self, phase, plan, mq, steps).normalize(plan))
-        return plan
+        return continued(plan, original)
 
     def trace(self, plan: RelNode, mq: MetadataQuery | None = None) -> list[Step]:
         """The rewrites that `optimize` makes, in order."""

@@ -38,6 +38,8 @@ def max_rows(rel: RelNode) -> float:
     match rel:
         case Values(rows=rows):
             return float(len(rows))
+        case Filter(_, RexLiteral(value)) if not value:
+            return 0.0
         case Filter() | Project() | Calc() | Sample() | Exchange() | Shared():
             return max_rows(rel.input)
         case Sort(source, _, offset, fetch):

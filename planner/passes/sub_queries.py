@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 from planner import construct
 from planner.conditions import swapped
-from planner.correlation import fields_read, finished, outer_accesses, rebinder, variable_of
+from planner.correlation import (
+    fields_read,
+    finished,
+    outer_accesses,
+    rebinder,
+    seen_from_right,
+    variable_of,
+)
 from planner.metadata.bounds import max_rows, min_rows
 from planner.nodes import (
     Calc,
@@ -21,6 +28,7 @@ from planner.nodes import (
     fields_of,
     plan_of,
 )
+from planner.nodes.marks import ConditionalCorrelate
 from planner.ordering import VERBATIM, computing, limit_by_numbering, with_order_fields
 from planner.passes.decorrelation import LIFTABLE, Decorrelator, can_fail, domain, same
 from planner.passes.outer_rows import OuterRows
@@ -79,7 +87,9 @@ def remove_sub_queries(plan: RelNode) -> RelNode:
     flat = rewriter(with_flat_plan)
     for rel in postorder([plan], below):
         rebuilt = rel.with_inputs([done.get(input, input) for input in rel.inputs])
-        if isinstance(rebuilt, Correlate):
+        if isinstance(rebuilt, ConditionalCorrelate):
+            done[rel] = _marked(rebuilt)
+        elif isinstance(rebuilt, Correlate):
             done[rel] = _correlate(rebuilt)
         elif any(expr.flags & SUB_QUERY for expr in rel.expressions):
             done[rel] = _operator(rebuilt.map_expressions(flat))
@@ -191,7 +201,7 @@ def _outer_join(rel: Join) -> RelNode:
     """The condition is decided beforehand, for each right row and each value that the left has."""
     if rel.kind == "right":
         mirrored, places = swapped(rel)
-        condition = _moved(rel.condition, rel.variable, places, mirrored)
+        condition = moved_condition(rel.condition, rel.variable, places, mirrored)
         joined = _outer_join(mirrored.replace(condition=condition, variable=rel.variable))
         return construct.select(joined, places, VERBATIM)
     if rel.kind == "full":
@@ -201,7 +211,7 @@ def _outer_join(rel: Join) -> RelNode:
     fields = ordinals(read & first_fields(left.width))
     pairs = Join(domain(left, read & first_fields(left.width)), right, TRUE) if fields else right
     kept = positions([*fields, *range(left.width, left.width + right.width)])
-    condition = _moved(rel.condition, rel.variable, kept, pairs)
+    condition = moved_condition(rel.condition, rel.variable, kept, pairs)
     if rel.kind == "left_mark":
         decided = _project(pairs, [*fields_of(pairs), condition], rel.variable)
     else:
@@ -215,13 +225,13 @@ def _outer_join(rel: Join) -> RelNode:
 
 def _full_join(rel: Join) -> RelNode:
     mirrored, places = swapped(rel)
-    condition = _moved(rel.condition, rel.variable, places, mirrored)
+    condition = moved_condition(rel.condition, rel.variable, places, mirrored)
     lonely = _outer_join(Join(rel.right, rel.left, condition, "anti", rel.variable))
     padded = computing(lonely, [*map(null, rel.left.row_type.types), *fields_of(lonely)])
     return Union((_outer_join(rel.replace(kind="left")), padded), True)
 
 
-def _moved(
+def moved_condition(
     condition: RexNode, variable: int | None, places: Sequence[int] | dict[int, int], row: RelNode
 ) -> RexNode:
     """The condition over `row`, where field `i` is at `places[i]`, for its sub-queries too."""
@@ -248,6 +258,16 @@ def _table_function(rel: TableFunctionScan) -> RelNode:
     scan = rel.replace(invocation=map_fields(invocation, lambda x: RexFieldAccess(row, x.index)))
     joined = construct.correlate(outer.rel, scan, "inner", row.id)
     return construct.select(joined, range(outer.rel.width, joined.width), VERBATIM)
+
+
+def _marked(rel: ConditionalCorrelate) -> RelNode:
+    """The mark is `TRUE IN (SELECT condition FROM right)`."""
+    query = RexSubQuery("EXISTS", rel.right)
+    if rel.condition is not TRUE:
+        test = seen_from_right(rel.condition, rel.left, rel.variable)
+        query = RexSubQuery("IN", computing(rel.right, [test]), (TRUE,))
+    marked = _project(rel.left, [*fields_of(rel.left), query], rel.variable)
+    return construct.rename(marked, rel.row_type.names, VERBATIM)
 
 
 def _correlate(rel: Correlate) -> RelNode:

@@ -3,17 +3,10 @@
 from __future__ import annotations
 
 from planner import construct
-from planner.conditions import equal_fields
-from planner.filtering import (
-    NARROWS_LEFT,
-    NARROWS_RIGHT,
-    into_join,
-    strengthened,
-    through,
-    transferred,
-)
+from planner.conditions import compares_as_is, side_of
+from planner.construct.joins import null_safe_equality
+from planner.filtering import into_join, split, strengthened, through
 from planner.matching import rule
-from planner.metadata.predicates import predicates
 from planner.nodes import (
     Aggregate,
     Correlate,
@@ -22,12 +15,15 @@ from planner.nodes import (
     JoinKind,
     Project,
     RelNode,
+    Sample,
     SetOp,
     Sort,
+    fields_of,
 )
-from rex.calls import and_, conjuncts
-from rex.nodes import TRUE, RexNode
-from rex.simplify import Simplifier
+from rex.calls import and_, conjuncts, equals, is_call
+from rex.fields import substitute
+from rex.functions.comparison import EQUALS
+from rex.nodes import FALLIBLE, RexInputRef, RexNode
 
 
 @rule(Filter, Filter)
@@ -105,6 +101,28 @@ def filter_sort_transpose(rel: Filter) -> RelNode | None:
     return _transposed(rel)
 
 
+@rule(Filter, Sample)
+def filter_sample_transpose(rel: Filter) -> RelNode | None:
+    """Filter(Sample(R), p) = Sample(Filter(R, p)): each row has the same chance either way
+
+    >>> show(
+    ...     "SELECT * FROM emp TABLESAMPLE BERNOULLI (99.9999999) WHERE sal > 20"
+    ...     " -- same as SELECT * FROM emp WHERE sal > 20"
+    ... )
+    Sample(mode=[bernoulli], rate=[0.999999999], repeatableSeed=[-])
+      Filter(condition=[>($3, 20)])
+        Scan(emp)
+    """
+    sample = rel.input
+    assert isinstance(sample, Sample)
+    moved, kept = split(conjuncts(rel.condition), lambda term: not term.flags & FALLIBLE)
+    # A seed promises the same rows, and would pick others from another input.
+    if not moved or sample.seed is not None:
+        return None
+    sampled = sample.with_inputs([_filtered(sample.input, moved)])
+    return construct.filter(sampled, kept, rel.variable)
+
+
 @rule(Filter, Correlate)
 def filter_correlate(rel: Filter) -> RelNode | None:
     """Filter(Correlate(R, S), p) = Correlate(Filter(R, p), S), where p reads only R
@@ -121,15 +139,50 @@ def filter_correlate(rel: Filter) -> RelNode | None:
     return _transposed(rel)
 
 
+def _filtered(side: RelNode, terms: list[RexNode]) -> RelNode:
+    """A field that a join padded may be NOT NULL below it."""
+    return construct.filter(side, [substitute(term, fields_of(side)) for term in terms])
+
+
 def _placed(join: Join, above: Filter | None, kind: JoinKind) -> RelNode | None:
-    on, terms = conjuncts(join.condition), conjuncts(above.condition) if above else []
+    on = conjuncts(join.condition)
+    terms = list(map(null_safe_equality, conjuncts(above.condition))) if above else []
     placed = into_join(join, on, terms, kind)
+    if kind != "left_mark":  # Its mark tells UNKNOWN from FALSE.
+        regrouped = into_join(join, _regrouped(placed.on, join.left.width), [], kind)
+        if regrouped.left or regrouped.right:
+            lefts, rights = placed.left + regrouped.left, placed.right + regrouped.right
+            placed = placed._replace(left=lefts, right=rights, on=regrouped.on)
     if (placed.on, placed.above, kind) == (on, terms, join.kind):
         return None
-    left, right = map(construct.filter, join.inputs, (placed.left, placed.right))
-    joined = Join(left, right, and_(placed.on), kind, join.variable)
+    left, right = _filtered(join.left, placed.left), _filtered(join.right, placed.right)
+    fields = [ref for side in construct.join_fields(left, right) for ref in side]
+    condition = substitute(and_(placed.on), fields)
+    joined = join.replace(left=left, right=right, condition=condition, kind=kind)
     same_types = construct.convert(joined, join.row_type, rename=False)
     return construct.filter(same_types, placed.above, above.variable if above else None)
+
+
+def _regrouped(terms: list[RexNode], left_width: int) -> list[RexNode]:
+    """`r1 = s AND r2 = s` as `r1 = r2 AND r1 = s`, of which the first is a filter on one side."""
+    if any(term.flags & FALLIBLE for term in terms):
+        return terms
+    classes: list[list[RexNode]] = []
+    others = []
+    for term in terms:
+        refs = term.operands
+        is_plain = is_call(term, EQUALS) and all(isinstance(x, RexInputRef) for x in refs)
+        if is_plain and compares_as_is(*refs) and refs[0] is not refs[1]:
+            touched = [each for each in classes if any(ref in each for ref in refs)]
+            united = dict.fromkeys([*(ref for each in touched for ref in each), *refs])
+            classes = [*(each for each in classes if each not in touched), list(united)]
+        else:
+            others.append(term)
+    for members in classes:
+        sides = [[x for x in members if side_of(x, left_width) == s] for s in ("left", "right")]
+        others += [equals(side[0], ref) for side in sides for ref in side[1:]]
+        others += [equals(sides[0][0], sides[1][0])] if all(sides) else []
+    return others
 
 
 @rule(Filter, Join)
@@ -173,29 +226,3 @@ def join_condition_push(rel: Join) -> RelNode | None:
         Scan(dept)
     """
     return _placed(rel, None, rel.kind)
-
-
-@rule(Join)
-def join_push_transitive_predicates(rel: Join) -> RelNode | None:
-    """R ⋈(a = b) S = R ⋈(a = b) Filter(S, p(b)), where p(a) holds in R; and the other way round
-
-    >>> show("SELECT * FROM (SELECT * FROM dept WHERE id > 1) d JOIN emp ON d.id = dept")
-    Join(condition=[=($0, $4)], joinType=[inner])
-      Filter(condition=[>($0, 1)])
-        Scan(dept)
-      Filter(condition=[>($1, 1)])
-        Scan(emp)
-    """
-    pairs = equal_fields(rel)
-    lefts = transferred([(b, a) for a, b in pairs], rel.right, [], rel.left)
-    rights = transferred(pairs, rel.left, [], rel.right)
-    left = _narrowed(rel.left, lefts if rel.kind in NARROWS_LEFT else [])
-    right = _narrowed(rel.right, rights if rel.kind in NARROWS_RIGHT else [])
-    return rel.with_inputs([left, right])
-
-
-def _narrowed(rel: RelNode, terms: list[RexNode]) -> RelNode:
-    """A filter of those terms that are not known to hold, which the rule would add for ever."""
-    if not terms or Simplifier(predicates(rel)).simplify(and_(terms), unknown_as=False) is TRUE:
-        return rel
-    return construct.filter(rel, terms)

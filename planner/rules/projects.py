@@ -7,6 +7,8 @@ from planner.construct.rows import merged_exprs
 from planner.matching import rule
 from planner.nodes import Project, RelNode, fields_of
 
+_NO_VALUES = construct.Settings(simplify_values=False)
+
 
 @rule(Project, Project)
 def project_merge(rel: Project) -> RelNode | None:
@@ -22,10 +24,19 @@ def project_merge(rel: Project) -> RelNode | None:
     """
     below = rel.input
     assert isinstance(below, Project)
+    if _is_left_to_remove(rel, below):
+        return None
     # Sub-queries see the row of the lower Project through `variable`, so it must stay.
     if rel.variable is not None or merged_exprs(rel.exprs, below, construct.STANDARD.bloat) is None:
         return None
-    return construct.project(below, rel.exprs, rel.names, keep_names=False)
+    return construct.project(below, rel.exprs, rel.names, settings=_NO_VALUES, keep_names=False)
+
+
+def _is_left_to_remove(top: Project, below: Project) -> bool:
+    """An identity over any Project, or under a permutation, is for PROJECT_REMOVE."""
+    fields = fields_of(below)
+    permutes = top.width == below.width and set(top.exprs) == set(fields)
+    return top.exprs == fields or (permutes and below.exprs == fields_of(below.input))
 
 
 @rule(Project)

@@ -7,6 +7,7 @@ moves to a later place, or gives way to a later one, only when nothing can fail.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from rex.calls import and_, flatten, is_call, is_not_null, is_null, or_
 from rex.functions.comparison import NEGATED, REVERSED
@@ -15,7 +16,10 @@ from rex.functions.table import Operator
 from rex.nodes import FALLIBLE, FALSE, TRUE, UNKNOWN, VOLATILE, RexCall, RexNode
 from rex.sarg import Sarg
 from rex.search import Search, combine, condition_of, search_of
+from rex.simplify.facts import Facts
 from rex.simplify.nulls import null_rejected
+
+_MAX_TERMS = 16
 
 
 def simplify_connective(op: Operator, terms: list[RexNode], unknown_as: bool | None) -> RexNode:
@@ -25,10 +29,14 @@ def simplify_connective(op: Operator, terms: list[RexNode], unknown_as: bool | N
         is_safe = not any(term.flags & FALLIBLE for term in terms)
         terms = _merge_searches(op, _without_mirrors(terms), unknown_as)
         terms = _absorb(op, _cancel_opposites(op, terms, unknown_as), is_safe)
+        if op is OR or unknown_as is False:
+            narrowed = _given_earlier(op, terms, unknown_as)
+            if narrowed != terms:
+                return simplify_connective(op, narrowed, unknown_as)
         if op is AND and unknown_as is False:
             terms = _settle_null_tests(terms, is_safe)
-        if is_safe:
-            terms.sort(key=_place_in_and if op is AND else _place_in_or)
+        if op is AND and is_safe:
+            terms.sort(key=lambda term: _place_in_and(term, unknown_as))
     return connect(terms)
 
 
@@ -43,12 +51,36 @@ def _without_mirrors(terms: list[RexNode]) -> list[RexNode]:
     return list(kept.values())
 
 
-def _place_in_and(term: RexNode) -> int:
-    return 0 if not isinstance(term, RexCall) else {IS_NOT_NULL: 1, NOT: 2}.get(term.op, 0)
+def _place_in_and(term: RexNode, unknown_as: bool | None) -> int:
+    return 2 if is_call(term, NOT) else is_call(term, IS_NOT_NULL) and unknown_as is False
 
 
-def _place_in_or(term: RexNode) -> bool:
-    return not is_call(term, IS_NULL)
+def null_tests_first(options: Sequence[RexNode]) -> Sequence[RexNode]:
+    if any(option.flags & FALLIBLE for option in options):
+        return options
+    return sorted(options, key=lambda option: not is_call(option, IS_NULL))
+
+
+def _given_earlier(op: Operator, terms: list[RexNode], unknown_as: bool | None) -> list[RexNode]:
+    """`x = 0 OR (x <> 0 AND y)` is `x = 0 OR y`: a term matters only if no earlier one decides."""
+    inner = OR if op is AND else AND
+    if len(terms) > _MAX_TERMS or not any(is_call(term, inner) for term in terms[1:]):
+        return terms
+    facts, narrowed = Facts(()), []
+    for term in terms:
+        # AND goes on after an UNKNOWN, so a guard in a later term is still needed.
+        if facts.values and is_call(term, inner) and (op is OR or not term.flags & FALLIBLE):
+            parts = list(map(facts.decide, term.operands))
+            if tuple(parts) != term.operands:
+                term = simplify_connective(inner, parts, unknown_as)
+        narrowed.append(term)
+        if not term.flags & VOLATILE and (search := search_of(term)):
+            # After an option that was UNKNOWN, the operand may still be NULL.
+            if op is AND:
+                facts.learn(term)
+            elif not term.type.nullable:
+                facts.learn(condition_of(search._replace(sarg=~search.sarg)))
+    return narrowed
 
 
 def plainest(search: Search, unknown_as: bool | None) -> RexNode:

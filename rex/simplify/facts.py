@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from rex import types
 from rex.calls import flatten, not_
 from rex.functions.comparison import NEGATED, REVERSED
 from rex.functions.logic import AND, IS_NOT_NULL, IS_NULL, NOT
-from rex.nodes import FALSE, TRUE, VOLATILE, RexCall, RexNode
+from rex.literals import null, retyped
+from rex.nodes import FALSE, TRUE, VOLATILE, RexCall, RexLiteral, RexNode
 from rex.sarg import Sarg
 from rex.search import Search, combine, condition_of, search_of
 from rex.simplify.nulls import null_rejected
@@ -22,9 +24,9 @@ class Facts:
         self.values: dict[RexNode, Search] = {}
         for condition in flatten(AND, conditions):
             if not condition.flags & VOLATILE:
-                self._learn(condition)
+                self.learn(condition)
 
-    def _learn(self, condition: RexNode) -> None:
+    def learn(self, condition: RexNode) -> None:
         self.not_null.update(null_rejected(condition))
         self.truths[condition] = TRUE
         if not isinstance(condition, RexCall):
@@ -40,6 +42,19 @@ class Facts:
             search = search._replace(sarg=Sarg(search.sarg.ranges, bool(search.sarg.null_as)))
             earlier = self.values.get(search.operand)
             self.values[search.operand] = combine([earlier, search], True) if earlier else search
+
+    def constants(self) -> dict[RexNode, RexNode]:
+        """The expressions that can have only one value, and that value."""
+        found: dict[RexNode, RexNode] = {}
+        for operand, (_, sarg, type) in self.values.items():
+            if sarg.null_as and not sarg.ranges and operand.type.nullable:
+                found[operand] = null(operand.type)
+            # 0.0 equals -0.0.
+            elif not sarg.null_as and sarg.points and operand.type.name not in types.APPROXIMATE:
+                value, *others = sarg.points
+                if not others and (constant := retyped(RexLiteral(value, type), operand.type)):
+                    found[operand] = constant
+        return found
 
     def decide(self, condition: RexNode) -> RexNode:
         """TRUE or FALSE if the facts settle it; else the condition, less what they rule out."""

@@ -18,6 +18,7 @@ from rex.functions.comparison import (
     SEARCH,
 )
 from rex.functions.conversion import CAST
+from rex.functions.logic import CASE
 from rex.functions.table import Operator
 from rex.literals import converted
 from rex.nodes import (
@@ -35,6 +36,14 @@ from rex.simplify.connectives import plainest
 
 #: What the caller does with UNKNOWN: a filter takes it as FALSE. None keeps it apart.
 UnknownAs = bool | None
+
+
+def with_case_values(case: RexCall, change: Callable[[RexNode], RexNode]) -> RexCall:
+    """A BOOLEAN CASE with the same conditions, and a test made from each value."""
+    operands = list(case.operands)
+    for i in [*range(1, len(operands), 2), -1]:
+        operands[i] = change(operands[i])
+    return predicate(CASE, *operands)
 
 
 def _comparison(call: RexCall, _: UnknownAs) -> RexNode | None:
@@ -112,9 +121,16 @@ def _sign(call: RexCall, _: UnknownAs) -> RexNode | None:
 def _like(call: RexCall, _: UnknownAs) -> RexNode | None:
     """Any text matches '%'."""
     match call.operands:
-        case text, RexLiteral("%"):
+        case text, RexLiteral(str(pattern)) if set(pattern) == {"%"}:
             return or_([UNKNOWN, is_not_null(text)])
     return None
+
+
+def _idempotent(call: RexCall, _: UnknownAs) -> RexNode | None:
+    """`ABS(ABS(x))` is `ABS(x)`."""
+    inner, *others = call.operands
+    repeats = is_call(inner, call.op) and len(inner.operands) == 1 and not others
+    return inner if repeats and inner.type is call.type else None
 
 
 #: By operator or by name. Each gives None if it has nothing better.
@@ -126,4 +142,5 @@ REWRITES: dict[Operator | str, Callable[[RexCall, UnknownAs], RexNode | None]] =
     SEARCH: _search,
     CAST: _cast,
     "LIKE": _like,
+    **dict.fromkeys(("ABS", "CEIL", "FLOOR"), _idempotent),
 }

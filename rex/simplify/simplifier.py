@@ -42,9 +42,9 @@ from rex.nodes import (
     RexNode,
 )
 from rex.search import search_of
-from rex.simplify.connectives import plainest, simplify_connective
+from rex.simplify.connectives import null_tests_first, plainest, simplify_connective
 from rex.simplify.facts import Facts
-from rex.simplify.identities import REWRITES, UnknownAs
+from rex.simplify.identities import REWRITES, UnknownAs, with_case_values
 from rex.simplify.nulls import strict_operands
 
 # Logic is pushed through a call only up to this depth, which bounds the recursion.
@@ -109,7 +109,9 @@ class Simplifier:
         if not isinstance(expr, RexCall):
             return expr
         constants = [x for x in operands if isinstance(x, RexLiteral)]
-        if any(x.value is None and x in strict_operands(expr) for x in constants):
+        # A function of constants alone is left for `fold`.
+        is_open = self._fold or expr.op in REWRITES or len(constants) < len(operands)
+        if is_open and any(x.value is None and x in strict_operands(expr) for x in constants):
             return null(expr.type)
         is_test = expr.type.name == "BOOLEAN" and expr.op in REWRITES
         if len(constants) == len(operands) and (self._fold or is_test):
@@ -121,10 +123,13 @@ class Simplifier:
         return expr
 
     def _connective(self, call: RexCall, unknown_as: UnknownAs) -> RexNode:
-        terms = [self._part(term, unknown_as) for term in call.operands]
+        written = null_tests_first(call.operands) if call.op is OR else call.operands
+        terms = [self._part(term, unknown_as) for term in written]
         return simplify_connective(call.op, terms, unknown_as)
 
     def _not(self, call: RexCall, unknown_as: UnknownAs) -> RexNode:
+        if is_call(case := call.operands[0], CASE) and case.depth <= _PUSH_DEPTH:
+            return self._part(with_case_values(case, lambda x: not_(_boolean(x))), unknown_as)
         operand = self._part(call.operands[0], None if unknown_as is None else not unknown_as)
         if isinstance(operand, RexLiteral):
             return UNKNOWN if operand.value is None else FALSE if operand.value else TRUE
@@ -194,7 +199,9 @@ class Simplifier:
             operand = self._visit(operand, None)
             if not (isinstance(operand, RexLiteral) and operand.value is None):
                 kept[operand] = None
-            if not operand.type.nullable or (self._facts and operand in self._facts.not_null):
+            # An operand that is only known to have a value would make the type nullable.
+            is_known = self._facts and operand in self._facts.not_null and call.type.nullable
+            if is_known or not operand.type.nullable:
                 break
         if len(kept) > 1:
             return RexCall(COALESCE, tuple(kept), call.type)

@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from planner import HepPlanner, rules
+from planner.hep import Phase
 from planner.pipeline import DEFAULT
 
 CASE = re.compile(r"^((?:#.*\n)+)(.+)\n((?:.+\n)+?)----\n((?:.+\n)*)", re.MULTILINE)
@@ -33,9 +34,9 @@ def brief(plan):
     )
 
 
-def fired(plan, *each, mq=None):
+def fired(plan, *each, mq=None, limit=None):
     for rule in each:
-        before, plan = plan, HepPlanner([rule], check=True).optimize(plan, mq)
+        before, plan = plan, HepPlanner(Phase([rule], limit=limit), check=True).optimize(plan, mq)
         assert plan != before, f"{rule} did not fire on\n{plan}"
     return plan
 
@@ -66,11 +67,12 @@ def test_case(path, reason, command, query, expected, company, check_rows, mq, r
 
 @pytest.mark.parametrize("rule", rules.all_rules().values(), ids=str)
 def test_example(rule, company, check_rows, mq):
-    def show(sql, after=""):
+    def show(sql, after="", limit=None):
         """Prints what the rule makes of a query, once the rules named in `after` have fired."""
+        sql, _, judged = sql.partition("-- same as")
         before = fired(company.plan(sql), *(getattr(rules, name) for name in after.split()))
-        result = fired(before, rule, mq=mq)
-        check_rows(sql, before, result)
+        result = fired(before, rule, mq=mq, limit=limit)
+        check_rows(judged or sql, before, result)
         print(brief(result))
 
     example = doctest.DocTestParser().get_doctest(rule.doc, {"show": show}, rule.name, None, 0)

@@ -11,6 +11,8 @@ from collections import Counter
 
 import pytest
 
+from planner import HepPlanner, rules
+from planner.hep import Phase
 from planner.pipeline import DEFAULT
 from relbuilder import connect
 
@@ -172,3 +174,21 @@ def check(seed, ours, theirs):
 @pytest.mark.parametrize("seed", range(100))
 def test_rows_are_those_of_sqlite(seed, databases):
     check(seed, *databases)
+
+
+def check_named_rules(seed, ours, theirs):
+    """Applies rules picked at random, a few times each, and compares the rows as it goes."""
+    sql, chance = Writer(seed).statement(), random.Random(seed)
+    expected, plan, fired = Counter(theirs.execute(sql).fetchall()), ours.plan(sql), []
+    for _ in range(4):
+        for rule in chance.sample(list(rules.all_rules().values()), 60):
+            before, plan = plan, HepPlanner(Phase([rule], limit=2), check=True).optimize(plan)
+            fired += [rule] * (plan is not before)
+        rows = ours.execute(plan, optimize=False).fetchall()
+        assert Counter(rows) == expected, (sql, fired)
+
+
+@pytest.mark.skipif(sqlite3.sqlite_version_info < (3, 39), reason="SQLite lacks FULL JOIN")
+@pytest.mark.parametrize("seed", range(40))
+def test_named_rules_keep_the_rows(seed, databases):
+    check_named_rules(seed, *databases)
