@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from relbuilder.builder import col as col
     from relbuilder.builder import lit as lit
     from relbuilder.connection import *  # noqa: F403
+    from relbuilder.counterexamples import check_rule as check_rule
+    from relbuilder.counterexamples import counterexample as counterexample
     from relbuilder.plan_json import to_json as to_json
     from relbuilder.python_writer import to_python as to_python
     from rex.errors import DatabaseError as DatabaseError
@@ -33,6 +35,7 @@ _HOMES = {
     "relbuilder.connection": "connect Connection Cursor Date Time Timestamp Binary DateFromTicks "
     "TimeFromTicks TimestampFromTicks STRING BINARY NUMBER DATETIME ROWID",
     "relbuilder.plan_json": "to_json",
+    "relbuilder.counterexamples": "counterexample check_rule",
     "planner.nodes": "RelNode",
     "relbuilder.python_writer": "to_python",
     "rex.errors": "Warning Error InterfaceError DatabaseError DataError OperationalError "

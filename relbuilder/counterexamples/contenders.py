@@ -1,0 +1,105 @@
+"""A plan, compiled once for the Python engine, to be run on thousands of small databases."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from planner import nodes
+from planner.metadata.query import MetadataQuery
+from planner.nodes import Calc, Filter, Project, RelNode, TableModify
+from planner.ordering import with_order_fields
+from planner.pipeline import prepare
+from planner.tables import ScannableTable, TableDescription
+from relbuilder.counterexamples.databases import Database, Row
+from relbuilder.engines.duckdb import DuckDBToEnumerableConverter, EnumerableToDuckDBConverter
+from relbuilder.engines.execution import Run
+from relbuilder.engines.executor import Executor
+from relbuilder.engines.measuring import Meter
+from relbuilder.engines.python import Program
+from rex.errors import Error, NotSupportedError, ProgrammingError
+from rex.nodes import TRUE
+from rex.types import RelDataType
+from rex.values import Context
+
+#: A run ends when one operator has given this many rows, as a recursion over a cycle would.
+MAX_ROWS = 3_000
+
+
+class TooManyRows(Error):
+    """A run was cut short, and says nothing."""
+
+
+class Runnable(NamedTuple):
+    """A logical plan with no sub-queries. Its fields past `row_type`'s are its sort keys."""
+
+    plan: RelNode
+    row_type: RelDataType
+
+
+def runnable(plan: RelNode) -> Runnable:
+    if not isinstance(plan, RelNode):
+        hint = "make one with db.plan(sql), or with a builder's build()"
+        raise ProgrammingError(f"expected a plan, not a {type(plan).__name__}", hint)
+    if isinstance(plan, TableModify):
+        raise NotSupportedError("only queries can be compared", "compare the inputs of the writes")
+    return Runnable(prepare(with_order_fields(plan.transform(_logical))[0]), plan.row_type)
+
+
+def _logical(rel: RelNode) -> RelNode:
+    match rel:
+        case DuckDBToEnumerableConverter() | EnumerableToDuckDBConverter():
+            return rel.input
+        case Calc(input, exprs, names, condition):
+            return Project(input if condition is TRUE else Filter(input, condition), exprs, names)
+    kind = next(x for x in type(rel).__mro__ if x.__module__.startswith(nodes.__name__))
+    is_physical = rel.convention in ("Enumerable", "DuckDB") and kind is not RelNode
+    return kind(*rel.field_values()) if is_physical else rel
+
+
+class _Rows(ScannableTable):
+    def __init__(self, description: TableDescription, rows: list[Row]) -> None:
+        self._description, self._rows = description, rows
+
+    @property
+    def row_type(self) -> RelDataType:
+        return self._description.row_type
+
+    def scan(self) -> list[Row]:
+        return self._rows
+
+
+class _Counter(list[int]):
+    def __setitem__(self, index: Any, count: Any) -> None:
+        if count > MAX_ROWS:
+            raise TooManyRows(f"an operator gave more than {MAX_ROWS:,} rows")
+        list.__setitem__(self, index, count)
+
+
+class _Limiter(Meter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.counters: list[_Counter] = []
+
+    def counter(self, rel: RelNode) -> list[int]:
+        self.counters.append(_Counter([0]))
+        return self.counters[-1]
+
+
+class Contender:
+    """Runs a plan that has no sub-queries, and counts the rows of each of its operators."""
+
+    def __init__(self, plan: RelNode, context: Context) -> None:
+        self._context, self._limiter = context, _Limiter()
+        executor = Executor("python", lambda table: _Rows(table, []))
+        physical = executor.physical(plan, MetadataQuery())
+        self._program = Program(physical, executor.prepare, self._limiter)
+
+    def rows(self, database: Database) -> list[Row]:
+        for counter in self._limiter.counters:
+            list.__setitem__(counter, 0, 0)
+        run = Run(self._context, lambda table: _Rows(table, database[table.name]))
+        return list(self._program(run).rows())
+
+    def counts(self) -> list[int]:
+        """How many rows each operator gave in the last run."""
+        return [counter[0] for counter in self._limiter.counters]

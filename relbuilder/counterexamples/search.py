@@ -1,0 +1,89 @@
+"""The search: vary databases, and keep those that take the plans somewhere new."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from random import Random
+from typing import Any
+
+from planner.nodes import RelNode
+from relbuilder.connection import parameters as binding
+from relbuilder.counterexamples.changes import Changes
+from relbuilder.counterexamples.contenders import runnable
+from relbuilder.counterexamples.databases import Database, size, tables_of
+from relbuilder.counterexamples.judging import Judge
+from relbuilder.counterexamples.report import Counterexample
+from relbuilder.counterexamples.shrinking import shrunk
+from rex.compiler import new_context
+
+STEPS = 5_000
+# Trying a database costs one step, and one more for this many operators and rows in its runs.
+_WORK_PER_STEP = 200
+
+
+def counterexample(
+    a: RelNode,
+    b: RelNode,
+    *,
+    seed: int = 0,
+    steps: int = STEPS,
+    parameters: Sequence[Any] = (),
+    errors: bool = False,
+) -> Counterexample | None:
+    """A small database on which two plans, logical or physical, give different rows.
+
+    None means that none was found within `steps`, and is no proof that the plans are equal. Rows
+    are compared as bags, and in order if both plans have one. A database on which a plan raises a
+    DataError is passed over; but with `errors`, it counts if `b` fails and `a` does not.
+
+    >>> from relbuilder.sample import connect_sample
+    >>> db = connect_sample()
+    >>> a, b = (db.plan(f"SELECT name FROM author WHERE born {op} 1950") for op in (">", ">="))
+    >>> counterexample(a, b).tables
+    {'author': [(1, 'a', 'a', 1950)]}
+    """
+    sides = runnable(a), runnable(b)
+    tables = tables_of([a, b])
+    if sides[0] == sides[1]:
+        return None
+    declared = max(map(binding.declared_in, (a, b)), key=len)
+    context = new_context(binding.fitted(binding.typed(parameters)[0], declared))
+    judge, random = Judge(*sides, context, errors), Random(seed)
+    changes = Changes([side.plan for side in sides], tables, context, random)
+    found = _search(judge, changes, random, steps if tables else 1)
+    if found is None:
+        return None
+    found = shrunk(found, tables, judge.differ)
+    first, second = judge.answers(found)
+    rows = {tables[name]: found[name] for name in tables}
+    return Counterexample(rows, (first, second), (a.row_type.names, b.row_type.names))
+
+
+def _search(judge: Judge, changes: Changes, random: Random, steps: float) -> Database | None:
+    # Databases are of one kind if each operator gives none, one, two or more rows on both.
+    kinds: list[bytes] = []
+    kept: dict[bytes, Database] = {}
+
+    def parent() -> Database:
+        rivals = random.choices(kinds, k=random.choice((1, 3, 8, 20)))
+        return kept[min(rivals, key=lambda kind: (kind.count(0), size(kept[kind])))]
+
+    database = changes.empty()
+    while steps > 0:
+        if judge.differ(database):
+            return database
+        counts = judge.counts()
+        steps -= 1 + (len(counts) + sum(counts) + size(database)) / _WORK_PER_STEP
+        kind = bytes([min(count, 3) for count in counts])
+        if kind not in kept:
+            kinds.append(kind)
+        if kind not in kept or size(database) <= size(kept[kind]):
+            kept[kind] = database
+        chance = random.random()
+        if chance < 0.15 or len(kinds) == 1:
+            steps -= 1 + len(counts) / 10
+            database = changes.with_witness(parent() if chance < 0.06 else changes.empty())
+            database = changes.of(database) if random.random() < 0.3 else database
+        else:
+            database = changes.of(parent())
+    return None
