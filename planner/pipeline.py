@@ -17,7 +17,7 @@ from planner.passes.join_order import avoid_cross_products, order_joins
 from planner.passes.sub_queries import remove_sub_queries
 from planner.passes.trimming import trim_fields
 from planner.passes.windows import windows_as_projects
-from planner.rules import aggregates, empty, projects, sets, sideways, sorts, values
+from planner.rules import aggregates, empty, projects, sets, sideways, sort_pushing, sorts, values
 from planner.sharing import fenced, unfenced
 from planner.tracing import Step, check_rewrite, fault
 from rex.errors import ProgrammingError, unknown_name
@@ -161,9 +161,9 @@ SIMPLIFY = Phase(
         sorts.sort_remove_duplicate_keys,
         sorts.sort_remove_unseen,
         sorts.limit_merge,
-        sorts.limit_project_transpose,
-        sorts.sort_union_transpose,
-        sorts.sort_join_transpose,
+        sort_pushing.limit_project_transpose,
+        sort_pushing.limit_union_transpose,
+        sort_pushing.limit_join_transpose,
         sideways.join_reduce_aggregate,
     ]
 )

@@ -84,6 +84,10 @@ def call_over(each: RexAggregate, exprs: Sequence[RexNode] | Mapping[int, RexNod
     return each.with_operands(tuple(substitute(x, exprs) for x in each.operands))
 
 
+def calls_over(calls: Iterable[RexAggregate], exprs: Sequence[RexNode]) -> list[RexAggregate]:
+    return [call_over(each, exprs) for each in calls]
+
+
 def key_refs(grouped: RelNode, keys: Sequence[int]) -> dict[int, RexNode]:
     """For each of the fields by which a relation was grouped, the field that holds it now."""
     return dict(zip(keys, fields_of(grouped), strict=False))

@@ -13,7 +13,7 @@ from planner.nodes.joins import keeps_right, pads_left, pads_right
 from planner.sharing import Shared
 from rex import types
 from rex.calls import conjuncts, is_call
-from rex.fields import field_set, first_fields, ordinals, positions
+from rex.fields import field_set, fields_used, first_fields, ordinals, positions
 from rex.functions.comparison import EQUALS, IS_NOT_DISTINCT_FROM
 from rex.functions.logic import IS_NULL
 from rex.nodes import SUB_QUERY, VOLATILE, WINDOW, RexInputRef, RexNode
@@ -41,6 +41,9 @@ def determined(rel: RelNode, fields: int) -> int:
 
 def determines_row(rel: RelNode, fields: int) -> bool:
     """As `is_unique`, and it also sees the parts of a key that a filter or a join has fixed."""
+    if isinstance(rel, Project) and not is_unique(rel, fields):  # It may have dropped such a part.
+        exprs = (rel.exprs[field] for field in ordinals(determined(rel, fields)))
+        rel, fields = rel.input, fields_used(x for x in exprs if isinstance(x, RexInputRef))
     return is_unique(rel, fields) or (
         bool(unique_keys(rel)) and is_unique(rel, determined(rel, fields))
     )

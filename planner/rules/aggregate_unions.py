@@ -8,9 +8,21 @@ from planner import construct, partials
 from planner.matching import rule
 from planner.metadata.dependencies import determines_row
 from planner.nodes import Aggregate, RelNode, Union, fields_of
-from planner.regrouping import LAYERED, aggregated, call_over, rolled_up
+from planner.regrouping import (
+    LAYERED,
+    Keys,
+    aggregated,
+    call_over,
+    grouping_value,
+    indexes,
+    key_refs,
+    layer,
+    rolled_up,
+)
 from rex.fields import field_set
-from rex.nodes import VOLATILE
+from rex.functions.aggregates import GROUPING
+from rex.literals import null
+from rex.nodes import VOLATILE, RexLiteral
 
 
 @rule(Aggregate, Union)
@@ -118,5 +130,19 @@ def aggregate_grouping_sets_to_union(rel: Aggregate) -> RelNode | None:
     # Each set must see the same rows.
     if not rel.sets or rel.flags & VOLATILE:
         return None
-    parts = (aggregated(rel.input, rel.keys, rel.calls, rel.names, [keys]) for keys in rel.sets)
-    return Union(tuple(parts), True)
+    return Union(tuple(_for_one_set(rel, members) for members in rel.sets), True)
+
+
+def _for_one_set(rel: Aggregate, members: Keys) -> RelNode:
+    named = {
+        x: name for x, name in zip(rel.calls, rel.names, strict=True) if x.function is not GROUPING
+    }
+    part = aggregated(rel.input, members, list(named), list(named.values()))
+    keys = key_refs(part, members)
+    results = dict(zip(named, fields_of(part)[len(members) :], strict=True))
+    exprs = [keys.get(key) or null(rel.input.row_type.types[key]) for key in rel.keys]
+    exprs += (
+        results.get(each) or RexLiteral(grouping_value(indexes(each.arguments), members), each.type)
+        for each in rel.calls
+    )
+    return layer(part, exprs, rel.row_type.names)

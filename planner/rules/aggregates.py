@@ -4,26 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from planner import construct
+from planner import construct, partials
 from planner.conditions import swapped
 from planner.matching import rule
 from planner.metadata.bounds import max_rows, min_rows
 from planner.metadata.dependencies import determines_row
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Join, Project, RelNode, fields_of
-from rex import types
-from rex.calls import and_, is_not_null
-from rex.casts import cast, cast_exactly
-from rex.fields import field_set, fields_used, first_fields, ordinals, positions, remap, substitute
-from rex.functions.aggregates import ANY_VALUE, COUNT, GROUPING, LITERAL_AGG, MAX, MIN, SUM, SUM0
-from rex.functions.logic import CASE
-from rex.literals import converted, literal, null
-from rex.nodes import SUB_QUERY, TRUE, VOLATILE, RexAggregate, RexCall, RexInputRef, RexNode
+from planner.regrouping import calls_over, fields_read, layer
+from rex.fields import field_set, fields_used, first_fields, ordinals, positions, remap
+from rex.nodes import SUB_QUERY, VOLATILE, RexAggregate, RexInputRef
 
 #: How many times fewer rows an early grouping must give, to be worth its cost.
 _LEAST_REDUCTION = 5
-_KEEP_ONE_VALUE = {"SINGLE_VALUE", "BIT_AND", "BIT_OR", "BIT_XOR"}
-_PARTIALS = {COUNT: SUM0, SUM: SUM, SUM0: SUM0, MIN: MIN, MAX: MAX, ANY_VALUE: ANY_VALUE}
 
 
 def regrouped(
@@ -32,8 +25,11 @@ def regrouped(
     """`rel` over another input, which has its keys in the fields `keys`, in any order."""
     places = positions(sorted(set(keys)))
     moved = dict(zip(rel.keys, keys, strict=True))
-    sets = rel.sets and tuple(tuple(sorted(moved[key] for key in each)) for each in rel.sets)
-    result = rel.replace(input=input, keys=tuple(places), calls=tuple(calls), sets=sets)
+    sets = [tuple(sorted(moved[key] for key in each)) for each in rel.sets or ()]
+    sets.sort(key=lambda members: (*members, input.width))
+    result = rel.replace(
+        input=input, keys=tuple(places), calls=tuple(calls), sets=tuple(sets) or None
+    )
     fields = [*(places[key] for key in keys), *range(len(places), result.width)]
     return result if fields == list(range(result.width)) else construct.select(result, fields)
 
@@ -48,20 +44,14 @@ def aggregate_project_merge(rel: Aggregate) -> RelNode | None:
     """
     project = rel.input
     assert isinstance(project, Project)
-    read = [project.exprs[i] for i in ordinals(field_set(rel.keys) | fields_used(rel.calls))]
+    read = [project.exprs[i] for i in ordinals(fields_read(rel))]
     if not all(isinstance(expr, RexInputRef) for expr in read):
         return None
     keys = [project.exprs[key].refs.bit_length() - 1 for key in rel.keys]
     # Of two copies of a field, a grouping set may have one and make the other NULL.
     if rel.sets and len(set(keys)) < len(keys):
         return None
-    return regrouped(rel, project.input, keys, _over(rel.calls, project.exprs))
-
-
-def _over(calls: Sequence[RexAggregate], exprs: Sequence[RexNode]) -> list[RexAggregate]:
-    return [
-        each.with_operands(tuple(substitute(x, exprs) for x in each.operands)) for each in calls
-    ]
+    return regrouped(rel, project.input, keys, calls_over(rel.calls, project.exprs))
 
 
 @rule(Aggregate)
@@ -69,7 +59,7 @@ def aggregate_remove(rel: Aggregate) -> RelNode | None:
     """Aggregate(R, keys, calls) = Project(R, keys, each call of one row), where keys are unique
 
     >>> show("SELECT id, MAX(sal) AS top, COUNT(*) AS n FROM emp GROUP BY id")
-    Project(id=[$0], top=[$3], n=[1:BIGINT])
+    Project(id=[$0], sal=[$3], $f2=[1:BIGINT])
       Scan(emp)
     """
     input = rel.input
@@ -77,28 +67,11 @@ def aggregate_remove(rel: Aggregate) -> RelNode | None:
         is_unique = not rel.sets and determines_row(input, field_set(rel.keys))
     else:  # It gives a row even for none.
         is_unique = min_rows(input) == 1 == max_rows(input)
-    results = [x for x in map(_of_one_row, rel.calls if is_unique else ()) if x]
+    results = [x for x in map(partials.of_one_row, rel.calls if is_unique else ()) if x]
     if not is_unique or len(results) < len(rel.calls):
         return None
     exprs = [*(fields_of(input)[key] for key in rel.keys), *results]
-    return construct.project(input, exprs, rel.row_type.names)
-
-
-def _of_one_row(each: RexAggregate) -> RexNode | None:
-    if each.function in (GROUPING, LITERAL_AGG):
-        return cast_exactly(
-            literal(0) if each.function is GROUPING else each.arguments[0], each.type
-        )
-    if each.function not in _PARTIALS and each.function.name not in _KEEP_ONE_VALUE:
-        return None
-    tests, otherwise = [each.filter or TRUE], null(each.type)
-    if each.function in (COUNT, SUM0):
-        tests += (is_not_null(x) for x in each.arguments if x.type.nullable)
-        otherwise = converted(literal(0), each.type) or otherwise
-    result = cast(literal(1) if each.function is COUNT else each.arguments[0], each.type)
-    if and_(tests) is not TRUE:
-        result = RexCall(CASE, (and_(tests), result, otherwise), each.type)
-    return cast_exactly(result, each.type)
+    return layer(input, exprs)
 
 
 @rule(Aggregate, Join)
@@ -113,12 +86,14 @@ def aggregate_join_remove(rel: Aggregate) -> RelNode | None:
     assert isinstance(join, Join)
     if not all(each.distinct or each.function.ignores_duplicates for each in rel.calls):
         return None
-    read, width = field_set(rel.keys) | fields_used(rel.calls), join.left.width
+    read, width = fields_read(rel), join.left.width
     if join.kind == "left" and not read >> width:
         result: RelNode = rel.with_inputs([join.left])
     elif join.kind == "right" and not read & first_fields(width):
         refs = [*fields_of(join.left), *fields_of(join.right)]
-        result = regrouped(rel, join.right, [k - width for k in rel.keys], _over(rel.calls, refs))
+        result = regrouped(
+            rel, join.right, [k - width for k in rel.keys], calls_over(rel.calls, refs)
+        )
     else:
         return None
     return result if rel.calls else aggregate_remove(result) or result
@@ -189,19 +164,15 @@ def aggregate_below_project_join(rel: Aggregate, mq: MetadataQuery) -> RelNode |
 
 
 def _splits(each: RexAggregate) -> bool:
-    if each.function not in _PARTIALS or each.distinct or each.distinct_keys or each.order:
-        return False
     # A partial sum must not overflow for a group that the join would have dropped.
-    return each.function not in (SUM, SUM0) or (
-        each.type.name in types.APPROXIMATE or each.type.digits >= each.arguments[0].type.digits + 9
-    )
+    return bool(partials.combiner(each)) and not partials.may_overflow(each)
 
 
 def _left_grouped(
     rel: Aggregate, join: Join, refs: Sequence[RexInputRef], mq: MetadataQuery
 ) -> RelNode | None:
     """`refs` has the field of `join` for each field of the Aggregate's input."""
-    left, calls = join.left, _over(rel.calls, refs)
+    left, calls = join.left, calls_over(rel.calls, refs)
     keys, own = [refs[key].index for key in rel.keys], first_fields(left.width)
     groups = ordinals((field_set(keys) | join.condition.refs) & own)
     # A padded row has no partial result, but COUNT(*) must count it.
@@ -212,13 +183,9 @@ def _left_grouped(
     saved = min(mq.row_count(left), mq.row_count(join) * 2)
     if mq.distinct_count(left, groups) * _LEAST_REDUCTION > saved:
         return None
-    early = Aggregate(left, tuple(groups), tuple(_over(calls, fields_of(left))), rel.names)
+    early = Aggregate(left, tuple(groups), tuple(calls_over(calls, fields_of(left))), rel.names)
     rights = range(left.width, join.width)
     places = positions(groups) | {old: new for new, old in enumerate(rights, early.width)}
     joined = Join(early, join.right, remap(join.condition, places), join.kind)
-    partials = fields_of(joined)[len(groups) : early.width]
-    combined = [
-        RexAggregate(_PARTIALS[each.function], (partial,), each.type)
-        for each, partial in zip(calls, partials, strict=True)
-    ]
+    combined = list(map(partials.combined, calls, fields_of(joined)[len(groups) :]))
     return regrouped(rel, joined, [places[key] for key in keys], combined)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from planner import construct
-from planner.matching import Kind, Rule, rule
+from planner.matching import Rule, rule
 from planner.nodes import (
     Aggregate,
+    Calc,
     Correlate,
     Filter,
     Intersect,
@@ -19,25 +18,27 @@ from planner.nodes import (
     Sort,
     Union,
     Values,
+    Window,
     fields_of,
 )
 from planner.nodes.joins import pads_left, pads_right
-from rex.casts import cast_exactly
+from planner.regrouping import LAYERED, aggregated, in_place_of
 from rex.literals import null
-from rex.nodes import FALSE, RexLiteral, RexNode
+from rex.nodes import FALSE, TRUE, RexLiteral
 
 
 def is_empty(rel: RelNode) -> bool:
     return isinstance(rel, Values) and not rel.rows
 
 
-def passes_on_emptiness(name: str, kind: Kind, example: str) -> Rule:
+def passes_on_emptiness(name: str, kind: type[RelNode], *example: str) -> Rule:
     """The rule for a kind of operator that gives no rows if its first input has none."""
 
     def prune(rel: RelNode) -> RelNode | None:
         return construct.empty(rel) if is_empty(rel.inputs[0]) else None
 
-    prune.__doc__ = f"Op(∅) = ∅\n\n>>> show({example!r})\nValues(tuples=[[]])"
+    shown = f">>> show({', '.join(map(repr, example))})\nValues(tuples=[[]])"
+    prune.__doc__ = f"{kind.__name__}(∅) = ∅\n\n{shown}"
     return rule(kind, Values, name=name)(prune)
 
 
@@ -49,6 +50,15 @@ prune_empty_filter = passes_on_emptiness(
 )
 prune_empty_sort = passes_on_emptiness(
     "PRUNE_EMPTY_SORT", Sort, "SELECT * FROM emp WHERE FALSE ORDER BY sal"
+)
+prune_empty_calc = passes_on_emptiness(
+    "PRUNE_EMPTY_CALC", Calc, "SELECT sal FROM emp WHERE FALSE", "PROJECT_TO_CALC"
+)
+prune_empty_window = passes_on_emptiness(
+    "PRUNE_EMPTY_WINDOW",
+    Window,
+    "SELECT *, MAX(sal) OVER () FROM emp WHERE FALSE",
+    "PROJECT_TO_LOGICAL_PROJECT_AND_WINDOW",
 )
 prune_empty_correlate_left = passes_on_emptiness(
     "PRUNE_EMPTY_CORRELATE_LEFT",
@@ -79,11 +89,6 @@ def prune_empty_aggregate(rel: Aggregate) -> RelNode | None:
     return construct.empty(rel) if is_empty(rel.input) and () not in rel.grouping_sets else None
 
 
-def _rows_as(rel: RelNode, input: RelNode, exprs: Sequence[RexNode]) -> RelNode:
-    exprs = list(map(cast_exactly, exprs, rel.row_type.types))
-    return construct.project(input, exprs, rel.row_type.names)
-
-
 @rule(Join, Values)
 def prune_empty_join_left(rel: Join) -> RelNode | None:
     """∅ ⋈ S = ∅, or S beside NULLs if the join keeps its rows
@@ -95,7 +100,7 @@ def prune_empty_join_left(rel: Join) -> RelNode | None:
         return None
     if not pads_left(rel.kind):
         return construct.empty(rel)
-    return _rows_as(rel, rel.right, [*map(null, rel.left.row_type.types), *fields_of(rel.right)])
+    return in_place_of(rel, rel.right, [*map(null, rel.left.row_type.types), *fields_of(rel.right)])
 
 
 @rule(Join, RelNode, Values)
@@ -109,10 +114,26 @@ def prune_empty_join_right(rel: Join) -> RelNode | None:
     if not is_empty(rel.right):
         return None
     if pads_right(rel.kind):
-        return _rows_as(rel, rel.left, [*fields_of(rel.left), *map(null, rel.right.row_type.types)])
+        return in_place_of(
+            rel, rel.left, [*fields_of(rel.left), *map(null, rel.right.row_type.types)]
+        )
     if rel.kind == "left_mark":
-        return _rows_as(rel, rel.left, [*fields_of(rel.left), FALSE])
+        return in_place_of(rel, rel.left, [*fields_of(rel.left), FALSE])
     return rel.left if rel.kind == "anti" else construct.empty(rel)
+
+
+@rule(Correlate, RelNode, Values)
+def prune_empty_correlate_right(rel: Correlate) -> RelNode | None:
+    """As PRUNE_EMPTY_JOIN_RIGHT, for a join that evaluates its right input for each row.
+
+    >>> show(
+    ...     "SELECT * FROM emp,"
+    ...     " LATERAL (SELECT * FROM (SELECT * FROM sale LIMIT 0) WHERE emp = id)",
+    ...     "PRUNE_EMPTY_FILTER",
+    ... )
+    Values(tuples=[[]])
+    """
+    return prune_empty_join_right(Join(rel.left, rel.right, TRUE, rel.kind))
 
 
 def _of_fewer(rel: SetOp, operands: list[RelNode]) -> RelNode | None:
@@ -121,10 +142,10 @@ def _of_fewer(rel: SetOp, operands: list[RelNode]) -> RelNode | None:
     if not operands:
         return construct.empty(rel)
     # Casts come first: values that differ may not differ as the operation's type.
-    operands = [construct.cast_columns(operand, rel.row_type.types) for operand in operands]
-    rest = construct.set_operation(type(rel), operands, rel.all)
-    rest = construct.distinct(rest) if len(operands) == 1 and not rel.all else rest
-    return construct.convert(rest, rel.row_type)
+    operands = [construct.cast_columns(x, rel.row_type.types, LAYERED) for x in operands]
+    rest = construct.set_operation(type(rel), operands, rel.all, LAYERED)
+    rest = aggregated(rest, range(rest.width)) if len(operands) == 1 and not rel.all else rest
+    return construct.convert(rest, rel.row_type, settings=LAYERED)
 
 
 @rule(Union)

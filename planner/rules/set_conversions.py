@@ -232,7 +232,8 @@ def intersect_to_exists(rel: Intersect) -> RelNode | None:
     if rel.all or rel.flags & VOLATILE:
         return None
     result, *others = _operands(rel)
-    for variable, other in enumerate(others, fresh_serial()):
+    for other in others:
+        variable = fresh_serial()
         row = RexCorrelVariable(variable, result.row_type)
         same = _same((RexFieldAccess(row, i) for i in range(rel.width)), fields_of(other))
         result = Filter(result, RexSubQuery("EXISTS", Filter(other, same)), variable)

@@ -1,4 +1,4 @@
-"""Removing needless sorts and sort keys, and moving limits down."""
+"""Removing needless sorts, sort keys and limits."""
 
 from __future__ import annotations
 
@@ -7,21 +7,15 @@ import math
 from planner.matching import rule
 from planner.metadata.bounds import max_rows, row_count
 from planner.metadata.dependencies import determined
+from planner.metadata.invariants import invariants
 from planner.metadata.order import sort_order
-from planner.metadata.predicates import constants
-from planner.nodes import Aggregate, FieldOrder, Join, Project, RelNode, Sort, Union
+from planner.nodes import Aggregate, FieldOrder, Join, Project, RelNode, Sort
 from rex.literals import literal
-from rex.nodes import VOLATILE, WINDOW, RexInputRef, RexLiteral
-from rex.types import RelDataType
+from rex.nodes import WINDOW, RexLiteral
 
 
 def _with_order(rel: Sort, order: list[FieldOrder]) -> RelNode:
     return rel.replace(order=tuple(order)) if order or rel.expressions else rel.input
-
-
-def _rows_read(rel: Sort) -> float:
-    """How many of the first rows it needs. Infinite, unless its limits are known."""
-    return row_count(rel.offset, 0, math.inf) + row_count(rel.fetch, math.inf, math.inf)
 
 
 @rule(Sort)
@@ -57,7 +51,7 @@ def sort_remove_constant_keys(rel: Sort) -> RelNode | None:
       Filter(condition=[=($1, 1)])
         Scan(emp)
     """
-    fixed = constants(rel.input)
+    fixed = invariants(rel.input)
     return _with_order(rel, [key for key in rel.order if key.index not in fixed])
 
 
@@ -129,97 +123,3 @@ def limit_merge(rel: Sort) -> RelNode | None:
         offset=literal(offset) if offset else None,
         fetch=literal(fetch) if fetch < math.inf else None,
     )
-
-
-@rule(Sort, Project)
-def sort_project_transpose(rel: Sort) -> RelNode | None:
-    """Sort(Project(R, e), keys) = Project(Sort(R, keys[e]), e), where the keys are fields of R
-
-    >>> show("SELECT id, -sal AS debit FROM emp ORDER BY id LIMIT 2")
-    Project(id=[$0], debit=[-($3)])
-      Sort(sort0=[$0], dir0=[ASC], fetch=[2])
-        Scan(emp)
-    """
-    project = rel.input
-    assert isinstance(project, Project)
-    keys = [project.exprs[key.index] for key in rel.order]
-    # A window would see only the rows that the limit leaves.
-    if any(expr.flags & (WINDOW | VOLATILE) for expr in project.exprs):
-        return None
-    order: dict[int, FieldOrder] = {}
-    for key, expr in zip(rel.order, keys, strict=True):
-        if not isinstance(expr, RexInputRef):
-            return None
-        order.setdefault(expr.index, key.replace(index=expr.index))
-    return project.with_inputs([Sort(project.input, tuple(order.values()), rel.offset, rel.fetch)])
-
-
-@rule(Sort, (Project, Sort | Union | Join))
-def limit_project_transpose(rel: Sort) -> RelNode | None:
-    """As SORT_PROJECT_TRANSPOSE, just where that lets a limit go further down.
-
-    >>> show("SELECT id FROM dept LEFT JOIN sale ON id = qty ORDER BY id LIMIT 1")
-    Project(id=[$0])
-      Sort(sort0=[$0], dir0=[ASC], fetch=[1])
-        Join(condition=[=($0, $4)], joinType=[left])
-          Scan(dept)
-          Scan(sale)
-    """
-    moved = sort_project_transpose(rel) if rel.fetch else None
-    onward = (limit_merge, sort_union_transpose, sort_join_transpose)
-    return moved if moved and any(each(moved.inputs[0]) for each in onward) else None
-
-
-def _first_rows(input: RelNode, order: tuple[FieldOrder, ...], rel: Sort) -> RelNode:
-    """`input`, cut to the rows that `rel` could need, unless it has no more than that."""
-    count = _rows_read(rel)
-    return input if max_rows(input) <= count else Sort(input, order, None, literal(count))
-
-
-@rule(Sort, Union)
-def sort_union_transpose(rel: Sort) -> RelNode | None:
-    """Limit(R ∪ S, n) = Limit(Limit(R, n) ∪ Limit(S, n), n), where the union keeps duplicates
-
-    >>> show("SELECT * FROM emp UNION ALL SELECT * FROM emp ORDER BY id LIMIT 2")
-    Sort(sort0=[$0], dir0=[ASC], fetch=[2])
-      Union(all=[true])
-        Sort(sort0=[$0], dir0=[ASC], fetch=[2])
-          Scan(emp)
-        Sort(sort0=[$0], dir0=[ASC], fetch=[2])
-          Scan(emp)
-    """
-    union = rel.input
-    assert isinstance(union, Union)
-    if not union.all:
-        return None
-    limited = (
-        _first_rows(operand, rel.order, rel)
-        # A cast to the union's type could make ties of values that were in order.
-        if all(map(RelDataType.is_like, operand.row_type.types, union.row_type.types))
-        else operand
-        for operand in union.operands
-    )
-    return rel.with_inputs([union.with_inputs(limited)])
-
-
-@rule(Sort, Join)
-def sort_join_transpose(rel: Sort) -> RelNode | None:
-    """Limit(R ⟕ S, n) = Limit(Limit(R, n) ⟕ S, n), where the keys are fields of R
-
-    >>> show("SELECT * FROM dept LEFT JOIN sale ON id = qty ORDER BY id LIMIT 1")
-    Sort(sort0=[$0], dir0=[ASC], fetch=[1])
-      Join(condition=[=($0, $4)], joinType=[left])
-        Sort(sort0=[$0], dir0=[ASC], fetch=[1])
-          Scan(dept)
-        Scan(sale)
-    """
-    join = rel.input
-    assert isinstance(join, Join)
-    width, left, right = join.left.width, join.left, join.right
-    # Other joins may drop a row, and the limit would then need one that was cut.
-    if join.kind in ("left", "left_mark") and all(key.index < width for key in rel.order):
-        left = _first_rows(left, rel.order, rel)
-    elif join.kind == "right" and all(key.index >= width for key in rel.order):
-        order = tuple(key.replace(index=key.index - width) for key in rel.order)
-        right = _first_rows(right, order, rel)
-    return rel.with_inputs([join.with_inputs([left, right])])

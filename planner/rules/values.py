@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner import construct
+from planner import construct, partials
 from planner.matching import rule
-from planner.nodes import Filter, Project, RelNode, Values, fields_of
-from rex.fields import substitute
+from planner.metadata.keys import is_unique
+from planner.nodes import Aggregate, Filter, Project, RelNode, Union, Values, fields_of
+from rex.fields import first_fields, substitute
 from rex.nodes import TRUE, WINDOW, RexLiteral, RexNode
 from rex.simplify import Simplifier
 
@@ -63,3 +64,37 @@ def project_filter_values_merge(rel: Project) -> RelNode | None:
     """
     assert isinstance(rel.input, Filter)
     return _computed(rel, rel.input.input, rel.input.condition, rel.exprs)
+
+
+@rule(Aggregate, Values)
+def aggregate_values(rel: Aggregate) -> RelNode | None:
+    """Aggregate(∅, no keys) = Values(each call of no rows)
+
+    And Distinct(Values) is the Values with each row once.
+
+    >>> show("SELECT COUNT(*), SUM(sal) FROM emp WHERE FALSE")
+    Values(tuples=[[{ 0, null }]])
+    """
+    values = rel.input
+    assert isinstance(values, Values)
+    if rel.keys and not rel.calls and not rel.sets:
+        rows = dict.fromkeys(tuple(row[key] for key in rel.keys) for row in values.rows)
+        distinct = construct.values(rel.row_type, rows)
+        # Literals that differ may be equal, as 0.0 and -0.0 are.
+        return distinct if is_unique(distinct, first_fields(rel.width)) else None
+    results = [x for x in map(partials.of_no_rows, rel.calls) if isinstance(x, RexLiteral)]
+    if rel.keys or values.rows or len(results) < len(rel.calls):
+        return None
+    return construct.values(rel.row_type, [results])
+
+
+@rule(Union, Values, Values)
+def union_to_values(rel: Union) -> RelNode | None:
+    """Values(a) ⊎ Values(b) = Values(a and b), and so for ∪ if no row comes twice
+
+    >>> show("SELECT 1 + 1 AS x UNION ALL SELECT 2 + 2", "PROJECT_VALUES_MERGE")
+    Values(tuples=[[{ 2 }, { 4 }]])
+    """
+    operands = [construct.cast_columns(x, rel.row_type.types) for x in rel.operands]
+    merged = construct.set_operation(Union, operands, rel.all)
+    return merged if isinstance(merged, Values) else None

@@ -10,7 +10,9 @@ import pytest
 
 from planner import HepPlanner, rules
 from planner.hep import Phase
+from planner.nodes import Filter, fields_of
 from relbuilder import DataError, connect
+from rex.nodes import RexSubQuery
 
 FAMILIES = """aggregate_filters aggregate_functions aggregate_joins aggregate_unions aggregates
     calcs distinct_aggregates empty group_keys set_conversions sets single_rows values windows
@@ -131,3 +133,24 @@ def test_values_that_differ_within_distinct_are_an_error_before_and_after(engine
         for plan in before, rules.AGGREGATE_EXPAND_WITHIN_DISTINCT(before):
             with pytest.raises(DataError, match="more than one distinct value"):
                 rows(db, plan)
+
+
+@pytest.mark.parametrize("engine", ["python", "duckdb"])
+@pytest.mark.parametrize("limits", [(2, 3), (0, 1), (2**31 - 1, 4)])
+def test_a_limit_that_is_a_parameter_is_copied_with_its_offset(engine, limits):
+    with connect(engine=engine) as db:
+        db.executescript(SCHEMA)
+        before = db.plan("SELECT b FROM r UNION ALL SELECT b FROM s ORDER BY b LIMIT ? OFFSET ?")
+        after = HepPlanner([rules.SORT_UNION_TRANSPOSE], check=True).optimize(before)
+        assert after != before
+        assert db.execute(after, limits).fetchall() == db.execute(before, limits).fetchall()
+
+
+def test_a_window_operator_runs_even_in_a_sub_query():
+    with connect() as db:
+        db.executescript(SCHEMA)
+        sql = "SELECT MAX(b) OVER (PARTITION BY a) FROM s"
+        window = HepPlanner([rules.PROJECT_TO_LOGICAL_PROJECT_AND_WINDOW]).optimize(db.plan(sql))
+        scan = db.plan("SELECT * FROM r")
+        plan = Filter(scan, RexSubQuery("IN", window, (fields_of(scan)[1],)))
+        assert rows(db, plan) == rows(db, db.plan(f"SELECT * FROM r WHERE b IN ({sql})"))
