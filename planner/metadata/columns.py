@@ -73,10 +73,17 @@ def table_column(table: TableDescription, index: int, statistics: Statistics) ->
         distinct = span[1] - span[0] + 1
     elif distinct is None and type.name == "BOOLEAN":
         distinct = 2
+    elif distinct is None and _is_letter(known.low) and _is_letter(known.high):
+        # If the least and the greatest are single letters, it is most likely a one-letter code.
+        distinct = ord(known.high) - ord(known.low) + 1
     nulls = known.null_fraction
     nulls = _DEFAULT_NULL_FRACTION * type.nullable if nulls is None else nulls
     count = rows if distinct is None else max(min(distinct, rows), 1)
     return Column(count, count, rows, distinct is None, nulls, span)
+
+
+def _is_letter(value: Any) -> bool:
+    return isinstance(value, str) and len(value) == 1
 
 
 def divisors(equated: Sequence[Column]) -> list[float]:

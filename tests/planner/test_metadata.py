@@ -10,10 +10,11 @@ from planner.metadata.dependencies import determined, determines_row
 from planner.metadata.order import sort_order
 from planner.metadata.origins import column_origins
 from planner.metadata.predicates import constants, predicates
-from planner.metadata.query import estimate_rows
+from planner.metadata.query import MetadataQuery, estimate_rows
 from planner.nodes import Aggregate, Join, RelNode, TableScan
 from planner.passes.join_search import Edge, JoinSearch, Tree
 from planner.pipeline import optimize, prepare
+from planner.tables import ColumnStatistics, Statistics
 from rex.fields import ordinals
 from rex.interning import node
 
@@ -130,3 +131,8 @@ def test_the_search_finds_the_cheapest_of_all_trees(seed):
         return min(map(cheapest, rests), default=math.inf)
 
     assert search.best(leaves).cost == pytest.approx(cheapest(leaves))
+
+
+def test_a_range_of_letters_bounds_a_code(company):
+    mq = MetadataQuery(lambda _: Statistics(900, {1: ColumnStatistics(low="A", high="C")}))
+    assert mq.row_count(company.plan("SELECT * FROM dept WHERE name = 'B'")) == pytest.approx(300)
