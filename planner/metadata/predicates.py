@@ -18,6 +18,7 @@ from planner.nodes import (
     Sample,
     Sort,
     Union,
+    Values,
     fields_of,
 )
 from planner.nodes.joins import keeps_right, pads_left, pads_right
@@ -57,6 +58,8 @@ def constants(rel: RelNode) -> dict[int, RexLiteral]:
 
 def _predicates(rel: RelNode) -> Iterable[RexNode]:
     match rel:
+        case Values(rows=rows) if 0 < len(rows) * rel.width <= _MAX_MOVED:
+            return _of_any([tuple(map(_has_value, fields_of(rel), row)) for row in rows])
         case Filter(source, condition):
             return [*predicates(source), *_terms(condition)]
         case Sort(source) | Sample(source) | Exchange(source) | Shared(source):

@@ -184,7 +184,7 @@ def join_condition_expand_is_not_distinct_from(rel: Join) -> RelNode | None:
 
 @rule(Join)
 def join_expand_or_to_union_rule(rel: Join) -> RelNode | None:
-    """R ⋈(p OR q) S = (R ⋈p S) ∪ (R ⋈(q AND p IS NOT TRUE) S), so that each can be a hash join
+    """R ⋈(p OR q) S = (R ⋈p S) ⊎ (R ⋈(q AND p IS NOT TRUE) S), so that each can be a hash join
 
     The rows that an outer join pads come from anti joins.
 

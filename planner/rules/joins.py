@@ -217,7 +217,7 @@ def _joined_in_turn(rel: Join, union: RelNode, on_left: bool) -> RelNode | None:
 
 @rule(Join, Union)
 def join_left_union_transpose(rel: Join) -> RelNode | None:
-    """(R ∪ S) ⋈ T = (R ⋈ T) ∪ (S ⋈ T), for UNION ALL
+    """(R ⊎ S) ⋈ T = (R ⋈ T) ⊎ (S ⋈ T)
 
     >>> show("SELECT * FROM (SELECT id FROM emp UNION ALL SELECT id FROM dept), sale")
     Union(all=[true])
@@ -235,7 +235,7 @@ def join_left_union_transpose(rel: Join) -> RelNode | None:
 
 @rule(Join, RelNode, Union)
 def join_right_union_transpose(rel: Join) -> RelNode | None:
-    """T ⋈ (R ∪ S) = (T ⋈ R) ∪ (T ⋈ S), for UNION ALL
+    """T ⋈ (R ⊎ S) = (T ⋈ R) ⊎ (T ⋈ S)
 
     >>> show("SELECT * FROM sale, (SELECT id FROM emp UNION ALL SELECT id FROM dept)")
     Union(all=[true])

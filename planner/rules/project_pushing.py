@@ -115,7 +115,7 @@ def project_filter_transpose(rel: Project) -> RelNode | None:
 
 @rule(Project, SetOp)
 def project_set_op_transpose(rel: Project) -> RelNode | None:
-    """Project(R ∪ S, e) = Project(R, e) ∪ Project(S, e), for UNION ALL
+    """Project(R ⊎ S, e) = Project(R, e) ⊎ Project(S, e)
 
     A window must see all the rows, so only its operands move.
 
