@@ -193,10 +193,15 @@ class Changes:
         value = moved(ordinary(type)[0] if old is None else old, serial, type)
         return self._random.choice(ordinary(type)) if value is None else value
 
-    def _copies(self, name: Name, row: Row, count: int, also: Sequence[int] = ()) -> list[Row]:
+    def _copies(
+        self, name: Name, row: Row, count: int, also: Sequence[int] = (), new_keys: bool = True
+    ) -> list[Row]:
         """Rows like this one, but for a field of each key, and the fields in `also`."""
         random = self._random
-        fields = [*(random.choice(key) for key in self._tables[name].keys if key), *also]
+        fields = [
+            *(random.choice(key) for key in self._tables[name].keys if key and new_keys),
+            *also,
+        ]
         copies, first = [], random.randrange(1, 9)
         for serial in range(first, first + count):
             copy = row
@@ -261,7 +266,8 @@ class Changes:
         for (table, i), place in self._holders(database, (name, field), old)[:8]:
             row = database[table][place]
             is_enough = all(i in key for key in self._tables[table].keys)
-            copies = [row] * count if is_enough else self._copies(table, row, count)
+            also = random.sample(self._read[table], random.randrange(2)) if count > 1 else []
+            copies = self._copies(table, row, count, also, new_keys=not is_enough)
             if count == 1 and random.random() < 0.5:
                 copies = [self._varied(database, table, copies[0])]
             rows += [(table, with_value(x, i, new)) for x, new in zip(copies, fresh, strict=True)]

@@ -30,10 +30,12 @@ class TooManyRows(Error):
 
 
 class Runnable(NamedTuple):
-    """A logical plan with no sub-queries. Its fields past `row_type`'s are its sort keys."""
+    """A logical plan with no sub-queries. Its fields past `row_type`'s are only sort keys."""
 
     plan: RelNode
     row_type: RelDataType
+    #: The fields by which its rows are in order.
+    order: tuple[int, ...]
 
 
 def runnable(plan: RelNode) -> Runnable:
@@ -42,7 +44,8 @@ def runnable(plan: RelNode) -> Runnable:
         raise ProgrammingError(f"expected a plan, not a {type(plan).__name__}", hint)
     if isinstance(plan, TableModify):
         raise NotSupportedError("only queries can be compared", "compare the inputs of the writes")
-    return Runnable(prepare(with_order_fields(plan.transform(_logical))[0]), plan.row_type)
+    with_keys, order = with_order_fields(plan.transform(_logical))
+    return Runnable(prepare(with_keys), plan.row_type, tuple(key.index for key in order))
 
 
 def _logical(rel: RelNode) -> RelNode:

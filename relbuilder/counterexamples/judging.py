@@ -26,7 +26,7 @@ class Judge:
         self._sides, self._context, self._errors = (a, b), context, errors
         self._plain = [Contender(side.plan, context) for side in self._sides]
         self._doubts: list[Doubt] = []
-        self._are_ordered = all(x.plan.width > len(x.row_type.types) for x in self._sides)
+        self._are_ordered = bool(a.order and b.order)
         operators = (rel for side in self._sides for rel in side.plan.walk())
         has_reals = any(x.name == "REAL" for rel in operators for x in rel.row_type.types)
         self._tolerance = 1e-4 if has_reals else 1e-9
@@ -85,7 +85,8 @@ class Judge:
     def _ties(self, rows: list[Row], side: Runnable) -> list[list[Row]]:
         """The rows without their sort keys, in runs within which any order will do."""
         types = side.row_type.types
-        runs = itertools.groupby(rows, lambda x: self._are_ordered and _Near(x[len(types) :]))
+        order = side.order if self._are_ordered else ()
+        runs = itertools.groupby(rows, lambda row: _Near(tuple([row[i] for i in order])))
         return [[_comparable(row, types) for row in run] for _, run in runs]
 
     def _remove(self, row: Row, rows: list[Row]) -> bool:

@@ -16,7 +16,7 @@ from relbuilder.counterexamples.report import Counterexample
 from relbuilder.counterexamples.shrinking import shrunk
 from rex.compiler import new_context
 
-STEPS = 5_000
+STEPS = 10_000
 # Trying a database costs one step, and one more for this many operators and rows in its runs.
 _WORK_PER_STEP = 200
 

@@ -69,6 +69,7 @@ DIFFERENT = [
     ("SELECT name FROM author {} SELECT name FROM reader", "EXCEPT", "EXCEPT ALL"),
     ("SELECT title FROM book ORDER BY price {}", "ASC", "DESC"),
     ("SELECT title FROM book ORDER BY price {}", "NULLS FIRST", "NULLS LAST"),
+    ("SELECT genre, COUNT(*) FROM book GROUP BY genre ORDER BY genre {}", "ASC", "DESC"),
     ("SELECT book_id FROM book LIMIT {}", "3", "4"),
     ("SELECT title FROM book ORDER BY {} LIMIT 1", "price", "published"),
     ("SELECT LISTAGG(title) WITHIN GROUP (ORDER BY price {}) FROM book", "ASC", "DESC"),
