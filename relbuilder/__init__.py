@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from relbuilder.counterexamples import counterexample as counterexample
     from relbuilder.plan_json import to_json as to_json
     from relbuilder.python_writer import to_python as to_python
+    from relbuilder.substrait import to_substrait as to_substrait
     from rex.errors import DatabaseError as DatabaseError
     from rex.errors import DataError as DataError
     from rex.errors import Error as Error
@@ -38,6 +39,7 @@ _HOMES = {
     "relbuilder.counterexamples": "counterexample check_rule",
     "planner.nodes": "RelNode",
     "relbuilder.python_writer": "to_python",
+    "relbuilder.substrait": "to_substrait",
     "rex.errors": "Warning Error InterfaceError DatabaseError DataError OperationalError "
     "IntegrityError InternalError ProgrammingError NotSupportedError",
 }

@@ -136,6 +136,15 @@ class Connection:
         with self._lock:
             return from_json(text, self.catalog.functions, self.catalog.table)
 
+    def from_substrait(self, data: bytes) -> RelNode:
+        """The plan in a Substrait message. Its tables must be here, and still fit."""
+        from relbuilder.substrait import from_substrait
+
+        self._check_open()
+        with self._lock:
+            catalog = self.catalog
+            return from_substrait(data, catalog.functions, lambda path: catalog.scan(path)[1])
+
     def optimize(self, query: Query) -> RelNode:
         """The physical plan, as it would run."""
         return self._optimize(query, None)

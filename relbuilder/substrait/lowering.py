@@ -1,0 +1,77 @@
+"""Rewrites a plan in the operators that Substrait has, and that its consumers agree on."""
+
+from __future__ import annotations
+
+from planner import construct
+from planner.nodes import Aggregate, Calc, Join, Project, RelNode, SetOp, Union, fields_of
+from planner.pipeline import prepare
+from rex import types
+from rex.calls import call, in_groups, is_true
+from rex.errors import NotSupportedError
+from rex.fields import shift
+from rex.functions.aggregates import GROUPING, LITERAL_AGG
+from rex.literals import null
+from rex.nodes import FALSE, TRUE, UNKNOWN, RexAggregate, RexLiteral, RexNode
+
+
+def lowered(plan: RelNode) -> RelNode:
+    for rel in plan.walk():
+        if rel.convention != "Logical":
+            hint = "write the logical plan, from db.plan() or the builder"
+            raise NotSupportedError(f"Substrait has no relation for {rel.name}", hint)
+    return prepare(plan).transform(_lowered)
+
+
+def _lowered(rel: RelNode) -> RelNode:
+    match rel:
+        case Calc(input, exprs, names, condition):
+            return Project(construct.filter(input, [condition]), exprs, names)
+        case SetOp(operands):
+            return rel.with_inputs(construct.cast_columns(x, rel.row_type.types) for x in operands)
+        case Join(kind="left_mark") if rel.condition.type.nullable:
+            return _with_two_marks(rel)
+        case Join(left, right, condition, "left_mark"):
+            return _marked(left, right, condition)
+        case Aggregate() if any(each.function in (GROUPING, LITERAL_AGG) for each in rel.calls):
+            parts = [_one_set(rel, members) for members in rel.grouping_sets]
+            return parts[0] if len(parts) == 1 else Union(tuple(parts), True)
+    return rel
+
+
+def _marked(left: RelNode, right: RelNode, condition: RexNode) -> RelNode:
+    """DataFusion calls every mark `mark`, and fails on two, unless each is computed anew."""
+    join = Join(left, right, condition, "left_mark")
+    *kept, mark = fields_of(join)
+    return Project(join, (*kept, is_true(mark)), join.row_type.names)
+
+
+def _with_two_marks(join: Join) -> RelNode:
+    """DataFusion's mark is never UNKNOWN, so a second one tells UNKNOWN from FALSE."""
+    first = _marked(join.left, join.right, is_true(join.condition))
+    maybe = call("IS NOT FALSE", shift(join.condition, 1, start=join.left.width))
+    second = _marked(first, join.right, maybe)
+    *kept, certain, possible = fields_of(second)
+    mark = call("CASE", certain, TRUE, possible, UNKNOWN, FALSE)
+    return Project(second, (*kept, mark), join.row_type.names)
+
+
+def _one_set(rel: Aggregate, members: tuple[int, ...]) -> RelNode:
+    """The rows of one grouping set, in which GROUPING is a constant.
+
+    Substrait numbers the sets in an extra column, but consumers differ on what it holds.
+    """
+    calls = [x for x in rel.calls if x.function not in (GROUPING, LITERAL_AGG)]
+    fitted = tuple(in_groups(each, not members) for each in calls)
+    grouped: RelNode = construct.ONE_ROW
+    if members or calls:
+        grouped = Aggregate(rel.input, members, fitted, (None,) * len(calls))
+    refs = dict(zip([*members, *calls], fields_of(grouped), strict=False))
+
+    def result(each: RexAggregate) -> RexNode:
+        if each.function is GROUPING:
+            bits = (int(key.refs.bit_length() - 1 not in members) for key in each.arguments)
+            return RexLiteral(int("".join(map(str, bits)), 2), types.BIGINT)
+        return each.arguments[0] if each.function is LITERAL_AGG else refs[each]
+
+    keys = (refs.get(key) or null(rel.input.row_type.types[key]) for key in rel.keys)
+    return Project(grouped, (*keys, *map(result, rel.calls)), rel.row_type.names)
