@@ -9,11 +9,15 @@ if TYPE_CHECKING:
     from relbuilder.builder import RelBuilder as RelBuilder
     from relbuilder.builder import col as col
     from relbuilder.builder import lit as lit
+    from relbuilder.column_lineage import lineage as lineage
     from relbuilder.connection import *  # noqa: F403
     from relbuilder.counterexamples import check_rule as check_rule
     from relbuilder.counterexamples import counterexample as counterexample
+    from relbuilder.graphs import to_dot as to_dot
+    from relbuilder.graphs import to_mermaid as to_mermaid
     from relbuilder.plan_json import to_json as to_json
     from relbuilder.python_writer import to_python as to_python
+    from relbuilder.sql_writer import to_sql as to_sql
     from relbuilder.substrait import to_substrait as to_substrait
     from rex.errors import DatabaseError as DatabaseError
     from rex.errors import DataError as DataError
@@ -36,7 +40,10 @@ _HOMES = {
     "relbuilder.connection": "connect Connection Cursor Date Time Timestamp Binary DateFromTicks "
     "TimeFromTicks TimestampFromTicks STRING BINARY NUMBER DATETIME ROWID",
     "relbuilder.plan_json": "to_json",
+    "relbuilder.column_lineage": "lineage",
+    "relbuilder.graphs": "to_dot to_mermaid",
     "relbuilder.counterexamples": "counterexample check_rule",
+    "relbuilder.sql_writer": "to_sql",
     "planner.nodes": "RelNode",
     "relbuilder.python_writer": "to_python",
     "relbuilder.substrait": "to_substrait",

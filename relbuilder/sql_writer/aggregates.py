@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from relbuilder.sql_writer.fragments import ATOM, Sql, listed
+from relbuilder.sql_writer.fragments import ATOM, Ordering, Sql, listed
 from relbuilder.sql_writer.templates import Modifiers, with_modifiers
 from rex import types
-from rex.casts import cast, explicit_operands
-from rex.functions.aggregates import GROUP_ID, GROUPING, LITERAL_AGG
-from rex.nodes import FALLIBLE, VOLATILE, Bound, Frame, RexAggregate, RexNode, RexOver, SortKey
+from rex.calls import call as called
+from rex.casts import cast
+from rex.functions.aggregates import COUNT, GROUP_ID, GROUPING, LITERAL_AGG
+from rex.literals import literal, null
+from rex.nodes import VOLATILE, Bound, Frame, RexAggregate, RexNode, RexOver, SortKey
 from rex.windows import DEFAULT_FRAME
 
 if TYPE_CHECKING:
@@ -26,14 +28,30 @@ def aggregate_call(call: RexAggregate, writer: Expressions, over: Sql | None = N
         return dialect.literal(0, call.type)
     if function is GROUPING:
         return writer.filled("GROUPING({*})", call.arguments)
-    if call.distinct_keys:
+    if call.distinct_keys and not dialect.is_ours:
         raise dialect.lacks("WITHIN DISTINCT")
-    arguments = explicit_operands(call)
-    if call.filter and any(argument.flags & FALLIBLE for argument in arguments):
-        raise dialect.lacks("an argument that may fail for a row that FILTER leaves out")
+    if natural := writer.natural_type(call):
+        return writer.converted(
+            aggregate_call(call.replace(type=natural), writer, over), natural, call.type
+        )
+    arguments = writer.operands(call)
+    is_guarded = call.filter and any(map(dialect.may_fail, arguments)) and not dialect.is_ours
+    if call.filter and (is_guarded or "FILTER" in dialect.lacking):
+        if (
+            not dialect.for_people
+            or not function.ignores_nulls
+            or not (arguments or function is COUNT)
+        ):
+            raise dialect.lacks(f"this FILTER of {function.name}")
+        kept = (called("CASE", call.filter, x, null(x.type)) for x in arguments or [literal(1)])
+        arguments = tuple(kept)
+        call = call.replace(arguments=arguments, filter=None)
     for argument in arguments if call.distinct else ():
         dialect.require_comparable(argument.type)
+    if call.ignore_nulls and function.window:
+        dialect.require("IGNORE NULLS")
     template = dialect.spelling(function, call.replace(arguments=arguments))
+    slots = ", ".join(f"{{{i}}}" for i in range(len(arguments)))
     if function.order == "argument":
         arguments += tuple(key.expr for key in call.order)
     more: list[Sql] = []
@@ -53,21 +71,30 @@ def aggregate_call(call: RexAggregate, writer: Expressions, over: Sql | None = N
         nulls="IGNORE NULLS" * (call.ignore_nulls and bool(function.window)),
         filter=slot(writer.test(call.filter) if call.filter else None),
         over=slot(over),
+        within=slot(
+            Sql(listed(map(writer.value, call.distinct_keys))) if call.distinct_keys else None
+        ),
     )
     # `{*}` stands for the arguments alone, and not for what fills the modifiers.
-    text = template.replace("{*}", ", ".join(f"{{{i}}}" for i in range(len(arguments))))
-    text = with_modifiers(text, modifiers, dialect.aggregates)
+    text = template.replace("{*}", slots)
+    known = dialect.aggregates
+    if dialect.is_ours:
+        known |= {template.partition("(")[0].upper()} - {"COALESCE"}
+    text = with_modifiers(text, modifiers, known)
     return writer.typed(writer.filled(text, arguments, more), template, call.type)
 
 
 def window_call(window: RexOver, writer: Expressions) -> Sql:
-    if window.flags & VOLATILE:
-        raise writer.dialect.lacks("a window over values that differ each time")
+    dialect = writer.dialect
+    dialect.check_window(window)
+    if window.flags & VOLATILE and not dialect.is_ours:
+        raise dialect.lacks("a window over values that differ each time")
     clauses = []
     if window.partition:
         clauses.append(f"PARTITION BY {listed(_key(key, writer) for key in window.partition)}")
     if window.order:
-        clauses.append(f"ORDER BY {_order(_roomy_order(window), writer)}")
+        order = _roomy_order(window) if dialect.name == "duckdb" else window.order
+        clauses.append(f"ORDER BY {_order(order, writer)}")
     if window.frame is not DEFAULT_FRAME:
         clauses.append(_frame(window.frame, writer))
     return aggregate_call(window.call, writer, Sql(f"({' '.join(clauses)})"))
@@ -85,23 +112,23 @@ def _roomy_order(window: RexOver) -> Sequence[SortKey]:
 
 def _key(expr: RexNode, writer: Expressions) -> Sql:
     writer.dialect.require_comparable(expr.type)
-    return writer.value(expr)
+    return writer.dialect.key(writer.value(expr), expr.type)
 
 
 def _order(keys: Sequence[SortKey], writer: Expressions) -> str:
-    return ", ".join(
-        _key(key.expr, writer).text
-        + " DESC" * key.descending
-        + (" NULLS FIRST" if key.nulls_first else " NULLS LAST") * key.expr.type.nullable
-        for key in keys
+    for key in keys:
+        writer.dialect.require_comparable(key.expr.type)
+    orders = (
+        Ordering(writer.value(k.expr), k.expr.type, k.descending, k.nulls_first) for k in keys
     )
+    return ", ".join(map(writer.dialect.ordering, orders))
 
 
 def _frame(frame: Frame, writer: Expressions) -> str:
     def end(bound: Bound) -> str:
         if bound.side == "CURRENT ROW":
             return bound.side
-        offset = writer.value(bound.offset).within(ATOM) if bound.offset else "UNBOUNDED"
+        offset = writer.loose(bound.offset).within(ATOM) if bound.offset else "UNBOUNDED"
         return f"{offset} {bound.side}"
 
     exclusion = "" if frame.exclude == "NO OTHERS" else f" EXCLUDE {frame.exclude}"

@@ -6,8 +6,9 @@ from planner import nodes
 from planner.nodes import RelNode
 from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.fragments import Sql
+from relbuilder.sql_writer.names import Names
 from relbuilder.sql_writer.scope import Outside, Scope
-from relbuilder.sql_writer.select import Select, verbatim
+from relbuilder.sql_writer.select import Select
 from relbuilder.sql_writer.writer import write_operator
 from rex.errors import NotSupportedError
 from rex.nodes import CORRELATED, SUB_QUERY, RexCorrelVariable, RexNode
@@ -32,7 +33,7 @@ def can_write(rel: RelNode, dialect: Dialect) -> bool:
     """Whether the dialect has the types and the meaning of this operator, whatever its inputs."""
 
     def stand_in(_: Scope | None, input: RelNode) -> Select:
-        return Select(verbatim(_ANYTHING), (_ANYTHING,) * input.width)
+        return Select(_ANYTHING.text, (_ANYTHING,) * input.width)
 
     variables = {
         part.id: (_ANYTHING,) * len(part.type.types)
@@ -46,7 +47,8 @@ def can_write(rel: RelNode, dialect: Dialect) -> bool:
                 dialect.type_name(type)
         if not isinstance(rel, nodes.TableScan | nodes.Values):
             inputs = [stand_in(None, input) for input in rel.inputs]
-            write_operator(Scope(dialect, _StandIn(), variables), rel, inputs, stand_in)
+            scope = Scope(dialect, _StandIn(), Names(dialect), stand_in, variables)
+            write_operator(scope, rel, inputs)
     except NotSupportedError:
         return False
     return True

@@ -3,66 +3,60 @@
 A database may push a filter, and any expression that it reads, below a join or ahead of another
 filter. It does not move one that can fail into a sub-query. So an operator that is *delicate*,
 because it may fail or is volatile, gets a SELECT of its own above whatever has dropped rows.
+In SQL for people only a filter does: no database computes a SELECT's list ahead of its WHERE.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import attrs
-from sqlglot import exp
 
-from planner.nodes import Aggregate, RelNode, Sample, Sort, Uncollect, Values, fields_of
+from planner.nodes import Aggregate, Filter, Project, RelNode, Sort, fields_of
 from planner.ordering import computing
-from relbuilder.sql_writer import fragments
 from relbuilder.sql_writer.aggregates import aggregate_call
-from relbuilder.sql_writer.fragments import COMPARISON, Sql, listed
-from relbuilder.sql_writer.scope import Scope
-from relbuilder.sql_writer.select import (
-    NO_COLUMN,
-    Ordering,
-    Select,
-    Stage,
-    safe_names,
-    table_alias,
-    verbatim,
-)
-from rex import types
+from relbuilder.sql_writer.fragments import MARK, Ordering, Sql, listed
+from relbuilder.sql_writer.layout import width
+from relbuilder.sql_writer.scope import Scope, correlated_fields
+from relbuilder.sql_writer.select import Select, Stage
 from rex.calls import conjuncts
-from rex.fields import field_set, fields_used, first_fields, rewriter
+from rex.fields import field_set, fields_used, first_fields, ordinals, rewriter
 from rex.functions.aggregates import GROUP_ID, LITERAL_AGG
-from rex.nodes import FALLIBLE, VOLATILE, WINDOW, RexInputRef, RexNode, RexOver
+from rex.nodes import FALLIBLE, SUB_QUERY, VOLATILE, WINDOW, RexInputRef, RexNode, RexOver
 
-DELICATE = FALLIBLE | VOLATILE
 # The text of a column is copied to where it is used, unless it is longer than this.
 _MAX_COPIED = 200
+_MAX_COPIED_FOR_PEOPLE = 80
 
 
-def values(scope: Scope, rel: Values) -> Select:
-    fields, literal = rel.type.types, scope.dialect.literal
-    rows = [[literal(x.value, t) for x, t in zip(row, fields, strict=True)] for row in rel.rows]
-    everything = first_fields(rel.width)
-    if len(rows) > 1:
-        alias, names = scope.name("t"), safe_names(rel.type.names)
-        cells = [
-            exp.Tuple(expressions=list(map(verbatim, row or [fragments.TRUE]))) for row in rows
-        ]
-        source = exp.Values(expressions=cells, alias=table_alias(alias, names or [NO_COLUMN]))
-        return Select(source, scope.columns(alias, names))
-    if rows:
-        return Select(None, tuple(rows[0]), computed=everything, constant=everything)
-    nulls = tuple(literal(None, type) for type in fields)
-    where = (fragments.FALSE,)
-    return Select(
-        None, nulls, Stage.FILTERED, where=where, computed=everything, constant=everything
-    )
+def bound(scope: Scope, select: Select, rel: Filter | Project) -> tuple[Scope, Select]:
+    """The scope and the input of an operator whose sub-queries may read its row."""
+    read = correlated_fields(rel)
+    if read and (
+        read & select.computed or select.stage > Stage.FILTERED or _may_nest(scope, select, rel)
+    ):
+        select = scope.nested_in_order(scope.fenced(select) if rel.can_fail else select, rel.input)
+    return scope.binding(rel, select.columns), select
+
+
+def _may_nest(scope: Scope, select: Select, rel: Filter | Project) -> bool:
+    if isinstance(rel, Filter):
+        return _filter_nests(scope, select, rel.condition)
+    return _projection_nests(scope, select, rel.exprs)
+
+
+def _filter_nests(scope: Scope, select: Select, condition: RexNode) -> bool:
+    dialect = scope.dialect
+    waits = condition.flags & VOLATILE if dialect.is_ours else dialect.is_delicate(condition)
+    latest = Stage.SCANNED if waits else Stage.GROUPED
+    return select.stage > latest or bool(condition.refs & select.opaque)
 
 
 def filtered(scope: Scope, select: Select, input: RelNode, condition: RexNode) -> Select:
-    is_delicate = bool(condition.flags & DELICATE)
-    latest = Stage.SCANNED if is_delicate else Stage.GROUPED
-    if select.stage > latest or condition.refs & select.opaque:
-        select = scope.nested_in_order(select, input)
+    is_delicate = scope.dialect.is_delicate(condition)
+    if _filter_nests(scope, select, condition):
+        select = scope.nested_in_order(scope.fenced(select) if is_delicate else select, input)
     tests = scope.expressions(select.columns).tests(conjuncts(condition))
     return restricted(select, tests, is_delicate)
 
@@ -78,39 +72,51 @@ def restricted(select: Select, tests: Sequence[Sql], is_delicate: bool) -> Selec
     )
 
 
-def sampled(scope: Scope, select: Select, rel: Sample) -> Select:
-    if rel.seed is not None:
-        raise scope.dialect.lacks("a repeatable sample")
-    if select.stage > Stage.SCANNED:
-        select = scope.nested(select, rel.input)
-    return restricted(select, [Sql(f"{scope.dialect.random} < {rel.rate:f}", COMPARISON)], True)
+def _projection_nests(scope: Scope, select: Select, exprs: Sequence[RexNode]) -> bool:
+    dialect, used = scope.dialect, fields_used(exprs)
+    has_window = any(expr.flags & WINDOW for expr in exprs)
+    latest = Stage.GROUPED if has_window else Stage.LIMITED
+    if any(map(dialect.is_delicate, exprs)):
+        latest = min(latest, Stage.ORDERED if dialect.for_people else Stage.SCANNED)
+    is_rearranged = all(isinstance(x, RexInputRef) for x in exprs) and len(set(exprs)) == len(exprs)
+    copies_opaque = used & select.opaque and not is_rearranged
+    if copies_opaque and dialect.for_people and not used & select.pinned:
+        # To be read once is to be moved, and not copied.
+        reads = [x for expr in exprs for x in _reads(expr, select.opaque)]
+        copies_opaque = len(set(reads)) < len(reads) or select.stage != Stage.GROUPED
+    # With no GROUP BY, it is only its aggregate calls that make a query one group.
+    ungroups = dialect.for_people and select.group == () and not used & ~select.constant
+    return bool(select.stage > latest or copies_opaque or ungroups or (has_window and select.order))
+
+
+def _reads(expr: RexNode, fields: int) -> list[RexNode]:
+    """A reference for each place in `expr` that reads one of those fields."""
+    places = [expr, *(operand for part in expr.walk() for operand in part.operands)]
+    return [x for x in places if isinstance(x, RexInputRef) and x.refs & fields]
 
 
 def projected(scope: Scope, select: Select, input: RelNode, exprs: Sequence[RexNode]) -> Select:
-    flags = 0
-    for expr in exprs:
-        flags |= expr.flags
-    has_window = bool(flags & WINDOW)
-    if has_window and (keys := _delicate_window_keys(exprs)):
+    dialect, has_window = scope.dialect, any(expr.flags & WINDOW for expr in exprs)
+    if has_window and dialect.name == "duckdb" and (keys := _delicate_window_keys(exprs)):
         below = computing(input, [*fields_of(input), *keys])
         as_column = rewriter(dict(zip(keys, fields_of(below)[input.width :], strict=True)).get)
         select = projected(scope, select, input, below.expressions)
+        if dialect.for_people:
+            select = scope.nested_in_order(select, below)
         return projected(scope, select, below, list(map(as_column, exprs)))
-    latest = Stage.SCANNED if flags & DELICATE else Stage.GROUPED if has_window else Stage.LIMITED
-    used = fields_used(exprs)
-    is_rearranged = all(isinstance(x, RexInputRef) for x in exprs) and len(set(exprs)) == len(exprs)
-    copies_opaque = used & select.opaque and not is_rearranged
-    if select.stage > latest or copies_opaque or (has_window and select.order):
+    if _projection_nests(scope, select, exprs):
         select = scope.nested_in_order(select, input, has_window)
     columns = tuple(map(scope.expressions(select.columns).value, exprs))
-    computed = constant = opaque = 0
+    computed = constant = opaque = pinned = 0
     for i, (expr, column) in enumerate(zip(exprs, columns, strict=True)):
         if isinstance(expr, RexInputRef) and not select.computed >> expr.index & 1:
             continue
         computed |= 1 << i
-        constant |= (not expr.refs & ~select.constant) << i
-        is_special = expr.flags & (DELICATE | WINDOW) or expr.refs & select.opaque
-        opaque |= bool(is_special or len(column.text) > _MAX_COPIED) << i
+        constant |= (not expr.refs & ~select.constant and not expr.flags & WINDOW) << i
+        is_pinned = expr.flags & (VOLATILE | WINDOW | SUB_QUERY) or expr.refs & select.pinned
+        is_opaque = dialect.may_fail(expr) or expr.refs & select.opaque or _is_long(scope, column)
+        pinned |= bool(is_pinned or (is_opaque and not dialect.for_people)) << i
+        opaque |= bool(is_pinned or is_opaque) << i
     return attrs.evolve(
         select,
         columns=tuple([Sql(x.text, x.precedence) if x.copies > 1 else x for x in columns]),
@@ -118,6 +124,13 @@ def projected(scope: Scope, select: Select, input: RelNode, exprs: Sequence[RexN
         computed=computed,
         constant=constant,
         opaque=opaque,
+        pinned=pinned,
+    )
+
+
+def _is_long(scope: Scope, column: Sql) -> bool:
+    return width(column.text) > (
+        _MAX_COPIED_FOR_PEOPLE if scope.dialect.for_people else _MAX_COPIED
     )
 
 
@@ -125,47 +138,86 @@ def _delicate_window_keys(exprs: Sequence[RexNode]) -> list[RexNode]:
     """These must be columns first: DuckDB allows no call of `error` in a window's keys."""
     windows = (x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver))
     keys = (key for x in windows for key in (*x.partition, *(each.expr for each in x.order)))
-    return [key for key in dict.fromkeys(keys) if key.flags & DELICATE]
+    return [key for key in dict.fromkeys(keys) if key.flags & (FALLIBLE | VOLATILE)]
 
 
 def aggregated(scope: Scope, select: Select, rel: Aggregate) -> Select:
+    dialect, fields = scope.dialect, rel.input.row_type.types
     for key in rel.keys:
-        scope.dialect.require_comparable(rel.input.row_type.types[key])
-    if (
-        select.stage > Stage.FILTERED
-        or select.order
-        or field_set(rel.keys) & select.computed
-        or fields_used(rel.calls) & (select.opaque | select.constant)
-        or len({select.columns[key] for key in rel.keys}) < len(rel.keys)
-    ):
+        dialect.require_comparable(fields[key])
+    if _grouping_nests(scope, select, rel):
         select = scope.nested(select, rel.input)
     writer = scope.expressions(select.columns)
     keys = [select.columns[key] for key in rel.keys]
     calls = [aggregate_call(call, writer) for call in rel.calls]
-    group = tuple(key.text for key in keys) or ("()",)
-    if rel.sets:
-        sets = (f"({listed(select.columns[key] for key in each)})" for each in rel.sets)
-        group = (f"GROUPING SETS ({', '.join(sets)})",)
+    columns = (*keys, *(Sql(call.text, call.precedence) for call in calls))
     numbered = list(enumerate(zip(rel.calls, calls, strict=True), len(keys)))
+    constant = field_set(i for i, (x, _) in numbered if x.function in (LITERAL_AGG, GROUP_ID))
+    if dialect.for_people and constant == first_fields(len(columns)):
+        return Select(None, columns, computed=constant, constant=constant)
+    exact = (dialect.key(select.columns[key], fields[key]) for key in rel.keys)
+    group = tuple(dict.fromkeys(key.text for key in (*keys, *exact)))
+    if rel.sets:
+        dialect.require("GROUPING SETS")
+        group = (_grouping_sets([[select.columns[key] for key in each] for each in rel.sets]),)
+    long = field_set(i for i, (_, sql) in numbered if len(sql.text) > _MAX_COPIED)
+    computed_keys = field_set(i for i, key in enumerate(rel.keys) if select.computed >> key & 1)
     return attrs.evolve(
         select,
-        columns=(*keys, *(Sql(call.text, call.precedence) for call in calls)),
+        columns=columns,
         stage=Stage.GROUPED,
         group=group,
-        computed=first_fields(len(calls)) << len(keys),
-        constant=field_set(i for i, (x, _) in numbered if x.function in (LITERAL_AGG, GROUP_ID)),
-        opaque=field_set(i for i, (_, sql) in numbered if len(sql.text) > _MAX_COPIED),
+        computed=first_fields(len(calls)) << len(keys) | computed_keys,
+        constant=constant,
+        opaque=long,
+        pinned=0 if dialect.for_people else long,
     )
 
 
+def _grouping_nests(scope: Scope, select: Select, rel: Aggregate) -> bool:
+    dialect, arguments = scope.dialect, fields_used(rel.calls)
+    unfit_keys, unfit_arguments = select.computed, select.pinned | select.constant
+    if dialect.for_people:
+        # An aggregate of nothing but an outer query's columns belongs to that query.
+        outer = (i for i in ordinals(select.constant) if MARK in select.columns[i].text)
+        unfit_arguments = select.pinned | field_set(outer)
+        if not rel.sets and "GROUP BY an expression" not in dialect.lacking:
+            fields = enumerate(zip(select.columns, rel.input.row_type.types, strict=True))
+            # A database must find the key's text again in the other clauses, as one operand.
+            loose = (i for i, (x, t) in fields if t.name == "BOOLEAN" or f"{MARK}?" in x.text)
+            unfit_keys &= select.opaque | select.constant | field_set(loose)
+    return bool(
+        select.stage > Stage.FILTERED
+        or select.order
+        or field_set(rel.keys) & unfit_keys
+        or arguments & unfit_arguments
+        or len({select.columns[key] for key in rel.keys}) < len(rel.keys)
+    )
+
+
+def _grouping_sets(sets: Sequence[Sequence[Sql]]) -> str:
+    chain = sorted(sets, key=len)
+    steps = [set(larger) - set(smaller) for smaller, larger in itertools.pairwise(chain)]
+    if list(map(len, chain)) == list(range(len(chain))) and {*map(len, steps)} == {1}:
+        return f"ROLLUP ({listed(key for step in steps for key in step)})"
+    return f"GROUPING SETS ({', '.join(f'({listed(each)})' for each in sets)})"
+
+
 def sorted_and_limited(scope: Scope, select: Select, rel: Sort) -> Select:
+    fields = rel.row_type.types
     for key in rel.order:
-        scope.dialect.require_comparable(rel.row_type.types[key.index])
+        scope.dialect.require_comparable(fields[key.index])
     if rel.order:
-        keys = field_set(key.index for key in rel.order)
-        if select.stage > Stage.ORDERED or keys & (select.opaque | select.constant):
+        keys, unfit = field_set(key.index for key in rel.order), select.opaque | select.constant
+        if scope.dialect.for_people and not rel.flags & VOLATILE:
+            queries = (i for i in ordinals(select.pinned) if "SELECT" in select.columns[i].text)
+            unfit = select.constant | field_set(queries)
+        if select.stage > Stage.ORDERED or keys & unfit:
             select = scope.nested(select, rel.input)
-        order = (Ordering(select.columns[k.index], k.descending, k.nulls_first) for k in rel.order)
+        order = (
+            Ordering(select.columns[k.index], fields[k.index], k.descending, k.nulls_first)
+            for k in rel.order
+        )
         select = attrs.evolve(select, order=tuple(order), stage=Stage.ORDERED)
     if not rel.expressions:
         return select
@@ -173,23 +225,3 @@ def sorted_and_limited(scope: Scope, select: Select, rel: Sort) -> Select:
         select = scope.nested_in_order(select, rel.input)
     offset, fetch = (scope.outside.row_count(x) if x else None for x in (rel.offset, rel.fetch))
     return attrs.evolve(select, offset=offset, fetch=fetch, stage=Stage.LIMITED)
-
-
-def unnested(scope: Scope, select: Select, rel: Uncollect) -> Select:
-    if select.stage > Stage.FILTERED or select.opaque:
-        select = scope.nested(select, rel.input)
-    dialect, given = scope.dialect, rel.input.row_type.types
-    elements = dialect.unnested(select.columns, given, rel.ordinality, rel.keeps_empty)
-    parts = [part for type in given for part in type.types]
-    spreads = [rel.spreads_rows and type.name in types.LISTS for type in given for _ in type.types]
-    columns: list[Sql] = []
-    for element, type, is_spread in zip(elements, parts, spreads, strict=False):
-        if is_spread and type.name == "ROW":
-            columns += [dialect.field(element, type, i) for i in range(len(type.types))]
-        else:
-            columns.append(element)
-    columns += elements[len(parts) :]
-    everything = first_fields(len(columns))
-    return attrs.evolve(
-        select, columns=tuple(columns), stage=Stage.CLOSED, computed=everything, opaque=everything
-    )

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from relbuilder.sql_writer.fragments import Sql
+from relbuilder.sql_writer.fragments import ATOM, Ordering, Sql
 from rex.errors import NotSupportedError
-from rex.functions.table import FUNCTIONS, Computed
-from rex.nodes import RexNode
+from rex.functions.table import FUNCTIONS, Computed, Function
+from rex.nodes import FALLIBLE, VOLATILE, RexAggregate, RexCall, RexNode, RexOver, RexSubQuery
 from rex.types import RelDataType
 
 
@@ -17,15 +17,43 @@ class Dialect(abc.ABC):
     """A method raises `NotSupportedError` for what the dialect cannot say with our meaning."""
 
     #: Its name in sqlglot, and in the `sql=` of a function.
-    name: ClassVar[str]
+    name: str
     #: The aggregate and window functions that templates may call, in upper case.
-    aggregates: ClassVar[frozenset[str]]
+    aggregates: frozenset[str]
     #: A number from 0 up to 1, drawn anew for each row.
-    random: ClassVar[str]
+    random: str = "RANDOM()"
+    #: The text is for reading, and need not fail wherever the plan does. Else it is an engine's.
+    for_people: bool = False
+    #: It is relbuilder's own, in which each operator means what it does in a plan.
+    is_ours: bool = False
+    #: Its spellings give numbers the types of our default dialect, whatever the call's are.
+    takes_default_types: bool = False
+    #: It ignores the padding of a CHAR when it compares one.
+    pads: bool = False
+    #: The words for each kind of join that it has. Without "semi" and "anti", they are EXISTS.
+    joins: Mapping[str, str] = {
+        "cross": "CROSS JOIN",
+        "inner": "JOIN",
+        "left": "LEFT JOIN",
+        "right": "RIGHT JOIN",
+        "full": "FULL JOIN",
+    }
+    #: The clauses that it lacks, by the words with which the writer asks for them.
+    lacking: frozenset[str] = frozenset()
+    sub_queries: frozenset[str] = frozenset()
+    #: A sub-query after IN may have a LIMIT.
+    limits_sub_queries: bool = True
+    #: Constant rows are a VALUES whose columns are "named" or "numbered", or else a "union".
+    values: Literal["named", "numbered", "union"] = "named"
+    #: What a SELECT with a WHERE needs if it reads no table.
+    from_nothing: Sequence[str] = ()
+    unnests_in_from: bool = False
+    #: It pushes filters into any sub-query that has no OFFSET, even those that may fail.
+    fences_by_offset: bool = False
 
     @abc.abstractmethod
     def quoted(self, name: str) -> str:
-        """A printable name, as an identifier."""
+        """A name, as an identifier."""
 
     @abc.abstractmethod
     def type_name(self, type: RelDataType) -> str: ...
@@ -34,19 +62,34 @@ class Dialect(abc.ABC):
     def literal(self, value: Any, type: RelDataType) -> Sql:
         """A constant of just that type."""
 
+    def constant(self, value: Any, type: RelDataType) -> Sql:
+        """A constant for a place where its value matters, and its type does not."""
+        return self.literal(value, type)
+
     @abc.abstractmethod
     def compares_alike(self, type: RelDataType) -> bool:
-        """Whether it groups and sorts values of this type as we do."""
+        """Whether it groups and sorts values of this type as we do, given their `key`."""
 
-    @abc.abstractmethod
+    def key(self, value: Sql, type: RelDataType, is_ordered: bool = False) -> Sql:
+        """What to equate, or also to order, in place of a value."""
+        return value
+
+    def from_key(self, key: Sql, type: RelDataType) -> Sql:
+        """The value that has that key for equating."""
+        return key
+
+    def recurring(self, value: Sql, type: RelDataType) -> Sql:
+        """A column of a recursion, whose seed and step must agree on its type."""
+        return value
+
     def field(self, row: Sql, type: RelDataType, index: int) -> Sql:
         """A field of a ROW of that type."""
+        raise self.lacks("a field of a ROW")
 
-    @abc.abstractmethod
     def function(self, parameters: list[str], body: Sql) -> Sql:
         """A lambda."""
+        raise self.lacks("a lambda")
 
-    @abc.abstractmethod
     def unnested(
         self,
         collections: Sequence[Sql],
@@ -55,15 +98,65 @@ class Dialect(abc.ABC):
         keeps_empty: bool,
     ) -> list[Sql]:
         """Columns that make a row of each element, as `Uncollect` does. A MAP gives two."""
+        raise self.lacks("UNNEST")
+
+    def puts_nulls_first(self, descending: bool) -> bool:
+        """Where NULLs go if ORDER BY does not say."""
+        return False
+
+    def ordering(self, order: Ordering, name: str | None = None) -> str:
+        """A key of ORDER BY. `name` is that of the output column, if it is one."""
+        key = self.key(order.key, order.type, is_ordered=True)
+        text = (name if name and key is order.key else key.text) + " DESC" * order.descending
+        if not order.type.nullable or order.nulls_first == self.puts_nulls_first(order.descending):
+            return text
+        if "NULLS FIRST" in self.lacking:
+            return f"{order.key.within(ATOM)} IS NULL{' DESC' * order.nulls_first}, {text}"
+        return f"{text} NULLS {'FIRST' if order.nulls_first else 'LAST'}"
+
+    def limit(self, fetch: Sql | None, offset: Sql | None) -> list[str]:
+        """The lines that end a query."""
+        return [f"{word} {x.text}" for word, x in (("LIMIT", fetch), ("OFFSET", offset)) if x]
+
+    def typed_parameter(self, parameter: Sql, type: RelDataType) -> Sql:
+        return parameter
+
+    def may_fail(self, expr: RexNode) -> bool:
+        """Whether it must be kept from the rows that the plan keeps from it."""
+        return bool(expr.flags & FALLIBLE)
+
+    def is_delicate(self, expr: RexNode) -> bool:
+        return bool(expr.flags & VOLATILE) or self.may_fail(expr)
+
+    def compares_rows(self, query: RexSubQuery) -> bool:
+        """Whether it has this comparison of several values with a sub-query's."""
+        return query.kind == "IN"
+
+    def check_window(self, window: RexOver) -> None:
+        self.require(f"a frame of {window.frame.unit}")
+        if window.frame.exclude != "NO OTHERS":
+            self.require("EXCLUDE")
+
+    def function_name(self, function: Function) -> str:
+        return function.name
+
+    def operands(
+        self, call: RexCall | RexAggregate, explicit: tuple[RexNode, ...]
+    ) -> tuple[RexNode, ...]:
+        """The operands to write for a call, given those with every cast that it implies."""
+        return explicit
 
     def spelling(self, function: Computed, call: RexNode) -> str:
         """The template for a call of `function`."""
         found = function.sql.get(self.name, function.sql.get("", f"{function.name}({{*}})"))
         template = found(call) if callable(found) else found
-        is_built_in = function in FUNCTIONS.get((function.called or (function.name,))[0], ())
-        if template is None or not is_built_in:
+        if template is None or not is_built_in(function):
             raise self.lacks(f"this call of {function.name}")
         return template
+
+    def require(self, clause: str) -> None:
+        if clause in self.lacking:
+            raise self.lacks(clause)
 
     def require_comparable(self, type: RelDataType) -> None:
         if not self.compares_alike(type):
@@ -71,3 +164,7 @@ class Dialect(abc.ABC):
 
     def lacks(self, what: str) -> NotSupportedError:
         return NotSupportedError(f"{what} cannot be written for {self.name} with the same meaning")
+
+
+def is_built_in(function: Function) -> bool:
+    return function in FUNCTIONS.get((function.called or (function.name,))[0], ())

@@ -29,6 +29,13 @@ class DuckDB(Dialect):
     name = "duckdb"
     aggregates = frozenset(_AGGREGATES.upper().split())
     random = "random()"
+    joins = {  # noqa: RUF012
+        **Dialect.joins,
+        "semi": "SEMI JOIN",
+        "anti": "ANTI JOIN",
+        "asof": "ASOF JOIN",
+        "left_asof": "ASOF LEFT JOIN",
+    }
 
     def quoted(self, name: str) -> str:
         return names.quoted(name)

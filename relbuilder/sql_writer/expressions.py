@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from relbuilder.sql_writer import fragments, templates
-from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.fragments import ATOM, COMPARISON, FALSE, TRUE, Sql, case, connected
 from rex import search, types
 from rex.calls import conjuncts, is_call
 from rex.casts import cast, explicit_operands
-from rex.functions.comparison import SEARCH
-from rex.functions.logic import AND, CASE, COALESCE, IS_TRUE, OR
+from rex.functions.comparison import COMPARISONS, SEARCH
+from rex.functions.conversion import CAST
+from rex.functions.logic import AND, CASE, COALESCE, IS_TRUE, NOT, OR
 from rex.functions.table import Typed
 from rex.literals import retyped
 from rex.nodes import (
     DYNAMIC,
-    FALLIBLE,
+    LOCAL,
     VOLATILE,
+    RexAggregate,
     RexCall,
     RexCorrelVariable,
     RexDynamicParam,
@@ -28,8 +30,13 @@ from rex.nodes import (
     RexLiteral,
     RexNode,
     RexOver,
+    RexSubQuery,
 )
+from rex.type_system import DEFAULT
 from rex.types import RelDataType
+
+if TYPE_CHECKING:
+    from relbuilder.sql_writer.scope import Scope
 
 # Databases parse by recursion too, and some take cubic time in the depth.
 MAX_DEPTH = 64
@@ -46,31 +53,37 @@ class Expressions:
     operand that may fail is put inside a CASE on those before it.
     """
 
-    def __init__(
-        self,
-        dialect: Dialect,
-        fields: Sequence[Sql],
-        variables: Variables,
-        parameter: Callable[[RexNode], Sql],
-    ) -> None:
-        self.dialect, self.fields = dialect, fields
-        self._variables, self._parameter = variables, parameter
+    def __init__(self, scope: Scope, fields: Sequence[Sql]) -> None:
+        self.scope, self.dialect, self.fields = scope, scope.dialect, fields
+        self._parameter = scope.outside.parameter
         self._lambda_names: dict[str, str] = {}
         self._lambda_depth = 0
+        self._deep: dict[RexNode, Sql] = {}
+        self._is_in_deep_part = False
 
     def value(self, expr: RexNode) -> Sql:
         if isinstance(expr, RexInputRef):
             return self.fields[expr.index]
         self._check_size(expr)
+        if expr.depth > MAX_DEPTH and not self._is_in_deep_part:
+            self._is_in_deep_part = True
+            for part in expr.deep_parts():
+                if not part.flags & LOCAL and not isinstance(part, RexAggregate):
+                    self._deep[part] = self.value(part)
+            self._is_in_deep_part = False
+        if expr in self._deep:
+            return self._deep[expr]
         match expr:
             case RexLiteral(value, type):
                 return self.dialect.literal(value, type)
             case RexCall():
                 return self._call(expr)
             case RexDynamicParam():
-                return self._parameter(expr)
+                return self.dialect.typed_parameter(self._parameter(expr), expr.type)
+            case RexSubQuery():
+                return self._sub_query(expr)
             case RexFieldAccess(RexCorrelVariable(id), index):
-                return self._variables[id][index]
+                return self.scope.variables[id][index]
             case RexFieldAccess(record, index):
                 return self.dialect.field(self.value(record), record.type, index)
             case RexOver():
@@ -83,16 +96,24 @@ class Expressions:
                 return Sql(self._lambda_names[name])
         raise self.dialect.lacks(f"a {expr.__class__.__name__}")
 
+    def loose(self, expr: RexNode) -> Sql:
+        """As `value`, for a place that gives a constant or a parameter its type."""
+        if isinstance(expr, RexLiteral):
+            return self.dialect.constant(expr.value, expr.type)
+        return self._parameter(expr) if isinstance(expr, RexDynamicParam) else self.value(expr)
+
     def test(self, condition: RexNode) -> Sql:
         """SQL that is TRUE just when `condition` is. FALSE and UNKNOWN may swap."""
         self._check_size(condition)
+        if condition.depth > MAX_DEPTH:
+            return self.value(condition)
         if is_call(condition, IS_TRUE):
             return self.test(condition.operands[0])
         if is_call(condition, AND):
             return connected("AND", self.tests(conjuncts(condition)))
         if is_call(condition, OR):
             *first, last = map(self.test, condition.operands)
-            if _is_guarded(condition.operands):
+            if self._is_guarded(condition.operands):
                 return case([(test, TRUE) for test in first], last)
             return connected("OR", [*first, last])
         return self.value(condition)
@@ -100,16 +121,51 @@ class Expressions:
     def tests(self, terms: Sequence[RexNode]) -> list[Sql]:
         """Conditions that all hold just when `terms` do, in whatever order they are evaluated."""
         written = list(map(self.test, terms))
-        if not _is_guarded(terms):
+        if not self._is_guarded(terms):
             return written
-        count = 1 + max(i for i, term in enumerate(terms) if term.flags & FALLIBLE)
+        count = 1 + max(i for i, term in enumerate(terms) if self.dialect.may_fail(term))
         *guards, last = written[:count]
         guarded = case([(_fill("{0} IS NOT TRUE", guard), FALSE) for guard in guards], last)
         # The harmless guards also stand alone, where they can be pushed down or hashed.
-        alone = [x for i, x in enumerate(written) if _is_harmless(terms[i]) or i >= count]
+        delicate = self.dialect.is_delicate
+        alone = [x for i, x in enumerate(written) if i >= count or not delicate(terms[i])]
         return [*alone, guarded._replace(copies=guarded.copies * 2)]
 
-    def filled(self, text: str, operands: Sequence[RexNode], more: Sequence[Sql] = ()) -> Sql:
+    def operands(self, call: RexCall | RexAggregate) -> tuple[RexNode, ...]:
+        """The operands, with the casts that the dialect would not make as we do."""
+        if self.dialect.is_ours:
+            return call.operands if isinstance(call, RexCall) else call.arguments
+        return self.dialect.operands(call, explicit_operands(call))
+
+    def natural_type(self, call: RexCall | RexAggregate) -> RelDataType | None:
+        """The type that a number has by default, if the plan's own would give other values."""
+        if not self.dialect.takes_default_types or call.type.family != "NUMBER":
+            return None
+        if isinstance(call, RexAggregate):
+            name, type = (
+                call.function.name,
+                call.function.result_type(call.arguments, DEFAULT, True),
+            )
+        elif call.op.name.endswith("CAST") or not call.op.checked:
+            return None
+        else:
+            name, type = call.op.name, call.op.result_type(call.operands, DEFAULT)
+        if (type.name, type.fraction_digits) == (call.type.name, call.type.fraction_digits):
+            return None
+        if type.name in types.APPROXIMATE and call.type.name == "DECIMAL":
+            raise self.dialect.lacks(f"{name} with an exact DECIMAL result")
+        return type if type.family == "NUMBER" else None
+
+    def converted(self, value: Sql, source: RelDataType, target: RelDataType) -> Sql:
+        return Expressions(self.scope, [value]).value(cast(RexInputRef(0, source), target))
+
+    def filled(
+        self,
+        text: str,
+        operands: Sequence[RexNode],
+        more: Sequence[Sql] = (),
+        write: Callable[[RexNode], Sql] | None = None,
+    ) -> Sql:
         """A template filled with `operands`, and after them with `more`."""
         template = templates.parse(text)
         values = []
@@ -117,13 +173,15 @@ class Expressions:
             repeats = template.repeats(i)
             if repeats > 1 and operand.flags & VOLATILE:
                 raise self.dialect.lacks(f"{operand}, which would be evaluated twice,")
-            if template.hides_errors and not _is_harmless(operand):
+            if template.hides_errors and self.dialect.is_delicate(operand):
                 raise self.dialect.lacks(f"{operand}, whose errors would be hidden,")
-            values.append(self.value(operand) if repeats else fragments.NULL)
+            values.append((write or self.value)(operand) if repeats else fragments.NULL)
         return template.fill([*values, *more])
 
     def typed(self, result: Sql, template: str, type: RelDataType) -> Sql:
         """The result of a template as `type`. Dialects have their own rules for result types."""
+        if isinstance(template, Typed) and self.dialect.for_people:
+            return result
         name = self.dialect.type_name(type)
         is_cast = template.startswith("CAST(") and template.endswith(f" AS {name})")
         if isinstance(template, Typed) or type.name == "BOOLEAN":
@@ -133,7 +191,7 @@ class Expressions:
         return Sql(f"CAST({result.text} AS {name})", ATOM, result.copies)
 
     def _check_size(self, expr: RexNode) -> None:
-        if expr.depth > MAX_DEPTH or expr.size > MAX_SIZE:
+        if (expr.depth > MAX_DEPTH and not self.dialect.for_people) or expr.size > MAX_SIZE:
             raise self.dialect.lacks("an expression of this size")
 
     def _call(self, call: RexCall) -> Sql:
@@ -142,27 +200,64 @@ class Expressions:
             return self._connective(call)
         if op is SEARCH:
             return self._search(call)
-        is_fixed = op.flags & (DYNAMIC | VOLATILE) == DYNAMIC
-        if is_fixed and all(isinstance(x, RexLiteral) for x in call.operands):
+        dialect, operands = self.dialect, call.operands
+        if op.flags & DYNAMIC and not dialect.for_people:
+            if op.flags & VOLATILE or not all(isinstance(x, RexLiteral) for x in operands):
+                raise dialect.lacks(f"this call of {op.name}")
             return self._parameter(call)
-        if op.flags & DYNAMIC:
-            raise self.dialect.lacks(f"this call of {op.name}")
-        operands = explicit_operands(call)
+        if op is NOT and isinstance(operands[0], RexSubQuery) and operands[0].kind == "IN":
+            return self._sub_query(operands[0], negated=True)
+        if op is CAST and dialect.for_people and call.type.is_like(operands[0].type):
+            return self.value(operands[0])
+        if natural := self.natural_type(call):
+            return self.converted(self._call(call.replace(type=natural)), natural, call.type)
+        operands = self.operands(call)
         if op is CASE:
-            arms = zip(
-                map(self.test, operands[:-1:2]), map(self.value, operands[1::2]), strict=True
-            )
-            return case(arms, self.value(operands[-1]))
+            write = self._beside([*operands[1::2], operands[-1]], call.type)
+            arms = zip(map(self.test, operands[:-1:2]), map(write, operands[1::2]), strict=True)
+            return case(arms, write(operands[-1]))
         if op is COALESCE:
-            return self._coalesce(operands)
+            return self._coalesce(operands, self._beside(operands, call.type))
         if operands != call.operands:
             call = RexCall(op, operands, call.type, call.serial)
-        template = self.dialect.spelling(op, call)
+        template = dialect.spelling(op, call)
+        if dialect.for_people and (op.name in COMPARISONS or op.name.endswith("DISTINCT FROM")):
+            a, b = map(self._beside(operands), operands)
+            key = dialect.key(a, operands[0].type, op.name in ("<", "<=", ">", ">="))
+            return templates.parse(template).fill([key, b])
         return self.typed(self.filled(template, operands), template, call.type)
+
+    def _beside(
+        self, peers: Sequence[RexNode], type: RelDataType | None = None
+    ) -> Callable[[RexNode], Sql]:
+        """How to write values that are compared, or that are results of that type."""
+        if not self.dialect.for_people:
+            return self.value
+        if type is None:
+            is_known = not all(isinstance(x, RexDynamicParam) for x in peers)
+            return self.loose if is_known and peers[0].type.name != "REAL" else self.value
+        typed = [x for x in peers if not isinstance(x, RexLiteral) or x.value is not None]
+        is_known = any(
+            x.type.is_like(type) or x.type.family == type.family == "STRING"
+            for x in typed
+            if not isinstance(x, RexLiteral) or self.loose(x) == self.value(x)
+        )
+        if type.name in ("CHAR", "REAL") or not is_known:
+            return self.value
+        return lambda x: self.loose(x) if isinstance(x, RexLiteral) else self.value(x)
+
+    def _sub_query(self, query: RexSubQuery, negated: bool = False) -> Sql:
+        from relbuilder.sql_writer.sub_queries import sub_query
+
+        return sub_query(query, self, negated)
+
+    def _is_guarded(self, operands: Sequence[RexNode]) -> bool:
+        """Whether one of the operands may fail for a row that an earlier one has settled."""
+        return not self.dialect.is_ours and any(map(self.dialect.may_fail, operands[1:]))
 
     def _connective(self, call: RexCall) -> Sql:
         word, operands = call.op.name, call.operands
-        if not _is_guarded(operands):
+        if not self._is_guarded(operands):
             return connected(word, map(self.value, operands))
         if not any(operand.type.nullable for operand in operands[:-1]):
             decides = "{0}" if word == "OR" else "NOT {0}"
@@ -175,9 +270,11 @@ class Expressions:
         whens = " ".join(map(arm.format, slots[:-1]))
         return self.filled(f"CASE {whens} ELSE {f' {word} '.join(slots)} END", operands)
 
-    def _coalesce(self, operands: Sequence[RexNode]) -> Sql:
-        if not _is_guarded(operands):
-            return self.filled("COALESCE({*})", operands)
+    def _coalesce(self, operands: Sequence[RexNode], write: Callable[[RexNode], Sql]) -> Sql:
+        if len(operands) == 1:
+            return self.value(operands[0])
+        if not self._is_guarded(operands):
+            return self.filled("COALESCE({*})", operands, write=write)
         *first, last = _slots(operands)
         whens = " ".join(f"WHEN {slot} IS NOT NULL THEN {slot}" for slot in first)
         return self.filled(f"CASE {whens} ELSE {last} END", operands)
@@ -188,16 +285,14 @@ class Expressions:
         operand, sarg, type = found
         is_in = sarg.points is not None
         points = sarg.points if is_in else (~sarg).points
-        if operand.type.name in ("CHAR", "REAL"):
+        if operand.type.name == "REAL" or (operand.type.name == "CHAR" and not self.dialect.pads):
             operand = cast(operand, types.VARCHAR if operand.type.name == "CHAR" else types.DOUBLE)
         if type.name in types.STRINGS:
             type = types.VARCHAR
         values = self._points(points or (), type, operand.type)
         if not values:
-            if operand.flags & VOLATILE:
-                raise self.dialect.lacks(f"{operand}, which would be evaluated twice,")
-            return self.value(search.expand(search.Search(operand, sarg, type)))
-        tested = self.value(operand)
+            return self._in_ranges(operand, search.expand(search.Search(operand, sarg, type)))
+        tested = self.dialect.key(self.value(operand), operand.type)
         word = "IN" if is_in else "NOT IN"
         text = f"{tested.within(COMPARISON + 1)} {word} ({', '.join(values)})"
         result = Sql(text, COMPARISON, tested.copies)
@@ -205,14 +300,28 @@ class Expressions:
             return result
         return _fill("{0} IS NOT FALSE" if sarg.null_as else "{0} IS TRUE", result)
 
+    def _in_ranges(self, operand: RexNode, comparisons: RexNode) -> Sql:
+        if self.dialect.for_people and is_call(comparisons, AND):
+            match [
+                (x.op.name, x.operands[-1]) for x in comparisons.operands if isinstance(x, RexCall)
+            ]:
+                case [(">=", low), ("<=", high)]:
+                    tested = self.dialect.key(self.value(operand), operand.type, is_ordered=True)
+                    ends = [self.loose(low).text, self.loose(high).text]
+                    text = f"{tested.within(COMPARISON + 1)} BETWEEN {' AND '.join(ends)}"
+                    return Sql(text, COMPARISON, tested.copies)
+        if operand.flags & VOLATILE:
+            raise self.dialect.lacks(f"{operand}, which would be evaluated twice,")
+        return self.value(comparisons)
+
     def _points(self, points: Sequence[object], type: RelDataType, like: RelDataType) -> list[str]:
         """The values of an IN list, written so that the column is not the one to be cast."""
         if type.name in types.INTEGERS and like.name in types.INTEGERS:
             return list(map(str, points))
         if type.name not in types.EXACT or like.name not in types.EXACT:
-            return [self.dialect.literal(point, type).text for point in points]
+            return [self.dialect.constant(point, type).text for point in points]
         fitted = filter(None, (retyped(RexLiteral(point, type), like) for point in points))
-        return [self.value(constant).text for constant in fitted]
+        return [self.loose(constant).text for constant in fitted]
 
     def _lambda(self, function: RexLambda) -> Sql:
         outer, self._lambda_depth = self._lambda_names, self._lambda_depth + 1
@@ -229,12 +338,3 @@ def _fill(template: str, operand: Sql) -> Sql:
 
 def _slots(operands: Sequence[RexNode]) -> list[str]:
     return [f"{{{i}}}" for i in range(len(operands))]
-
-
-def _is_harmless(expr: RexNode) -> bool:
-    return not expr.flags & (FALLIBLE | VOLATILE)
-
-
-def _is_guarded(operands: Sequence[RexNode]) -> bool:
-    """Whether one of the operands may fail for a row that an earlier one has settled."""
-    return any(operand.flags & FALLIBLE for operand in operands[1:])

@@ -5,8 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from rex.types import RelDataType
+
 # How tightly operators bind. Dialects disagree on the rest, which are therefore LOOSEST.
 LOOSEST, OR, AND, NOT, COMPARISON, OTHER, SUM, PRODUCT, SIGN, ATOM = range(10)
+
+#: Surrounds what is filled in last. No name or constant is written with this character.
+MARK = "\0"
+#: A line break in a name or a constant, which must not be indented as those of the layout are.
+LINE_BREAK = f"{MARK}n{MARK}"
 
 
 class Sql(NamedTuple):
@@ -20,6 +27,13 @@ class Sql(NamedTuple):
     def within(self, precedence: int) -> str:
         """Its text, for a place that needs it to bind at least so tightly."""
         return self.text if self.precedence >= precedence else f"({self.text})"
+
+
+class Ordering(NamedTuple):
+    key: Sql
+    type: RelDataType
+    descending: bool
+    nulls_first: bool
 
 
 def connected(word: str, terms: Iterable[Sql]) -> Sql:
@@ -38,7 +52,8 @@ def case(arms: Iterable[tuple[Sql, Sql]], otherwise: Sql) -> Sql:
         return otherwise
     whens = " ".join([f"WHEN {test.text} THEN {value.text}" for test, value in arms])
     copies = max(otherwise.copies, *(part.copies for arm in arms for part in arm))
-    return Sql(f"CASE {whens} ELSE {otherwise.text} END", ATOM, copies)
+    rest = "" if otherwise.text == "NULL" else f" ELSE {otherwise.text}"
+    return Sql(f"CASE {whens}{rest} END", ATOM, copies)
 
 
 def listed(parts: Iterable[Sql]) -> str:

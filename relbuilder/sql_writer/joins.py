@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
-from sqlglot import exp
 
 from planner.conditions import join_key, side_of
 from planner.nodes import AsofJoin, Correlate, Join, RelNode
 from planner.nodes.joins import keeps_right, pads_left, pads_right
 from relbuilder.sql_writer import fragments
-from relbuilder.sql_writer.clauses import DELICATE, restricted
+from relbuilder.sql_writer.clauses import restricted
+from relbuilder.sql_writer.expressions import Expressions
 from relbuilder.sql_writer.fragments import COMPARISON, Sql
-from relbuilder.sql_writer.scope import Scope
-from relbuilder.sql_writer.select import Select, Stage, conjunction, safe_names, table_alias
+from relbuilder.sql_writer.layout import bracketed, conditions
+from relbuilder.sql_writer.scope import Scope, correlated_fields
+from relbuilder.sql_writer.select import Select, Stage
+from relbuilder.sql_writer.sub_queries import exists
 from rex import types
 from rex.calls import and_, conjuncts, is_call
 from rex.casts import explicit_operands
+from rex.fields import first_fields, ordinals
 from rex.functions.comparison import EQUALS
 from rex.nodes import TRUE, RexCall, RexNode
 
@@ -25,65 +28,90 @@ from rex.nodes import TRUE, RexCall, RexNode
 _MAX_JOINS = 100
 _MAX_DEPTH = 24
 
-_KEYWORDS = {
-    "inner": {},
-    "left": {"side": "LEFT"},
-    "right": {"side": "RIGHT"},
-    "full": {"side": "FULL"},
-    "semi": {"kind": "SEMI"},
-    "anti": {"kind": "ANTI"},
-    "asof": {"method": "ASOF"},
-    "left_asof": {"method": "ASOF", "side": "LEFT"},
-}
-
 
 def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
-    kind, is_delicate = rel.kind, bool(rel.condition.flags & DELICATE)
+    dialect, kind = scope.dialect, rel.kind
+    is_delicate = dialect.is_delicate(rel.condition)
+    if read := correlated_fields(rel):
+        left = scope.nested(left, rel.left) if read & left.computed else left
+        right = scope.nested(right, rel.right) if read >> rel.left.width & right.computed else right
     if kind == "left_mark":
         return _marked(scope, left, right, rel)
+    if kind == "full" and rel.condition.refs:
+        if not any(join_key(term, rel.left.width) for term in conjuncts(rel.condition)):
+            dialect.require("a FULL JOIN with no equality")
     # A WHERE can wait until after the join, or on the right become part of its condition.
-    left = _joinable(scope, left, rel.left, is_delicate, pads_left(kind), not pads_left(kind))
+    left = joinable(scope, left, rel.left, is_delicate, pads_left(kind), not pads_left(kind))
     is_padded = pads_right(kind)
-    right = _joinable(scope, right, rel.right, is_delicate, is_padded, not pads_left(kind))
-    tests = scope.expressions(left.columns + right.columns).tests(conjuncts(rel.condition))
+    right = joinable(scope, right, rel.right, is_delicate, is_padded, not pads_left(kind))
+    tests = _writer(scope, left, right, rel).tests(conjuncts(rel.condition))
     if kind == "inner":
         left = attrs.evolve(left, where=left.where + right.where)
+    elif not keeps_right(kind) and kind not in dialect.joins:
+        return _if_exists(
+            scope.inner(), left, restricted(right, tests, is_delicate), kind, is_delicate
+        )
     else:
         tests += right.where
-    return _paired(left, right, kind, tests, is_delicate)
+    return paired(scope, left, right, kind, tests, is_delicate)
+
+
+def _writer(scope: Scope, left: Select, right: Select, rel: Join) -> Expressions:
+    """For the condition, in which the left's columns may come to stand in a sub-query."""
+    read = ordinals(rel.condition.refs & first_fields(len(left.columns)))
+    scope.names.qualify(*(left.columns[field].text for field in read))
+    columns = left.columns + right.columns
+    return scope.binding(rel, columns).expressions(columns)
+
+
+def _if_exists(
+    scope: Scope,
+    left: Select,
+    right: Select,
+    kind: str,
+    is_delicate: bool,
+) -> Select:
+    test = exists(scope, right)
+    test = Sql(f"NOT {test.text}", fragments.NOT) if kind == "anti" else test
+    return restricted(attrs.evolve(left, order=()), [test], is_delicate)
 
 
 def asof_joined(scope: Scope, left: Select, right: Select, rel: AsofJoin) -> Select:
     keys = conjuncts(rel.condition)
-    if not all(join_key(key, rel.left.width) for key in keys):
+    if not scope.dialect.is_ours and not all(join_key(key, rel.left.width) for key in keys):
         raise scope.dialect.lacks("an ASOF join on more than equalities")
     for comparison in (*keys, rel.match):
         if not _is_plain(scope, comparison):
             raise scope.dialect.lacks(f"an ASOF join on {comparison}")
-    left = _joinable(scope, left, rel.left, is_fenced=True)
-    right = _joinable(scope, right, rel.right, is_fenced=True, is_padded=True)
+    left = joinable(scope, left, rel.left, is_fenced=True)
+    right = joinable(scope, right, rel.right, is_fenced=True, is_padded=True)
     tests = list(map(scope.expressions(left.columns + right.columns).value, (*keys, rel.match)))
-    return _paired(left, right, rel.kind, tests, is_delicate=True)
+    if scope.dialect.is_ours:
+        match = f" MATCH_CONDITION ({tests.pop().text})"
+        right = attrs.evolve(right, source=f"{right.source}{match}")
+    return paired(scope, left, right, rel.kind, tests, is_delicate=True)
 
 
-def correlated(
-    scope: Scope, left: Select, rel: Correlate, write: Callable[[Scope, RelNode], Select]
-) -> Select:
-    if left.stage > Stage.SCANNED or left.computed or not left.source:
+def correlated(scope: Scope, left: Select, rel: Correlate) -> Select:
+    latest = Stage.FILTERED if scope.dialect.is_ours and not left.where else Stage.SCANNED
+    if left.stage > latest or left.computed or not left.source:
         left = scope.nested(left, rel.left)
-    inner = scope.inner(rel, variables={rel.variable: left.columns})
-    names, right = safe_names(rel.right.row_type.names), write(inner, rel.right)
-    query = inner.completed(right.tree(names))
+    inner = scope.binding(rel, left.columns).inner()
+    right = inner.write(rel.right)
     if not keeps_right(rel.kind):
-        text = f"{'NOT ' * (rel.kind == 'anti')}EXISTS ({scope.text(query)})"
-        return restricted(left, [Sql(text, fragments.NOT)], is_delicate=True)
-    alias = scope.name("t")
-    source = exp.Lateral(this=exp.Subquery(this=query), alias=table_alias(alias))
-    lateral = Select(source, scope.columns(alias, names), depth=right.depth + 1)
-    return _paired(left, lateral, rel.kind, [], is_delicate=True)
+        return _if_exists(inner, left, right, rel.kind, is_delicate=True)
+    scope.dialect.require("LATERAL")
+    is_function = (right.source or "").startswith(("UNNEST(", "TABLE("))
+    if not (is_function and right.is_bare and right.stage == Stage.SCANNED and not inner.ctes):
+        names = scope.names.inner(rel.right.row_type.names)
+        lateral = scope.read(
+            f"LATERAL {bracketed(inner.completed(inner.text(right, names)))}", names
+        )
+        right = attrs.evolve(lateral, depth=right.depth + 1)
+    return paired(scope, left, right, rel.kind, [], is_delicate=True)
 
 
-def _joinable(
+def joinable(
     scope: Scope,
     select: Select,
     rel: RelNode,
@@ -102,22 +130,28 @@ def _joinable(
         or len(select.joins) >= _MAX_JOINS
         or select.depth >= _MAX_DEPTH
     ):
-        return scope.nested(select, rel)
+        return scope.nested(scope.fenced(select) if is_fenced else select, rel)
     return select
 
 
-def _paired(
-    left: Select, right: Select, kind: str, tests: Sequence[Sql], is_delicate: bool
+def paired(
+    scope: Scope, left: Select, right: Select, kind: str, tests: Sequence[Sql], is_delicate: bool
 ) -> Select:
-    source = right.source
-    assert source
-    if right.joins:
-        source = exp.Subquery(this=exp.Table(this=source, joins=list(right.joins)))
-    join = exp.Join(this=source, on=conjunction(tests or [fragments.TRUE]), **_KEYWORDS[kind])
+    word = scope.dialect.joins.get("cross" if kind == "inner" and not tests else kind)
+    if word is None:
+        raise scope.dialect.lacks(f"a {kind.upper().replace('_', ' ')} JOIN")
+    scope.names.qualify(left.qualifier, right.qualifier)
+    source = (
+        bracketed("\n".join([f"{right.source}", *right.joins])) if right.joins else right.source
+    )
+    join = f"{word} {source}"
+    if tests or kind != "inner":
+        join += conditions(" ON", tests or [fragments.TRUE])
     select = attrs.evolve(
         left,
         stage=Stage.FILTERED,
         joins=(*left.joins, join),
+        star=left.star + right.star if left.star and right.star else (),
         order=(),
         is_delicate=is_delicate,
         depth=max(left.depth, right.depth + bool(right.joins)),
@@ -134,10 +168,10 @@ def _paired(
 
 def _marked(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
     """The mark is an EXISTS if the condition cannot be UNKNOWN, and otherwise an IN."""
-    is_delicate = bool(rel.condition.flags & DELICATE)
-    left = _joinable(scope, left, rel.left, is_delicate, is_padded=True)
-    right = _joinable(scope, right, rel.right, is_delicate)
-    writer = scope.expressions(left.columns + right.columns)
+    is_delicate = scope.dialect.is_delicate(rel.condition)
+    left = joinable(scope, left, rel.left, is_delicate, is_padded=True)
+    right = joinable(scope, right, rel.right, is_delicate)
+    writer = _writer(scope, left, right, rel)
     terms = conjuncts(rel.condition)
     doubtful = [term for term in terms if term.type.nullable]
     certain = [term for term in terms if not term.type.nullable]
@@ -147,24 +181,24 @@ def _marked(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
         doubtful, certain = terms, []
     right = restricted(right, writer.tests(certain), is_delicate)
 
-    def rows(columns: Sequence[RexNode]) -> str:
-        select = attrs.evolve(right, columns=tuple(map(writer.value, columns)), order=())
-        return scope.text(select.tree([f"c{i}" for i in range(len(columns))]))
-
-    mark = Sql(f"EXISTS ({rows([])})") if not doubtful else None
-    if mark is None:
+    if not doubtful:
+        mark = exists(scope.inner(), right)
+    else:
         # DuckDB has no correlated IN of several columns.
         sides = None if certain and doubtful[1:] else _compared(scope, doubtful, rel.left.width)
         needles, found = sides or ([TRUE], [and_(doubtful)])
         values = list(map(writer.value, needles))
         needle = f"({fragments.listed(values)})" if values[1:] else values[0].within(COMPARISON + 1)
-        mark = Sql(f"{needle} IN ({rows(found)})", COMPARISON)
+        columns = tuple(map(writer.value, found))
+        rows = scope.text(attrs.evolve(right, columns=columns, order=()), [None] * len(columns))
+        mark = Sql(f"{needle} IN {bracketed(rows)}", COMPARISON)
     bit = 1 << len(left.columns)
     return attrs.evolve(
         left,
         columns=(*left.columns, mark),
         computed=left.computed | bit,
         opaque=left.opaque | bit,
+        pinned=left.pinned | bit,
         order=(),
     )
 
@@ -177,10 +211,13 @@ def _compared(
     for term in terms:
         if not (is_call(term, EQUALS) and join_key(term, left_width) and _is_plain(scope, term)):
             return None
-        if term.operands[0].type.name in types.NESTED:
+        is_text = term.operands[0].type.family == "STRING" and scope.dialect.for_people
+        if term.operands[0].type.name in types.NESTED or is_text:
             return None
         for operand in explicit_operands(term):
             sides[side_of(operand, left_width)].append(operand)
+    if scope.dialect.for_people and terms[1:]:
+        return None
     return sides["left"], sides["right"]
 
 

@@ -1,25 +1,26 @@
-"""The names in a statement: its aliases, its CTEs, and what its correlated parts can see."""
+"""A statement's CTEs, what its correlated parts can see, and how one query reads another."""
 
 from __future__ import annotations
 
 import abc
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
-from sqlglot import exp
 
-from planner.nodes import RelNode
+from planner.correlation import fields_read, free_accesses, outer_accesses, variable_of
+from planner.nodes import Correlate, RelNode
 from planner.tables import TableDescription
-from relbuilder.engines.dependencies import bound_by
 from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.expressions import Expressions, Variables
 from relbuilder.sql_writer.fragments import Sql
-from relbuilder.sql_writer.select import NO_COLUMN, Select, Stage, safe_names, table_alias, verbatim
+from relbuilder.sql_writer.layout import NO_COLUMN, bracketed, query_text
+from relbuilder.sql_writer.names import Names
+from relbuilder.sql_writer.select import Select, Stage
+from rex.fields import ordinals
 from rex.nodes import RexNode
 
 # A query nested this deeply moves to a CTE, for the sake of parsers and of readers.
-_MAX_NESTING = 3
+MAX_NESTING = 3
 
 
 class Outside(abc.ABC):
@@ -29,7 +30,8 @@ class Outside(abc.ABC):
     def relation(self, rel: RelNode) -> str | None:
         """What to put after FROM for the rows of `rel`, or None to have it written as SQL.
 
-        Every scan of a stored table needs an answer. Columns are matched by position.
+        Every scan of a stored table needs an answer. For an engine, columns are matched by
+        position; for people, by name.
         """
 
     @abc.abstractmethod
@@ -47,71 +49,72 @@ class Scope:
 
     dialect: Dialect
     outside: Outside
+    names: Names
+    #: Writes a plan that needs a scope of its own.
+    writer: Callable[[Scope, RelNode], Select]
     variables: Variables = attrs.field(factory=dict)
     working_tables: Mapping[TableDescription, str] = attrs.field(factory=dict)
-    #: Both of those, as `free_variables` names them.
-    known: frozenset[str] = frozenset()
-    _serials: Iterator[int] = attrs.field(factory=lambda: itertools.count(1))
-    _ctes: list[exp.CTE] = attrs.field(factory=list)
+    ctes: list[str] = attrs.field(factory=list)
+    #: Those of the CTEs that read themselves.
+    recursive: set[str] = attrs.field(factory=set)
 
-    def inner(
-        self,
-        binder: RelNode,
-        variables: Variables | None = None,
-        working_tables: Mapping[TableDescription, str] | None = None,
-    ) -> Scope:
-        return attrs.evolve(
-            self,
-            variables={**self.variables, **(variables or {})},
-            working_tables={**self.working_tables, **(working_tables or {})},
-            known=self.known | bound_by(binder),
-            ctes=[],
-        )
+    def inner(self, **changes: Variables | Mapping[TableDescription, str]) -> Scope:
+        """A scope with CTEs of its own, and more `variables` or `working_tables`."""
+        merged = {name: {**getattr(self, name), **more} for name, more in changes.items()}
+        return attrs.evolve(self, ctes=[], recursive=set(), **merged)  # type: ignore[arg-type]
 
-    def name(self, prefix: str) -> str:
-        return f"{prefix}{next(self._serials)}"
+    def binding(self, rel: RelNode, columns: Sequence[Sql]) -> Scope:
+        """The scope in which the variable of `rel`, if it has one, is a row of `columns`."""
+        variable = variable_of(rel)
+        if variable is None:
+            return self
+        self.names.qualify(*(columns[field].text for field in ordinals(correlated_fields(rel))))
+        return attrs.evolve(self, variables={**self.variables, variable: columns})
 
     def expressions(self, fields: Sequence[Sql]) -> Expressions:
-        return Expressions(self.dialect, fields, self.variables, self.outside.parameter)
+        return Expressions(self, fields)
 
-    def text(self, query: exp.Query, pretty: bool = False) -> str:
-        return query.sql(dialect=self.dialect.name, copy=False, pretty=pretty)
+    def write(self, rel: RelNode) -> Select:
+        return self.writer(self, rel)
 
-    def define(self, query: exp.Query, materialized: bool | None = None) -> str:
+    def text(self, select: Select, names: Sequence[str | None], bare: bool = True) -> str:
+        return query_text(select, names, self.dialect, self.names, bare)
+
+    def define(self, query: str, materialized: bool = False) -> str:
         """Makes `query` a CTE, and gives its name."""
-        name = self.name("q")
-        self._ctes.append(exp.CTE(this=query, alias=table_alias(name), materialized=materialized))
+        name = self.names.fresh("q")
+        hint = "MATERIALIZED " * (materialized and not self.dialect.for_people)
+        self.ctes.append(f"{name} AS {hint}{bracketed(query)}")
         return name
 
-    def completed(self, query: exp.Query) -> exp.Query:
+    def completed(self, query: str) -> str:
         """`query`, with the CTEs that were defined for it."""
-        if self._ctes:
-            query.set("with_", exp.With(expressions=self._ctes))
-        return query
+        if not self.ctes:
+            return query
+        return f"WITH {'RECURSIVE ' * bool(self.recursive)}{', '.join(self.ctes)}\n{query}"
 
-    def read(self, table: str, names: Sequence[str], renames: bool = False) -> Select:
-        """All of a table whose columns have, or with `renames` are given, those safe names."""
-        alias = self.name("t")
-        renamed = (names or [NO_COLUMN]) if renames else ()
-        source = exp.Table(this=verbatim(Sql(table)), alias=table_alias(alias, renamed))
-        return Select(source, self.columns(alias, names))
+    def read(
+        self, source: str, names: Sequence[str], table: str | None = None, renames: bool = False
+    ) -> Select:
+        """All of a source whose columns have, or with `renames` are given, those names."""
+        alias, qualifier = self.names.source(table)
+        quoted = list(map(self.dialect.quoted, names))
+        if renames:
+            alias += f" ({', '.join(quoted or [NO_COLUMN])})"
+        columns = tuple([Sql(qualifier + name) for name in quoted])
+        return Select(source + alias, columns, qualifier=qualifier, star=columns)
 
-    def read_query(self, query: exp.Query, names: Sequence[str], depth: int) -> Select:
-        """All of a query whose columns have those safe names."""
-        if depth >= _MAX_NESTING:
-            return self.read(self.define(query), names)
-        alias = self.name("t")
-        source = exp.Subquery(this=query, alias=table_alias(alias))
-        return Select(source, self.columns(alias, names), depth=depth + 1)
-
-    def columns(self, alias: str, names: Sequence[str]) -> tuple[Sql, ...]:
-        quoted = self.dialect.quoted
-        return tuple([Sql(f"{alias}.{quoted(name)}") for name in names])
+    def read_query(self, query: str, names: Sequence[str], depth: int) -> Select:
+        """All of a query whose columns have those names."""
+        if depth >= MAX_NESTING:
+            name = self.define(query)
+            return self.read(name, names, name)
+        return attrs.evolve(self.read(bracketed(query), names), depth=depth + 1)
 
     def nested(self, select: Select, rel: RelNode) -> Select:
         """A fresh SELECT of all from `select`, which gives the rows of `rel`."""
-        names = safe_names(rel.row_type.names)
-        return self.read_query(select.tree(names), names, select.depth)
+        names = self.names.inner(rel.row_type.names)
+        return self.read_query(self.text(select, names), names, select.depth)
 
     def nested_in_order(
         self, select: Select, rel: RelNode, is_read_in_order: bool = False
@@ -121,12 +124,26 @@ class Scope:
             return self.nested(select, rel)
         hidden = tuple(x.key for x in select.order if x.key not in select.columns)
         columns = select.columns + hidden
-        names = safe_names([*rel.row_type.names, *["sort_key"] * len(hidden)])
+        names = self.names.inner([*rel.row_type.names, *["sort_key"] * len(hidden)])
         order = select.order if is_read_in_order or select.stage >= Stage.LIMITED else ()
         inner = attrs.evolve(select, columns=columns, order=order)
-        outer = self.read_query(inner.tree(names), names, select.depth)
+        outer = self.read_query(self.text(inner, names), names, select.depth)
         return attrs.evolve(
             outer,
             columns=outer.columns[: rel.width],
             order=tuple(x._replace(key=outer.columns[columns.index(x.key)]) for x in select.order),
         )
+
+    def fenced(self, select: Select) -> Select:
+        """`select`, into which the database will push nothing once it is nested."""
+        if not self.dialect.fences_by_offset or select.offset or select.fetch:
+            return select
+        return attrs.evolve(select, offset=Sql("0"))
+
+
+def correlated_fields(rel: RelNode) -> int:
+    """The fields that are read through the variable of `rel`."""
+    if variable_of(rel) is None:
+        return 0
+    inside = free_accesses(rel.right) if isinstance(rel, Correlate) else ()
+    return fields_read(variable_of(rel), inside + outer_accesses(rel.expressions))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
-from sqlglot import exp
 
 from planner.nodes import Intersect, RelNode, RepeatUnion, SetOp, TableSpool, Union, fields_of
 from relbuilder.sql_writer.clauses import projected
-from relbuilder.sql_writer.scope import Scope
-from relbuilder.sql_writer.select import NO_COLUMN, Select, Stage, safe_names, table_alias
+from relbuilder.sql_writer.fragments import Sql
+from relbuilder.sql_writer.layout import NO_COLUMN, bracketed
+from relbuilder.sql_writer.scope import MAX_NESTING, Scope
+from relbuilder.sql_writer.select import Select, Stage
 from rex.casts import cast
+from rex.fields import field_set
 from rex.types import RelDataType
 
 # A parser makes a chain of set operations as deep as it is long, so long ones go in groups.
@@ -27,59 +29,97 @@ def converted(scope: Scope, select: Select, rel: RelNode, row_type: RelDataType)
 
 
 def combined(scope: Scope, inputs: Sequence[Select], rel: SetOp) -> Select:
-    is_union = isinstance(rel, Union)
-    if not (is_union and rel.all):
-        scope.dialect.require_comparable(rel.row_type)
-    names = safe_names(rel.row_type.names)
-    selects = [
-        converted(scope, *pair, rel.row_type) for pair in zip(inputs, rel.inputs, strict=True)
-    ]
-    queries = [_operand(select, names) for select in selects]
-    kind = exp.Union if is_union else exp.Intersect if isinstance(rel, Intersect) else exp.Except
+    dialect, fields = scope.dialect, rel.row_type.types
+    word = (
+        "UNION"
+        if isinstance(rel, Union)
+        else "INTERSECT"
+        if isinstance(rel, Intersect)
+        else "EXCEPT"
+    )
+    all = " ALL" * rel.all
+    dialect.require(word + all)
+    compares = word + all != "UNION ALL"
+    if compares:
+        for type in fields:
+            dialect.require_comparable(type)
+    names = scope.names.inner(rel.row_type.names)
+    queries, depth = [], 0
+    for select, input in zip(inputs, rel.inputs, strict=True):
+        select = _operand(
+            scope,
+            select if dialect.is_ours else converted(scope, select, input, rel.row_type),
+            input,
+        )
+        if compares:
+            select = _changed(select, list(map(dialect.key, select.columns, fields)))
+        is_named = not queries or len(inputs) > _MAX_CHAIN
+        queries.append(scope.text(select, names if is_named else [None] * rel.width, bare=False))
+        depth = max(depth, select.depth)
     while len(queries) > _MAX_CHAIN:
         # What is taken away one after another can be taken away together.
-        rest_kind = exp.Union if kind is exp.Except else kind
-        starts = range(1, len(queries), _MAX_CHAIN)
-        groups = (_chain(rest_kind, queries[i : i + _MAX_CHAIN], rel.all) for i in starts)
-        queries = [queries[0], *(exp.Subquery(this=group) for group in groups)]
-    depth = max(select.depth for select in selects)
-    select = scope.read_query(_chain(kind, queries, rel.all), names, depth)
+        link = f"\n{'UNION' if word == 'EXCEPT' else word}{all}\n"
+        groups = (
+            link.join(queries[i : i + _MAX_CHAIN]) for i in range(1, len(queries), _MAX_CHAIN)
+        )
+        queries = [queries[0], *(_grouped(scope, group) for group in groups)]
+    query = f"\n{word}{all}\n".join(queries)
+    select = attrs.evolve(
+        scope.read_query(query, names, depth), whole=query if depth < MAX_NESTING else None
+    )
+    if compares:
+        select = _changed(select, list(map(dialect.from_key, select.columns, fields)))
     # A filter would be pushed into the inputs, to meet the rows that the operation drops.
-    return select if is_union else attrs.evolve(select, stage=Stage.FILTERED)
+    return select if word == "UNION" else attrs.evolve(select, stage=Stage.FILTERED)
 
 
-def repeated(
-    scope: Scope, seed: Select, rel: RepeatUnion, write: Callable[[Scope, RelNode], Select]
-) -> Select:
+def repeated(scope: Scope, seed: Select, rel: RepeatUnion) -> Select:
     assert isinstance(rel.seed, TableSpool)
-    table = rel.seed.table
+    dialect, table = scope.dialect, rel.seed.table
+    dialect.require("WITH RECURSIVE")
     if rel.limit >= 0:
-        raise scope.dialect.lacks("a limit on the rounds of a recursion")
+        raise dialect.lacks("a limit on the rounds of a recursion")
     if not all(map(RelDataType.is_like, table.row_type.types, rel.row_type.types)):
-        raise scope.dialect.lacks("a recursion whose rows change their type")
+        raise dialect.lacks("a recursion whose rows change their type")
     if not rel.all:
-        scope.dialect.require_comparable(table.row_type)
-    name, names = scope.name("r"), safe_names(table.row_type.names)
-    inner = scope.inner(rel, working_tables={table: name})
-    step = converted(inner, write(inner, rel.step), rel.step, table.row_type)
-    if step.stage >= Stage.ORDERED:
-        step = inner.nested(step, rel.step)
-    first = _operand(converted(scope, seed, rel.seed, table.row_type), names)
-    rest = exp.Subquery(this=inner.completed(step.tree(names)))
-    alias = table_alias(name, names or [NO_COLUMN])
-    recursion = exp.CTE(this=_chain(exp.Union, [first, rest], rel.all), alias=alias)
-    query = scope.read(name, names).tree(names)
-    query.set("with_", exp.With(expressions=[recursion], recursive=True))
+        dialect.require_comparable(table.row_type)
+    name, names = scope.names.fresh("r"), scope.names.inner(table.row_type.names)
+    inner = scope.inner(working_tables={table: name})
+    step = _operand(
+        inner, converted(inner, inner.write(rel.step), rel.step, table.row_type), rel.step
+    )
+    seed = _operand(scope, converted(scope, seed, rel.seed, table.row_type), rel.seed)
+    if step.depth or inner.ctes or step.stage > Stage.FILTERED:
+        dialect.require("a recursion whose step is more than joins and filters")
+    fields, unnamed = table.row_type.types, [None] * len(names)
+    seed, step = (
+        _changed(x, list(map(dialect.recurring, x.columns, fields))) for x in (seed, step)
+    )
+    rest = inner.completed(inner.text(step, unnamed, bare=False))
+    first = scope.text(seed, unnamed, bare=False)
+    query = f"{first}\nUNION{' ALL' * rel.all}\n{bracketed(rest) if inner.ctes else rest}"
+    home = scope if dialect.for_people else scope.inner()
+    columns = ", ".join(map(dialect.quoted, names)) or NO_COLUMN
+    home.ctes.append(f"{name} ({columns}) AS {bracketed(query)}")
+    home.recursive.add(name)
+    select = scope.read(name, names, name)
+    if home is scope:
+        return select
+    query = home.completed(scope.text(select, names))
     return scope.read_query(query, names, max(seed.depth, step.depth) + 1)
 
 
-def _operand(select: Select, names: Sequence[str]) -> exp.Query:
-    query = select.tree(names)
-    return exp.Subquery(this=query) if select.order or select.stage >= Stage.ORDERED else query
+def _operand(scope: Scope, select: Select, rel: RelNode) -> Select:
+    """An ORDER BY or a LIMIT would be taken for that of the whole, and SQLite has no brackets."""
+    return scope.nested(select, rel) if select.order or select.stage >= Stage.ORDERED else select
 
 
-def _chain(kind: type[exp.SetOperation], queries: Sequence[exp.Query], all: bool) -> exp.Query:
-    chain = queries[0]
-    for query in queries[1:]:
-        chain = kind(this=chain, expression=query, distinct=not all)
-    return chain
+def _changed(select: Select, columns: Sequence[Sql]) -> Select:
+    changed = field_set(i for i, old in enumerate(select.columns) if old != columns[i])
+    return attrs.evolve(select, columns=tuple(columns), computed=select.computed | changed)
+
+
+def _grouped(scope: Scope, query: str) -> str:
+    if scope.dialect.for_people:
+        return f"SELECT * FROM {scope.read(bracketed(query), ()).source}"
+    return bracketed(query)

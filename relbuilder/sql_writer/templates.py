@@ -67,7 +67,7 @@ class Template(NamedTuple):
             else operands[piece.position].within(piece.precedence)
             for piece in self.pieces
         ]
-        if len(texts) == 3 and not texts[0] and not texts[2]:
+        if len(texts) == 3 and not texts[0] and not texts[2] and self.uses[0]:
             return Sql(texts[1], operands[0].precedence, copies)
         return Sql("".join(texts), self.precedence, copies)
 
@@ -79,7 +79,7 @@ def parse(text: str) -> Template:
     >>> parse("{0} * -{1}").fill([Sql("a + b", fragments.SUM), Sql("c")]).text
     '(a + b) * -c'
     """
-    if "\0" in text:
+    if "\0" in text.replace(fragments.LINE_BREAK, ""):
         raise NotSupportedError("SQL cannot hold the character NUL")
     matches = list(_TOKEN.finditer(text))
     tokens = ["", *(match[0].upper() for match in matches), ""]
@@ -144,6 +144,7 @@ class Modifiers(NamedTuple):
     nulls: str = ""
     filter: str = ""
     over: str = ""
+    within: str = ""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -172,6 +173,8 @@ def with_modifiers(text: str, modifiers: Modifiers, aggregates: frozenset[str]) 
             insertions.append((matches[last].start(), f" {modifiers.nulls}"))
         if tokens[last + 1] == "WITHIN":
             last = _closer(tokens, last + 3)
+        if modifiers.within:
+            insertions.append((matches[last].end(), f" WITHIN DISTINCT ({modifiers.within})"))
         if tokens[last + 1] == "FILTER":
             where, last = last + 3, _closer(tokens, last + 2)
             if modifiers.filter:

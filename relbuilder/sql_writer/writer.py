@@ -7,13 +7,16 @@ from collections import ChainMap, Counter
 from collections.abc import Callable, Sequence
 
 from planner import nodes
+from planner.correlation import free_accesses, owner
+from planner.metadata.facts import fact
 from planner.nodes import RelNode
-from relbuilder.engines.dependencies import free_variables
-from relbuilder.sql_writer import clauses, joins, sets
+from planner.tables import TableDescription
+from relbuilder.sql_writer import clauses, joins, sets, sources
 from relbuilder.sql_writer.dialect import Dialect
+from relbuilder.sql_writer.names import Names
 from relbuilder.sql_writer.scope import Outside, Scope
-from relbuilder.sql_writer.select import Select, safe_names
-from rex.nodes import TRUE, VOLATILE, WINDOW
+from relbuilder.sql_writer.select import Select
+from rex.nodes import RECURSIVE, SUB_QUERY, TRUE, VOLATILE, WINDOW, RexSubQuery
 from rex.traversal import postorder
 
 # Gives the SQL for one use of an operator. Each use of a shared one needs an alias of its own.
@@ -21,55 +24,91 @@ Use = Callable[[], Select]
 _MAX_REPEATED_DEPTH = 4
 
 
-def write_sql(plan: RelNode, dialect: Dialect, outside: Outside, pretty: bool = False) -> str:
+def write_sql(plan: RelNode, dialect: Dialect, outside: Outside) -> str:
     """A query with the plan's rows and order, and its columns under names that may differ.
 
     Raises `NotSupportedError` if the dialect cannot give the plan's meaning.
     """
-    scope = Scope(dialect, outside)
-    select = _Writer(plan, outside).write(scope, plan)
-    return scope.text(scope.completed(select.tree(safe_names(plan.row_type.names))), pretty)
+    scope = Scope(dialect, outside, Names(dialect), Writer(outside).write)
+    return scope.completed(scope.text(scope.write(plan), scope.names.inner(plan.row_type.names)))
 
 
-class _Writer:
-    def __init__(self, plan: RelNode, outside: Outside) -> None:
+def parts_of(rel: RelNode) -> Sequence[RelNode]:
+    """Its inputs, and the plans of its sub-queries."""
+    if not rel.flags & SUB_QUERY:
+        return rel.inputs
+    exprs = (part for expr in rel.expressions for part in expr.walk(SUB_QUERY))
+    return [*rel.inputs, *(nodes.plan_of(x) for x in exprs if isinstance(x, RexSubQuery))]
+
+
+class Writer:
+    def __init__(self, outside: Outside) -> None:
         self._relation = functools.cache(outside.relation)
-        operators = postorder([plan], self._inputs)
-        self._uses = Counter([input for rel in operators for input in self._inputs(rel)])
         self._written: ChainMap[RelNode, Use] = ChainMap()
 
     def write(self, scope: Scope, root: RelNode) -> Select:
         """Writes all under `root` that `scope` has the variables for.
 
-        The rest lies under a Correlate or a RepeatUnion, which writes it in a scope of its own.
+        The rest lies under what binds a variable, which writes it in a scope of its own.
         """
         outer = self._written
         self._written = written = outer.new_child()
-        for rel in postorder([root], lambda rel: () if rel in outer else self._inputs(rel)):
-            if rel not in outer and free_variables(rel) <= scope.known:
-                written[rel] = self._use_of(scope, rel)
+        operators = postorder([root], lambda rel: () if rel in outer else self._parts(rel))
+        operators = [rel for rel in operators if rel not in outer]
+        uses = Counter([part for rel in operators for part in self._parts(rel)])
+        for rel in operators:
+            if _can_see(scope, rel):
+                written[rel] = self._use_of(scope, rel, uses[rel] > 1)
         self._written = outer
+        if root not in written:
+            raise scope.dialect.lacks("a plan that reads a variable of some other plan")
         return written[root]()
 
-    def _inputs(self, rel: RelNode) -> Sequence[RelNode]:
-        return () if self._relation(rel) else rel.inputs
+    def _parts(self, rel: RelNode) -> Sequence[RelNode]:
+        return () if self._relation(rel) else parts_of(rel)
 
-    def _use_of(self, scope: Scope, rel: RelNode) -> Use:
-        if table := self._relation(rel):
-            return functools.partial(scope.read, table, safe_names(rel.row_type.names), True)
-        if isinstance(rel, nodes.TableScan):
-            names = safe_names(rel.row_type.names)
-            return functools.partial(scope.read, scope.working_tables[rel.table], names)
+    def _use_of(self, scope: Scope, rel: RelNode, is_shared: bool) -> Use:
+        def reader(table: str, renames: bool = False) -> Use:
+            names = scope.names.inner(rel.row_type.names)
+            return functools.partial(scope.read, table, names, table, renames)
+
+        table = self._relation(rel)
+        if isinstance(rel, nodes.TableScan) and not table:
+            return reader(scope.working_tables[rel.table])
+        if isinstance(rel, nodes.TableScan) and table and scope.dialect.for_people:
+            return functools.partial(scope.read, table, rel.row_type.names, rel.table.name[-1])
+        if table:
+            return reader(table, renames=True)
         inputs = rel.inputs[:1] if isinstance(rel, _BINDERS) else rel.inputs
-        select = write_operator(scope, rel, [self._written[x]() for x in inputs], self.write)
-        if self._uses[rel] < 2:
+        select = write_operator(scope, rel, [self._written[x]() for x in inputs])
+        if not is_shared or (scope.dialect.for_people and _is_one_plain_row(rel, select)):
             return lambda: select
-        names = safe_names(rel.row_type.names)
-        name = scope.define(select.tree(names), materialized=not _is_plain_scan(rel))
-        return functools.partial(scope.read, name, names)
+        query = scope.text(select, scope.names.inner(rel.row_type.names))
+        return reader(scope.define(query, materialized=not _is_plain_scan(rel)))
 
 
 _BINDERS = (nodes.Correlate, nodes.RepeatUnion)
+
+
+def _can_see(scope: Scope, rel: RelNode) -> bool:
+    if rel.flags & RECURSIVE and not _working_tables(rel) <= scope.working_tables.keys():
+        return False
+    return all(owner(access) in scope.variables for access in free_accesses(rel))
+
+
+@fact
+def _working_tables(rel: RelNode) -> frozenset[TableDescription]:
+    """Those that a plan reads and does not fill."""
+    if isinstance(rel, nodes.TableScan) and rel.table.is_transient:
+        return frozenset([rel.table])
+    read = frozenset[TableDescription]().union(*map(_working_tables, parts_of(rel)))
+    if isinstance(rel, nodes.RepeatUnion) and isinstance(rel.seed, nodes.TableSpool):
+        return read - {rel.seed.table} | _working_tables(rel.seed)
+    return read
+
+
+def _is_one_plain_row(rel: RelNode, select: Select) -> bool:
+    return select.source is None and not rel.flags & (VOLATILE | SUB_QUERY)
 
 
 def _is_plain_scan(rel: RelNode) -> bool:
@@ -81,18 +120,13 @@ def _is_plain_scan(rel: RelNode) -> bool:
     return isinstance(rel, nodes.TableScan)
 
 
-def write_operator(
-    scope: Scope,
-    rel: RelNode,
-    inputs: Sequence[Select],
-    write: Callable[[Scope, RelNode], Select],
-) -> Select:
-    """One operator over its inputs. `write` is for an input that needs a scope of its own."""
+def write_operator(scope: Scope, rel: RelNode, inputs: Sequence[Select]) -> Select:
+    """One operator over its inputs."""
     match rel:
-        case nodes.Project(input, exprs):
-            return clauses.projected(scope, inputs[0], input, exprs)
-        case nodes.Filter(input, condition):
-            return clauses.filtered(scope, inputs[0], input, condition)
+        case nodes.Project(_, exprs):
+            return clauses.projected(*clauses.bound(scope, inputs[0], rel), rel.input, exprs)
+        case nodes.Filter(_, condition):
+            return clauses.filtered(*clauses.bound(scope, inputs[0], rel), rel.input, condition)
         case nodes.Join():
             return joins.joined(scope, inputs[0], inputs[1], rel)
         case nodes.Aggregate():
@@ -100,7 +134,7 @@ def write_operator(
         case nodes.Sort():
             return clauses.sorted_and_limited(scope, inputs[0], rel)
         case nodes.Values():
-            return clauses.values(scope, rel)
+            return sources.values(scope, rel)
         case nodes.SetOp():
             return sets.combined(scope, inputs, rel)
         case nodes.Calc(input, exprs, _, condition):
@@ -108,16 +142,22 @@ def write_operator(
             if condition is not TRUE:
                 select = clauses.filtered(scope, select, input, condition)
             return clauses.projected(scope, select, input, exprs)
+        case nodes.Window():
+            return clauses.projected(scope, inputs[0], rel.input, rel.as_project().exprs)
         case nodes.Correlate():
-            return joins.correlated(scope, inputs[0], rel, write)
+            return joins.correlated(scope, inputs[0], rel)
         case nodes.AsofJoin():
             return joins.asof_joined(scope, inputs[0], inputs[1], rel)
         case nodes.RepeatUnion():
-            return sets.repeated(scope, inputs[0], rel, write)
+            return sets.repeated(scope, inputs[0], rel)
         case nodes.Uncollect():
-            return clauses.unnested(scope, inputs[0], rel)
+            return sources.unnested(scope, inputs[0], rel)
+        case nodes.TableFunctionScan() if scope.dialect.is_ours and not inputs:
+            return sources.called(scope, rel)
         case nodes.Sample():
-            return clauses.sampled(scope, inputs[0], rel)
+            return sources.sampled(scope, inputs[0], rel)
         case nodes.TableSpool() | nodes.Exchange() if not isinstance(rel, nodes.SortExchange):
+            return inputs[0]
+        case _ if scope.dialect.for_people and rel.name.endswith("Converter"):
             return inputs[0]
     raise scope.dialect.lacks(rel.name)

@@ -61,7 +61,7 @@ def catalog():
 @pytest.mark.parametrize("name", QUERIES)
 def test_sql(catalog, name, snapshot):
     plan = prepare(catalog.plan(QUERIES[name]))
-    assert write_sql(plan, DUCKDB, Named(), pretty=True) == snapshot
+    assert write_sql(plan, DUCKDB, Named()) == snapshot
 
 
 def test_what_would_change_its_meaning_is_declined(catalog):

@@ -1,0 +1,113 @@
+"""What the dialects for people share: names, constants, and casts only where they matter."""
+
+from __future__ import annotations
+
+import abc
+import functools
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from relbuilder.sql_writer.dialect import Dialect
+from relbuilder.sql_writer.dialects.keywords import keywords
+from relbuilder.sql_writer.fragments import ATOM, LINE_BREAK, MARK, SUM, Sql
+from rex import types
+from rex.nodes import FALLIBLE, RexCall, RexNode, RexSubQuery
+from rex.types import RelDataType
+
+_PLAIN_NAME = re.compile("[A-Za-z_][A-Za-z0-9_]*")
+_ONLY_OVERFLOW = frozenset({"+", "-", "*", "ABS", "ROUND"})
+
+
+class ReadableDialect(Dialect):
+    """The defaults are those of standard SQL."""
+
+    for_people = True
+    sub_queries = frozenset({"SCALAR", "EXISTS", "IN", "SOME"})
+    quote = '"'
+    #: What precedes the number of a parameter, if it can have one.
+    numbered_parameter = ""
+    #: A division by zero or a bad cast is an error there too, and so must stay guarded.
+    raises_errors = True
+
+    def finished(self, sql: str) -> str:
+        return sql
+
+    def is_plain(self, name: str) -> bool:
+        """Whether a name means itself without quotes."""
+        return bool(_PLAIN_NAME.fullmatch(name)) and name.upper() not in keywords()
+
+    @functools.lru_cache(maxsize=4096)  # noqa: B019
+    def quoted(self, name: str) -> str:
+        if self.is_plain(name):
+            return name
+        if MARK in name or not name:
+            raise self.lacks(f"the name {name!r}")
+        return enclosed(name, self.quote)
+
+    def path(self, names: Sequence[str]) -> str:
+        return ".".join(map(self.quoted, names))
+
+    def cast(self, text: str, type: RelDataType) -> str:
+        """The database's own cast, which is not always ours."""
+        return f"CAST({text} AS {self.type_name(type)})"
+
+    def literal(self, value: Any, type: RelDataType) -> Sql:
+        constant = self.constant(value, type)
+        if type.name in types.UNTYPED or (value is not None and self.keeps_type(value, type)):
+            return constant
+        return Sql(self.cast(constant.text, type))
+
+    def constant(self, value: Any, type: RelDataType) -> Sql:
+        if value is None:
+            return Sql("NULL")
+        if type.name == "BOOLEAN":
+            return Sql("TRUE" if value else "FALSE")
+        if type.name in types.STRINGS or type.name == "SYMBOL":
+            return self.text(value)
+        if type.name in types.EXACT:
+            text = f"{Decimal(value):.{type.fraction_digits}f}"
+        elif type.name in types.APPROXIMATE and math.isfinite(value):
+            text = repr(value).upper() if "e" in repr(value) else f"{value!r}E0"
+        else:
+            return Sql(self.special(value, type))
+        return Sql(text, SUM if text[0] == "-" else ATOM)
+
+    def keeps_type(self, value: Any, type: RelDataType) -> bool:
+        """Whether the constant, as it is written, behaves as a value of that type does."""
+        if type.name in types.INTEGERS:
+            return type.name == ("INTEGER" if abs(value) < 2**31 else "BIGINT")
+        return bool(type.scale) if type.name == "DECIMAL" else type.name != "REAL"
+
+    def text(self, value: str) -> Sql:
+        if MARK in value:
+            raise self.lacks("text with the character NUL")
+        return Sql(enclosed(value, "'"))
+
+    @abc.abstractmethod
+    def special(self, value: Any, type: RelDataType) -> str:
+        """A constant that is not text, a truth or a finite number."""
+
+    def typed_parameter(self, parameter: Sql, type: RelDataType) -> Sql:
+        return parameter if type.name in types.UNTYPED else Sql(self.cast(parameter.text, type))
+
+    def may_fail(self, expr: RexNode) -> bool:
+        """An overflow does not count: a guard around each sum would bury the query."""
+        return self.raises_errors and any(map(_is_hazard, expr.walk(FALLIBLE)))
+
+    def puts_nulls_first(self, descending: bool) -> bool:
+        return descending
+
+
+def enclosed(text: str, quote: str) -> str:
+    return quote + text.replace(quote, quote * 2).replace("\n", LINE_BREAK) + quote
+
+
+def _is_hazard(expr: RexNode) -> bool:
+    if isinstance(expr, RexSubQuery):
+        return expr.kind == "SCALAR" and expr.plan.max_rows > 1
+    if not isinstance(expr, RexCall) or expr.op.name in _ONLY_OVERFLOW:
+        return False
+    return expr.op.can_fail(expr)
