@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from planner.nodes.base import RelNode
+from planner.nodes.base import RelNode, Terms
 
 # Past these, repeating shared sub-plans or indenting deep ones would cost more than the plan.
 _MAX_LINES = 5_000
 _MAX_INDENT = 200
 
 
-def operator_text(rel: RelNode) -> str:
-    terms = ", ".join(
+def operator_text(rel: RelNode, terms: Terms | None = None) -> str:
+    """Its line, with its own terms unless others are given."""
+    text = ", ".join(
         f"{name}=[{str(value).lower() if isinstance(value, bool) else value}]"
-        for name, value in rel.terms()
+        for name, value in (rel.terms() if terms is None else terms)
     )
-    return f"{rel.name}({terms})" if terms else rel.name
+    return f"{rel.name}({text})" if text else rel.name
 
 
 def explain(plan: RelNode, describe: Callable[[RelNode], str] = operator_text) -> str:

@@ -7,10 +7,12 @@ import re
 from planner.tables import TableDescription
 from rex import intervals, types
 from rex.errors import ProgrammingError
-from rex.functions.table import FUNCTIONS, Computed
+from rex.functions.comparison import SEARCH
+from rex.functions.table import FUNCTIONS, Computed, constant
 from rex.interning import Node
 from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode, RexSubQuery
 from rex.sarg import Sarg
+from rex.type_system import DEFAULT
 from rex.types import RelDataType
 
 _PART_COUNTS = {"ARRAY": 1, "MULTISET": 1, "MAP": 2}
@@ -31,8 +33,16 @@ def check_node(node: Node) -> None:
                     RexLiteral(value, type)
         case RexCall(op, operands):
             _check_call(op, operands, node.type)
+            sargs = [isinstance(constant(operand), Sarg) for operand in operands]
+            if sargs != [False, True] if op is SEARCH else any(sargs):
+                raise ValueError("a Sarg is the second operand of SEARCH, and nothing else")
         case RexAggregate(function, arguments):
             _check_call(function, arguments, node.type)
+            # Dialects differ in the size of a result, but not in its family.
+            typed = [*arguments, *(key.expr for key in node.order if function.order == "argument")]
+            family = function.result_type(typed, DEFAULT, True).family
+            if family != node.type.family and family not in types.UNTYPED:
+                raise ValueError(f"{function.name} cannot give {node.type}")
         case RexSubQuery(comparison=comparison):
             if comparison not in ("=", "<>", "<", "<=", ">", ">="):
                 raise ValueError(f"{comparison!r:.20} is not a comparison")

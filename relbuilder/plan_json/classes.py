@@ -65,8 +65,8 @@ class Field(NamedTuple):
 
 
 @functools.cache
-def fields_of(cls: type[Node]) -> dict[str, Field]:
+def fields_of(cls: type) -> dict[str, Field]:
     # `rex.nodes` cannot import these three.
     late = {"Operator": Operator, "AggregateFunction": AggregateFunction, "Plan": RelNode}
     kinds = typing.get_type_hints(cls, localns=late)
-    return {x.name: Field(kinds[x.name], x.default) for x in attrs.fields(cls)}  # type: ignore[arg-type]
+    return {x.name: Field(kinds[x.name], x.default) for x in attrs.fields(cls)}

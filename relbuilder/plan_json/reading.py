@@ -81,7 +81,7 @@ class _Reader:
         name = str(entry.pop("is", ""))
         if name not in CLASSES:
             raise unknown_name("kind of node", name, CLASSES)
-        cls = CLASSES[name]
+        cls: type = CLASSES[name]
         fields, values = fields_of(cls), []
         for key in entry:
             if key not in fields:

@@ -31,7 +31,7 @@ def to_json(plan: RelNode) -> str:
 
 def _fields(node: Node) -> dict[str, Any]:
     """Those that differ from their defaults."""
-    cls = type(node)
+    cls: Any = type(node)
     if CLASSES.get(cls.__name__) is not cls:
         hint = "loading runs no code, so JSON holds only the built-in operators"
         raise NotSupportedError(f"cannot write a {cls.__name__} as JSON", hint)

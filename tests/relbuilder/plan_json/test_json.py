@@ -196,6 +196,7 @@ def test_only_plans_of_built_in_operators_are_written(sample):
         ('"index": 4', '"index": 99999999999', "not an ordinal"),
         ('"index": 4', '"index": 1', "reads .1 as INTEGER"),
         ('"value": 1900', '"value": {"date": "soon"}', "is not a value"),
+        ('"name": ">"', '"name": "$SEARCH"', "a Sarg is the second operand"),
         ('"name": ">"', '"name": "eval"', 'no function "eval"'),
     ],
 )
@@ -214,7 +215,7 @@ def damaged(document, pick):
     while isinstance(holder[key], list | dict) and holder[key] and pick([0, 1, 1]):
         holder = holder[key]
         key = pick(list(holder) if isinstance(holder, dict) else range(len(holder)))
-    other = pick(list(pick(document["nodes"]).values()))
+    other = copy.deepcopy(pick(list(pick(document["nodes"]).values())))
     junk = pick([None, True, -1, 10**30, 1.5, "", "ROW", [], [[]], {}, pick(list(CLASSES))])
     holder[key] = pick([other, junk, pick(range(len(document["nodes"])))])
     if pick(range(8)) == 0:
