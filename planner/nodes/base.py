@@ -146,6 +146,14 @@ class RelNode(Node):
         return explain(self)
 
 
+def checked_plan(plan: object) -> RelNode:
+    """What a user gave for a plan, if it is one."""
+    if not isinstance(plan, RelNode):
+        hint = "make one with db.plan(sql), or with a builder's build()"
+        raise ProgrammingError(f"expected a plan, not a {type(plan).__name__}", hint)
+    return plan
+
+
 def plan_of(sub_query: RexSubQuery) -> RelNode:
     assert isinstance(sub_query.plan, RelNode)
     return sub_query.plan

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from planner import nodes
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Calc, Filter, Project, RelNode, TableModify
+from planner.nodes.base import checked_plan
 from planner.ordering import with_order_fields
 from planner.pipeline import prepare
 from planner.tables import ScannableTable, TableDescription
@@ -16,7 +17,7 @@ from relbuilder.engines.execution import Run
 from relbuilder.engines.executor import Executor
 from relbuilder.engines.measuring import Meter
 from relbuilder.engines.python import Program
-from rex.errors import Error, NotSupportedError, ProgrammingError
+from rex.errors import Error, NotSupportedError
 from rex.nodes import TRUE
 from rex.types import RelDataType
 from rex.values import Context
@@ -39,10 +40,7 @@ class Runnable(NamedTuple):
 
 
 def runnable(plan: RelNode) -> Runnable:
-    if not isinstance(plan, RelNode):
-        hint = "make one with db.plan(sql), or with a builder's build()"
-        raise ProgrammingError(f"expected a plan, not a {type(plan).__name__}", hint)
-    if isinstance(plan, TableModify):
+    if isinstance(checked_plan(plan), TableModify):
         raise NotSupportedError("only queries can be compared", "compare the inputs of the writes")
     with_keys, order = with_order_fields(plan.transform(_logical))
     return Runnable(prepare(with_keys), plan.row_type, tuple(key.index for key in order))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 import itertools
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -36,6 +37,7 @@ from rex.nodes import (
     VOLATILE,
     WINDOW,
     RexAggregate,
+    RexInputRef,
     RexNode,
     RexOver,
 )
@@ -123,7 +125,8 @@ def _check_of(rel: RelNode, context: Context) -> Check | None:
 
 
 def _picks(call: RexAggregate) -> bool:
-    return call.function.order == "matters" or call.function.name in _PICKING
+    is_ordered = call.function.order == "matters" and call.type.name != "MULTISET"
+    return is_ordered or call.function.name in _PICKING
 
 
 def _window_keys(over: RexOver) -> tuple[RexNode, ...]:
@@ -143,19 +146,22 @@ def _sees_order(over: RexOver) -> bool:
 def _reader(exprs: Sequence[RexNode], context: Context) -> Callable[[Row], Row]:
     """Gives the values of `exprs` for a row, in a form that hashes and sorts, NULL highest."""
     keys = [comparison_key(expr.type) for expr in exprs]
-    places = [
-        getattr(expr, "index", None) if not expr.operands and expr.refs else None for expr in exprs
-    ]
+    getters = [_getter(expr, context) for expr in exprs]
 
     def read(row: Row) -> Row:
-        pairs = zip(exprs, places, strict=True)
-        values = (evaluate(x, row, context) if i is None else row[i] for x, i in pairs)
+        values = (get(row) for get in getters)
         return tuple(
             (1,) if value is None else (0, key(value) if key else value)
             for key, value in zip(keys, values, strict=True)
         )
 
     return read
+
+
+def _getter(expr: RexNode, context: Context) -> Callable[[Row], Any]:
+    if isinstance(expr, RexInputRef):
+        return operator.itemgetter(expr.index)
+    return lambda row: evaluate(expr, row, context)
 
 
 def _has_tie(keys: Sequence[RexNode], seen: Sequence[RexNode] | None, context: Context) -> Check:
@@ -184,23 +190,21 @@ def _pick_is_open(call: RexAggregate, group: list[RexNode], context: Context) ->
 
 
 def _cuts_a_tie(sort: Sort, input: RelNode, order: Sequence[FieldOrder], context: Context) -> Check:
+    """Whether OFFSET or FETCH parts rows that tie, and that are not all alike."""
     fields = fields_of(input)
     key, whole = _reader([fields[x.index] for x in order], context), _reader(fields, context)
+    readers = [(_reader([fields[x.index]], context), x) for x in order]
 
     def check(rows: list[Row]) -> bool:
-        offset, fetch = (
-            x and math.ceil(evaluate(x, (), context)) for x in (sort.offset, sort.fetch)
-        )
-        cuts = [offset or 0, *([] if fetch is None else [(offset or 0) + fetch])]
-        ranked = [(key(row), whole(row)) for row in rows]
-        for i, by in reversed(list(enumerate(order))):
-            ranked.sort(key=lambda pair: pair[0][i], reverse=by.descending)  # noqa: B023
-            ranked.sort(key=lambda pair: pair[0][i][0], reverse=by.nulls_first)  # noqa: B023
-        split: list[Any] = [
-            ranked[cut][0]
-            for cut in cuts
-            if 0 < cut < len(rows) and ranked[cut - 1][0] == ranked[cut][0]
-        ]
-        return any(len({row for keys, row in ranked if keys == tie}) > 1 for tie in split)
+        bounds = (math.ceil(evaluate(x, (), context)) for x in sort.expressions)
+        for read, by in reversed(readers):
+            present = [row for row in rows if row[by.index] is not None]
+            nulls = [row for row in rows if row[by.index] is None]
+            present.sort(key=read, reverse=by.descending)
+            rows = nulls + present if by.nulls_first else present + nulls
+        keys = list(map(key, rows))
+        cuts = (cut for cut in itertools.accumulate(bounds) if 0 < cut < len(rows))
+        ties = {keys[cut] for cut in cuts if keys[cut - 1] == keys[cut]}
+        return any(len({whole(row) for row in rows if key(row) == tie}) > 1 for tie in ties)
 
     return check

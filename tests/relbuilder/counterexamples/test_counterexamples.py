@@ -29,11 +29,13 @@ SCHEMA = (
       a BOOLEAN NOT NULL, b REAL NOT NULL, c VARBINARY NOT NULL, d TIME NOT NULL,
       e TIMESTAMP NOT NULL, f TIMESTAMP WITH TIME ZONE NOT NULL, g UUID NOT NULL,
       h INTERVAL DAY TO SECOND NOT NULL, i INTERVAL YEAR TO MONTH NOT NULL,
-      j INTEGER ARRAY NOT NULL, k MAP(VARCHAR, INTEGER) NOT NULL, l ROW(x INTEGER, y DATE), m VARCHAR
+      j INTEGER ARRAY NOT NULL, k MAP(VARCHAR, INTEGER) NOT NULL, l ROW(x INTEGER, y DATE),
+      m VARCHAR
     );
     """
 )
-LIBRARY = "author a JOIN book b USING (author_id) JOIN loan l USING (book_id) JOIN reader r USING (reader_id)"
+LIBRARY = """author JOIN book USING (author_id) JOIN loan USING (book_id)
+             JOIN reader USING (reader_id)"""
 CHAIN = """WITH RECURSIVE c (id) AS (SELECT invited_by FROM reader WHERE name = 'Ada'
            UNION {} SELECT invited_by FROM reader JOIN c ON reader_id = id) SELECT * FROM c"""
 
@@ -49,7 +51,7 @@ DIFFERENT = [
     ("SELECT title FROM book WHERE published * 3 + 7 {} 7342", ">", ">="),
     ("SELECT name FROM author LEFT JOIN book USING (author_id) {}", "", "WHERE price > 0"),
     (
-        "SELECT name FROM author a LEFT JOIN book b ON a.author_id = b.author_id {} genre = 'novel'",
+        "SELECT name FROM author a LEFT JOIN book b ON a.author_id = b.author_id {} price > 9",
         "AND",
         "WHERE",
     ),
@@ -194,8 +196,8 @@ def test_gives_the_same_text_in_every_process(plan):
     query, *fillings = DIFFERENT[-1]
     queries = [query.format(filling) for filling in fillings]
     script = (
-        "import sys, relbuilder.sample as s; "
-        "print(__import__('relbuilder').counterexample(*map(s.connect_sample().plan, sys.argv[1:])))"
+        "import sys, relbuilder as r, relbuilder.sample as s; "
+        "print(r.counterexample(*map(s.connect_sample().plan, sys.argv[1:])))"
     )
     command, env = [sys.executable, "-c", script, *queries], os.environ | {"PYTHONHASHSEED": "7"}
     text = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
