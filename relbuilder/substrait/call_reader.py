@@ -93,10 +93,6 @@ class CallReader:
     def _output_type(self, message: Message) -> RelDataType | None:
         if not message.HasField("output_type"):
             return None
-        kind, own = one_of(message.output_type)
-        # DataFusion's ranks are unsigned.
-        if self.is_datafusion and kind == "i64" and own.type_variation_reference == 1:
-            return None
         return read_type(message.output_type, self.variations)
 
     def _declared(self, message: Message) -> tuple[str, str]:
@@ -131,7 +127,7 @@ class CallReader:
                 return call("EXTRACT", flag(constant(unit).upper()), value)
             # DataFusion's own `concat` skips NULLs.
             case "concat", _, False if self.is_datafusion:
-                return call("CONCAT_WS", literal(""), *operands)
+                return call("CONCAT", *operands)
             # DataFusion adds an escape character, which is NULL if there is none.
             case "like" | "ilike", [value, pattern, escape], False if self.is_datafusion:
                 escape = escape if constant(escape) else literal("\\")
@@ -150,19 +146,28 @@ class CallReader:
     def _twin(self, message: Message, operands: list[RexNode]) -> Twin:
         """Takes the enum argument that picks the twin, if there is one, out of `operands`."""
         name = self._name(message)
-        name = DATAFUSION_NAMES.get(name, name) if self.is_datafusion else name
+        if self.is_datafusion and name in DATAFUSION_NAMES and not message.options:
+            return next(twin for twin in TWINS if twin.ours == DATAFUSION_NAMES[name])
         twins = [twin for twin in TWINS if twin.theirs == name]
         if not twins:
             raise ProgrammingError(f"the function {name} is not supported")
         if twins[0].variant:
             variant = constant(operands.pop(0))
             twins = [twin for twin in twins if twin.variant == variant]
-        for twin in twins:
-            behaviour = {**BEHAVIOUR, **twin.options}
-            if all(behaviour.get(x.name.lower()) in x.preference for x in message.options):
-                return twin
+        ranked = [(ranks, x) for x in twins if (ranks := _ranks(x, message.options)) is not None]
+        if ranked:
+            return min(ranked, key=lambda pair: pair[0])[1]
         options = ", ".join(f"{x.name}={'|'.join(x.preference)}" for x in message.options)
         raise ProgrammingError(f"{name} is not supported with {options or 'these arguments'}")
+
+
+def _ranks(twin: Twin, options: Sequence[Message]) -> list[int] | None:
+    """Where what the twin does stands among each option's preferences. None if it is not there."""
+    behaviour = {**BEHAVIOUR, **twin.options}
+    pairs = [(list(x.preference), behaviour.get(x.name.lower())) for x in options]
+    if any(ours not in wanted for wanted, ours in pairs):
+        return None
+    return [wanted.index(ours) for wanted, ours in pairs]
 
 
 def _all_exact(type: RelDataType, operands: Sequence[RexNode]) -> bool:

@@ -154,6 +154,9 @@ def varied(type: RelDataType, anchor: int, variations: Variations) -> RelDataTyp
         # DataFusion marks Arrow's large and view layouts, which hold the same values.
         case None, "VARCHAR" | "VARBINARY" | "ARRAY" if anchor <= 2 and anchor not in variations:
             pass
+        # Its ranks are unsigned. One beyond BIGINT would be an overflow here.
+        case None, "BIGINT" if anchor == 1 and anchor not in variations:
+            pass
         case {"unit": str(unit)}, _ if types.interval(unit).name == type.name:
             type = type.replace(unit=unit)
         case {"names": list(names)}, "ROW":

@@ -155,7 +155,9 @@ class ExpressionReader:
     def _bound(
         self, window: Message, end: str, outward: Literal["PRECEDING", "FOLLOWING"]
     ) -> Bound:
-        kind, own = one_of(getattr(window, end)) if window.HasField(end) else ("unbounded", None)
+        if not window.HasField(end):
+            return Bound(outward)
+        kind, own = one_of(getattr(window, end))
         if kind in ("unbounded", "current_row"):
             return Bound(outward) if kind == "unbounded" else CURRENT_ROW
         offset = self.optional(own, "offset_expr") or literal(own.offset)

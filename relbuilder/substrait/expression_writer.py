@@ -10,7 +10,7 @@ from relbuilder.substrait.literals import write_literal
 from relbuilder.substrait.messages import MAX_NESTING, Fields, inverse
 from relbuilder.substrait.vocabulary import DIRECTIONS, Declarations
 from rex import types
-from rex.calls import call, is_call
+from rex.calls import call, flatten, is_call, is_null, or_
 from rex.casts import cast, explicit_operands
 from rex.conversions import is_lossless
 from rex.errors import NotSupportedError
@@ -20,6 +20,7 @@ from rex.functions.conversion import CAST, TRY_CAST
 from rex.functions.table import Computed, constant
 from rex.literals import literal, null
 from rex.nodes import (
+    VOLATILE,
     Bound,
     RexAggregate,
     RexCall,
@@ -36,6 +37,7 @@ from rex.type_system import DEFAULT
 from rex.types import RelDataType
 
 _MAX_PARTS = 100_000
+_MAX_REPEATED_DEPTH = 6
 _STATISTICS = ("AVG", "STDDEV_SAMP", "STDDEV_POP", "VAR_SAMP", "VAR_POP")
 #: Where each field starts in the text of a date, and its length.
 _DATE_FIELDS = {"YEAR": (1, 4), "MONTH": (6, 2), "DAY": (9, 2)}
@@ -145,6 +147,8 @@ class ExpressionWriter:
         if plainer := _in_standard_calls(expr, operands):
             return self.write(plainer)
         twin, type = twin_of(expr.op, operands), expr.type
+        if twin and twin.ours == "||" and type.nullable:
+            return self._strict_concat(expr, twin)
         if twin and twin.takes in ("any any", "number number", "binary binary", "int int"):
             operands = _of_one_kind(operands, compared=twin.takes == "any any")
             if type.name in types.INTEGERS:
@@ -154,6 +158,21 @@ class ExpressionWriter:
         type = type.with_nullable(expr.type.nullable)
         written = {"scalar_function": self._applied(expr.op, twin, operands, type)}
         return written if type is expr.type else self._converted(written, expr.type)
+
+    def _strict_concat(self, expr: RexCall, twin: Twin) -> Fields:
+        """DataFusion's `concat` skips NULLs whatever its option says, so they are tested first."""
+        parts = flatten(expr.op, [expr])
+        # The test repeats the operands.
+        if (
+            expr.flags & VOLATILE
+            or any(x.depth > _MAX_REPEATED_DEPTH for x in parts)
+            or not twin.suits(parts)
+        ):
+            return {"scalar_function": self._applied(expr.op, None, expr.operands, expr.type)}
+        test = or_(is_null(part) for part in parts if part.type.nullable)
+        clause = {"if": self.write(test), "then": self.write(null(expr.type))}
+        joined = {"scalar_function": self._applied(expr.op, twin, parts, expr.type)}
+        return {"if_then": {"ifs": [clause], "else": joined}}
 
     def _applied(
         self, function: Computed, twin: Twin | None, operands: Sequence[RexNode], type: RelDataType

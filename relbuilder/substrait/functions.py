@@ -13,7 +13,7 @@ from relbuilder.substrait.data_types import kind_of
 from relbuilder.substrait.vocabulary import OWN_FUNCTIONS, USER_FUNCTIONS
 from rex import types
 from rex.errors import NotSupportedError
-from rex.functions.table import FUNCTIONS, Computed, Function
+from rex.functions.table import FUNCTIONS, Computed, Function, constant
 from rex.nodes import RexLiteral, RexNode
 from rex.types import RelDataType
 
@@ -29,6 +29,7 @@ BEHAVIOUR = {
     "on_log_zero": "ERROR",
     "division_type": "TRUNCATE",
     "case_sensitivity": "CASE_SENSITIVE",
+    "ignore_nulls": "TRUE",
     "char_set": "UTF8",
     "null_handling": "ACCEPT_NULLS",
     "negative_start": "LEFT_OF_BEGINNING",
@@ -148,8 +149,10 @@ TWINS = [
     Twin("ILIKE", "string", "like", "text text", options={"case_sensitivity": "CASE_INSENSITIVE"}),
     Twin("POSITION", "string", "strpos", "text text", gives=types.BIGINT, order=(1, 0)),
     Twin("||", "string", "concat", "text*", options={"null_handling": "ACCEPT_NULLS"}),
+    Twin("CONCAT", "string", "concat", "text*", options={"null_handling": "IGNORE_NULLS"}),
     Twin("REPLACE", "string", "replace", "text text text"),
     Twin("SUBSTRING", "string", "substring", "text int int?"),
+    Twin("ANY_VALUE", "aggregate_generic", "any_value", "any"),
     Twin("COUNT", "aggregate_generic", "count", "any?"),
     *_family("arithmetic", "number", "sum, min, max"),
     *_family("datetime", "date", "min, max"),
@@ -169,15 +172,22 @@ TWINS = [
 
 #: DataFusion's names, which it gives no URN, for functions that the table has.
 DATAFUSION_NAMES = {
-    "substr": "substring",
-    "character_length": "char_length",
-    "str_concat": "concat",
-    "negative": "negate",
+    "substr": "SUBSTRING",
+    "character_length": "CHAR_LENGTH",
+    "str_concat": "||",
+    "negative": "-",
+    "stddev": "STDDEV_SAMP",
+    "stddev_pop": "STDDEV_POP",
+    "var": "VAR_SAMP",
+    "var_pop": "VAR_POP",
 }
 
 
 def twin_of(function: Computed, operands: Sequence[RexNode]) -> Twin | None:
     if function not in FUNCTIONS.get(function.name, ()):
+        return None
+    # To DataFusion a backslash in a pattern is an escape.
+    if function.name in ("LIKE", "ILIKE") and "\\" in str(constant(operands[1])):
         return None
     return next((x for x in TWINS if x.ours == function.name and x.suits(operands)), None)
 

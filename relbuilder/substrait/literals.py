@@ -71,6 +71,8 @@ def read_literal(message: Message, variations: Variations) -> RexLiteral:
     type = data_types.varied(type, message.type_variation_reference, variations)
     if type.name in types.INTEGERS and not -1 <= value >> types.INTEGER_BITS[type.name] - 1 <= 0:
         raise ProgrammingError(f"{value} is not a value of {type}")
+    if type.name in types.INTEGERS and message.type_variation_reference and value < 0:
+        raise ProgrammingError(f"an unsigned literal is too large for {type}")
     return literal(value) if kind == "string" else RexLiteral(value, type)
 
 

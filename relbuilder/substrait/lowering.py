@@ -6,10 +6,11 @@ from planner import construct
 from planner.nodes import Aggregate, Calc, Join, Project, RelNode, SetOp, Union, fields_of
 from planner.pipeline import prepare
 from rex import types
-from rex.calls import call, in_groups, is_true
+from rex.calls import call, in_groups, is_call, is_true
 from rex.errors import NotSupportedError
 from rex.fields import shift
 from rex.functions.aggregates import GROUPING, LITERAL_AGG
+from rex.functions.logic import IS_TRUE
 from rex.literals import null
 from rex.nodes import FALSE, TRUE, UNKNOWN, RexAggregate, RexLiteral, RexNode
 
@@ -32,17 +33,28 @@ def _lowered(rel: RelNode) -> RelNode:
             return _with_two_marks(rel)
         case Join(left, right, condition, "left_mark"):
             return _marked(left, right, condition)
-        case Aggregate() if any(each.function in (GROUPING, LITERAL_AGG) for each in rel.calls):
+        case Project():
+            return rel.map_expressions(
+                lambda x: _or_false(x.operands[0]) if is_call(x, IS_TRUE) else x
+            )
+        case Aggregate(calls=calls, sets=sets) if any(
+            sets or each.function in (GROUPING, LITERAL_AGG) for each in calls
+        ):
             parts = [_one_set(rel, members) for members in rel.grouping_sets]
             return parts[0] if len(parts) == 1 else Union(tuple(parts), True)
     return rel
+
+
+def _or_false(test: RexNode) -> RexNode:
+    """IS TRUE, for a column. DataFusion fails to aggregate over one that says it plainly."""
+    return call("COALESCE", test, FALSE)
 
 
 def _marked(left: RelNode, right: RelNode, condition: RexNode) -> RelNode:
     """DataFusion calls every mark `mark`, and fails on two, unless each is computed anew."""
     join = Join(left, right, condition, "left_mark")
     *kept, mark = fields_of(join)
-    return Project(join, (*kept, is_true(mark)), join.row_type.names)
+    return Project(join, (*kept, _or_false(mark)), join.row_type.names)
 
 
 def _with_two_marks(join: Join) -> RelNode:
@@ -58,7 +70,8 @@ def _with_two_marks(join: Join) -> RelNode:
 def _one_set(rel: Aggregate, members: tuple[int, ...]) -> RelNode:
     """The rows of one grouping set, in which GROUPING is a constant.
 
-    Substrait numbers the sets in an extra column, but consumers differ on what it holds.
+    Substrait numbers the sets in a column after the calls. DataFusion has it before them, with
+    other values, so no one aggregate over several sets is right for both.
     """
     calls = [x for x in rel.calls if x.function not in (GROUPING, LITERAL_AGG)]
     fitted = tuple(in_groups(each, not members) for each in calls)

@@ -15,7 +15,11 @@ from pathlib import Path
 from datafusion import SessionContext
 from datafusion.substrait import Consumer, Serde
 
-from relbuilder import connect, to_substrait
+from relbuilder import DataError, connect, to_substrait
+
+
+def direct(db, _, sql):
+    return db.execute(sql).fetchall()
 
 
 def ours(db, _, sql):
@@ -30,6 +34,15 @@ def to_datafusion(db, context, sql):
 
 def from_datafusion(db, context, sql):
     return db.execute(db.from_substrait(Serde.serialize_bytes(sql, context))).fetchall()
+
+
+def outcome(trip, db, context, sql):
+    """On small data a query may divide by zero. It must then do so after the trip too."""
+    try:
+        return trip(db, context, sql)
+    except DataError as error:
+        print(f"{trip.__name__}: {error.message}")
+        return [(error.message,)]
 
 
 def is_number(value):
@@ -59,10 +72,11 @@ def main(workload, data, *names):
     trips = [x for x in (ours, to_datafusion, from_datafusion) if x.__name__ in names or not names]
     right = dict.fromkeys(trips, 0)
     for name, sql in zip(parts[::2], parts[1::2], strict=True):
-        expected = db.execute(sql).fetchall()
+        expected = outcome(direct, db, context, sql)
         for trip in trips:
             try:
-                problem = "" if same_rows(trip(db, context, sql), expected) else "the rows differ"
+                is_same = same_rows(outcome(trip, db, context, sql), expected)
+                problem = "" if is_same else "the rows differ"
             except Exception as error:  # DataFusion raises nothing narrower.
                 problem = f"{error!s:.300}"
             if problem:
