@@ -79,8 +79,11 @@ class ExpressionWriter:
                 return {"dynamic_parameter": own}
             case RexFieldAccess(record, index):
                 return {"selection": {**_segment(index), "expression": self.write(record)}}
-            case RexOver():
-                return {"window_function": self._window(expr)}
+            case RexOver(each):
+                written = {"window_function": self._window(expr)}
+                # DataFusion's ranks are unsigned, whatever type the call declares.
+                is_rank = each.function.window == "partition" and each.type is types.BIGINT
+                return self._converted(written, each.type) if is_rank else written
             case RexCall():
                 return self._call(expr)
         raise NotSupportedError(f"cannot write {expr} as Substrait")

@@ -20,7 +20,11 @@ def lowered(plan: RelNode) -> RelNode:
         if rel.convention != "Logical":
             hint = "write the logical plan, from db.plan() or the builder"
             raise NotSupportedError(f"Substrait has no relation for {rel.name}", hint)
-    return prepare(plan).transform(_lowered)
+    plan = prepare(plan)
+    split = plan.transform(_with_plain_groups)
+    # Filters on keys that are now NULL are decided here. DataFusion would move them under an
+    # aggregate with no keys, which gives a row regardless.
+    return (plan if split is plan else prepare(split)).transform(_lowered)
 
 
 def _lowered(rel: RelNode) -> RelNode:
@@ -37,11 +41,15 @@ def _lowered(rel: RelNode) -> RelNode:
             return rel.map_expressions(
                 lambda x: _or_false(x.operands[0]) if is_call(x, IS_TRUE) else x
             )
-        case Aggregate(calls=calls, sets=sets) if any(
-            sets or each.function in (GROUPING, LITERAL_AGG) for each in calls
-        ):
-            parts = [_one_set(rel, members) for members in rel.grouping_sets]
-            return parts[0] if len(parts) == 1 else Union(tuple(parts), True)
+    return rel
+
+
+def _with_plain_groups(rel: RelNode) -> RelNode:
+    if isinstance(rel, Aggregate) and any(
+        rel.sets or each.function in (GROUPING, LITERAL_AGG) for each in rel.calls
+    ):
+        parts = [_one_set(rel, members) for members in rel.grouping_sets]
+        return parts[0] if len(parts) == 1 else Union(tuple(parts), True)
     return rel
 
 

@@ -33,15 +33,16 @@ class Workload:
 
     def __init__(self, folder, settings):
         self.files, self.settings = sorted(folder.glob("*.parquet")), settings
-        self.db = relbuilder.connect()
+        self.db, self.texts = relbuilder.connect(), {}
         for path in self.files:
             self.db.register(path.stem, path)
         self.rows = functools.cache(lambda plan: self.db.execute(plan).fetchall())
 
-    def gives(self, plan, rows):
+    def gives(self, plan, rows, tolerance=1e-9):
         """Whether those are the plan's rows, in any order, with floats equal within rounding."""
         ours, theirs = (sorted(each, key=_rough) for each in (self.rows(plan), rows))
-        return len(ours) == len(theirs) and all(map(_same_row, ours, theirs))
+        same = functools.partial(_same_row, tolerance=tolerance)
+        return len(ours) == len(theirs) and all(map(same, ours, theirs))
 
     @functools.cached_property
     def duck(self):
@@ -51,6 +52,15 @@ class Workload:
         for path in self.files:
             connection.read_parquet(str(path)).create_view(path.stem)
         return connection
+
+    @functools.cached_property
+    def datafusion(self):
+        from datafusion import SessionContext
+
+        context = SessionContext()
+        for path in self.files:
+            context.register_parquet(path.stem, str(path))
+        return context
 
     @functools.cached_property
     def postgres(self):
@@ -76,10 +86,10 @@ def _rough(row):
     return [f"{float(x):.4e}" if isinstance(x, int | float | Decimal) else repr(x) for x in row]
 
 
-def _same_row(a, b):
+def _same_row(a, b, tolerance):
     def same(x, y):
         is_float = float in (type(x), type(y)) and None not in (x, y)
-        return math.isclose(x, y, rel_tol=1e-9, abs_tol=1e-9) if is_float else x == y
+        return math.isclose(x, y, rel_tol=1e-9, abs_tol=tolerance) if is_float else x == y
 
     return len(a) == len(b) and all(map(same, a, b))
 
@@ -105,6 +115,31 @@ def postgres(work, plan):
     return work.gives(plan, work.postgres.execute(relbuilder.to_sql(plan, "postgres")).fetchall())
 
 
+@trip
+def substrait(work, plan):
+    again = work.db.from_substrait(relbuilder.to_substrait(plan))
+    return again.row_type.names == plan.row_type.names and work.gives(plan, work.rows(again))
+
+
+@trip
+def to_datafusion(work, plan):
+    from datafusion.substrait import Consumer, Serde
+
+    message = Serde.deserialize_bytes(relbuilder.to_substrait(plan))
+    theirs = Consumer.from_substrait_plan(work.datafusion, message)
+    table = work.datafusion.create_dataframe_from_logical_plan(theirs).to_arrow_table()
+    return work.gives(plan, zip(*(column.to_pylist() for column in table), strict=True))
+
+
+@trip
+def from_datafusion(work, plan):
+    """DataFusion plans the query's text. It cuts a DECIMAL quotient after six digits."""
+    from datafusion.substrait import Serde
+
+    theirs = work.db.from_substrait(Serde.serialize_bytes(work.texts[plan], work.datafusion))
+    return work.gives(plan, work.rows(theirs), tolerance=1e-6)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("workloads", type=Path)
@@ -121,7 +156,9 @@ def main():
     failures = 0
     for suite in settings.suites:
         work = Workload(settings.data / FOLDERS[suite], settings)
-        plans = {name: work.db.plan(text) for name, text in named_queries(settings, suite)}
+        queries = named_queries(settings, suite)
+        plans = {name: work.db.plan(text) for name, text in queries}
+        work.texts = {plans[name]: text for name, text in queries}
         for name in trips:
             survivors = sum(_survives(name, work, *each) for each in plans.items())
             failures += len(plans) - survivors

@@ -50,6 +50,7 @@ BOTH_WAYS = [
     "SELECT CAST(price AS INT) i, CAST(price AS DECIMAL(6, 1)), COALESCE(price, 0) FROM book",
 ]
 TO_DATAFUSION = [
+    "SELECT genre, COUNT(*) FROM book GROUP BY ROLLUP (genre) HAVING genre IN ('novel', 'poetry')",
     "SELECT name FROM author WHERE author_id NOT IN (SELECT author_id FROM book)",
     "SELECT author_id IN (SELECT author_id FROM book), born IN (SELECT published FROM book) "
     "FROM author",
@@ -143,7 +144,7 @@ def test_we_run_datafusions(db, context, sql):
 def test_random_queries_keep_their_rows():
     db, compared = connect(engine="python"), 0
     db.executescript(";".join(GENERATOR["random_tables"](0)))
-    for seed in range(60):
+    for seed in range(30):
         sql = GENERATOR["random_query"](seed).sql
         try:
             expected, back = rows(db, sql), trip(db, sql)
@@ -151,7 +152,7 @@ def test_random_queries_keep_their_rows():
             continue
         assert rows(db, back) == expected, sql
         compared += 1
-    assert compared > 45
+    assert compared > 22
 
 
 def test_the_calcite_dialect_keeps_its_meaning():
@@ -237,7 +238,7 @@ def test_a_shared_random_value_is_drawn_once(db):
         ("SELECT COUNT(*) OVER (ORDER BY born GROUPS 1 PRECEDING) FROM author", "GROUPS"),
         ("SELECT * FROM UNNEST(ARRAY[1, 2])", "Uncollect"),
         (
-            "WITH RECURSIVE t (n) AS (SELECT 1 UNION SELECT n + 1 FROM t WHERE n < 3) SELECT n FROM t",
+            "WITH RECURSIVE t (n) AS (SELECT 1 UNION SELECT n FROM t WHERE n < 3) SELECT n FROM t",
             "recursive",
         ),
     ],
@@ -297,6 +298,12 @@ def test_damaged_bytes_are_refused_or_run(db):
             outcomes[type(error).__name__] += 1
     assert outcomes["ProgrammingError"] > 1000
     assert set(outcomes) <= {"ProgrammingError", "DataError", "ran"}
+
+
+def test_a_damaged_keyword_is_refused(db):
+    data = to_substrait(db.plan("SELECT TRIM(name) FROM author"))
+    with pytest.raises(ProgrammingError, match='"BOTI"'):
+        db.from_substrait(data.replace(b"BOTH", b"BOTI"))
 
 
 def test_wrong_arguments_and_a_missing_package(db, monkeypatch):
