@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from relbuilder.sql_writer.fragments import ATOM, Ordering, Sql
 from rex.errors import NotSupportedError
+from rex.functions.comparison import COMPARISONS
 from rex.functions.table import FUNCTIONS, Computed, Function
 from rex.nodes import FALLIBLE, VOLATILE, RexAggregate, RexCall, RexNode, RexOver, RexSubQuery
 from rex.types import RelDataType
@@ -136,6 +137,10 @@ class Dialect(abc.ABC):
         self.require(f"a frame of {window.frame.unit}")
         if window.frame.exclude != "NO OTHERS":
             self.require("EXCLUDE")
+        if window.call.distinct:
+            self.require("DISTINCT in a window")
+        if window.call.filter:
+            self.require("FILTER in a window")
 
     def function_name(self, function: Function) -> str:
         return function.name
@@ -164,6 +169,10 @@ class Dialect(abc.ABC):
 
     def lacks(self, what: str) -> NotSupportedError:
         return NotSupportedError(f"{what} cannot be written for {self.name} with the same meaning")
+
+
+def is_comparison(call: RexCall) -> bool:
+    return call.op.name in COMPARISONS or call.op.name.endswith("DISTINCT FROM")
 
 
 def is_built_in(function: Function) -> bool:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from relbuilder.sql_writer import fragments, templates
+from relbuilder.sql_writer.dialect import is_comparison
 from relbuilder.sql_writer.fragments import ATOM, COMPARISON, FALSE, TRUE, Sql, case, connected
 from rex import search, types
 from rex.calls import conjuncts, is_call
 from rex.casts import cast, explicit_operands
-from rex.functions.comparison import COMPARISONS, SEARCH
+from rex.functions.comparison import SEARCH
 from rex.functions.conversion import CAST
 from rex.functions.logic import AND, CASE, COALESCE, IS_TRUE, NOT, OR
 from rex.functions.table import Typed
@@ -221,7 +222,7 @@ class Expressions:
         if operands != call.operands:
             call = RexCall(op, operands, call.type, call.serial)
         template = dialect.spelling(op, call)
-        if dialect.for_people and (op.name in COMPARISONS or op.name.endswith("DISTINCT FROM")):
+        if dialect.for_people and is_comparison(call):
             a, b = map(self._beside(operands), operands)
             key = dialect.key(a, operands[0].type, op.name in ("<", "<=", ">", ">="))
             return templates.parse(template).fill([key, b])
@@ -283,6 +284,8 @@ class Expressions:
         found = search.search_of(call)
         assert found is not None
         operand, sarg, type = found
+        if self.dialect.for_people:
+            self.dialect.require_comparable(operand.type)
         is_in = sarg.points is not None
         points = sarg.points if is_in else (~sarg).points
         if operand.type.name == "REAL" or (operand.type.name == "CHAR" and not self.dialect.pads):

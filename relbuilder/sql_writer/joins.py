@@ -37,14 +37,14 @@ def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
         right = scope.nested(right, rel.right) if read >> rel.left.width & right.computed else right
     if kind == "left_mark":
         return _marked(scope, left, right, rel)
-    if kind == "full" and rel.condition.refs:
-        if not any(join_key(term, rel.left.width) for term in conjuncts(rel.condition)):
-            dialect.require("a FULL JOIN with no equality")
+    terms = conjuncts(rel.condition)
+    if kind == "full" and rel.condition.refs and not any(_equates(x, rel) for x in terms):
+        dialect.require("a FULL JOIN with no equality")
     # A WHERE can wait until after the join, or on the right become part of its condition.
     left = joinable(scope, left, rel.left, is_delicate, pads_left(kind), not pads_left(kind))
     is_padded = pads_right(kind)
     right = joinable(scope, right, rel.right, is_delicate, is_padded, not pads_left(kind))
-    tests = _writer(scope, left, right, rel).tests(conjuncts(rel.condition))
+    tests = _writer(scope, left, right, rel).tests(terms)
     if kind == "inner":
         left = attrs.evolve(left, where=left.where + right.where)
     elif not keeps_right(kind) and kind not in dialect.joins:
@@ -54,6 +54,10 @@ def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
     else:
         tests += right.where
     return paired(scope, left, right, kind, tests, is_delicate)
+
+
+def _equates(term: RexNode, rel: Join) -> bool:
+    return is_call(term, EQUALS) and bool(join_key(term, rel.left.width))
 
 
 def _writer(scope: Scope, left: Select, right: Select, rel: Join) -> Expressions:

@@ -40,6 +40,7 @@ def values(scope: Scope, rel: Values) -> Select:
 
 def sampled(scope: Scope, select: Select, rel: Sample) -> Select:
     dialect = scope.dialect
+    dialect.require("a sample")
     if rel.seed is not None and not dialect.is_ours:
         raise dialect.lacks("a repeatable sample")
     if select.stage > Stage.SCANNED or (dialect.is_ours and not select.is_bare):

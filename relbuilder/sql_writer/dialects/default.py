@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from relbuilder.sql_writer.dialect import is_built_in
-from relbuilder.sql_writer.dialects.readable import ReadableDialect
+from relbuilder.sql_writer.dialects.readable import ReadableDialect, is_rounded
 from relbuilder.sql_writer.fragments import ATOM, LOOSEST, MARK, OTHER, Sql
 from rex import intervals, types
 from rex.functions.table import AggregateFunction, Computed, Function, Typed, constant
@@ -123,15 +123,6 @@ def _cast(dialect: Default, call: RexCall) -> str:
     if target.name == "DECIMAL" and is_finer and not is_rounded(call):
         value = f"TRUNCATE({value}, {target.fraction_digits})"
     return f"{word}({value} AS {dialect.type_name(target)})"
-
-
-def is_rounded(cast: RexCall) -> bool:
-    """Whether the operand of a cast has been rounded to the scale of the result."""
-    (value,) = cast.operands
-    if not isinstance(value, RexCall) or value.op.name != "ROUND":
-        return False
-    places = constant(value.operands[1]) if value.operands[1:] else 0
-    return places is not None and places <= cast.type.fraction_digits
 
 
 def _row(dialect: Default, call: RexCall) -> str:

@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from relbuilder.sql_writer.dialect import Dialect
+from relbuilder.sql_writer.dialect import Dialect, is_comparison
 from relbuilder.sql_writer.dialects.keywords import keywords
 from relbuilder.sql_writer.fragments import ATOM, LINE_BREAK, MARK, SUM, Sql
 from rex import types
-from rex.nodes import FALLIBLE, RexCall, RexNode, RexSubQuery
+from rex.casts import cast
+from rex.functions.table import constant
+from rex.nodes import FALLIBLE, RexAggregate, RexCall, RexLiteral, RexNode, RexSubQuery
 from rex.types import RelDataType
 
 _PLAIN_NAME = re.compile("[A-Za-z_][A-Za-z0-9_]*")
@@ -93,6 +95,21 @@ class ReadableDialect(Dialect):
     def typed_parameter(self, parameter: Sql, type: RelDataType) -> Sql:
         return parameter if type.name in types.UNTYPED else Sql(self.cast(parameter.text, type))
 
+    def operands(
+        self, call: RexCall | RexAggregate, explicit: tuple[RexNode, ...]
+    ) -> tuple[RexNode, ...]:
+        """A CHAR is compared without its padding, whether or not the database keeps that."""
+        if not isinstance(call, RexCall) or not is_comparison(call):
+            return explicit
+        for operand in explicit:
+            self.require_comparable(operand.type)
+        return tuple(self._unpadded(x) if x.type.name == "CHAR" else x for x in explicit)
+
+    def _unpadded(self, text: RexNode) -> RexNode:
+        if isinstance(text, RexLiteral) and text.value is not None:
+            return RexLiteral(text.value.rstrip(" "), types.VARCHAR)
+        return text if self.pads else cast(text, types.VARCHAR)
+
     def may_fail(self, expr: RexNode) -> bool:
         """An overflow does not count: a guard around each sum would bury the query."""
         return self.raises_errors and any(map(_is_hazard, expr.walk(FALLIBLE)))
@@ -103,6 +120,15 @@ class ReadableDialect(Dialect):
 
 def enclosed(text: str, quote: str) -> str:
     return quote + text.replace(quote, quote * 2).replace("\n", LINE_BREAK) + quote
+
+
+def is_rounded(cast: RexCall) -> bool:
+    """Whether the operand of a cast has been rounded to the scale of the result."""
+    (value,) = cast.operands
+    if not isinstance(value, RexCall) or value.op.name != "ROUND":
+        return False
+    places = constant(value.operands[1]) if value.operands[1:] else 0
+    return places is not None and places <= cast.type.fraction_digits
 
 
 def _is_hazard(expr: RexNode) -> bool:
