@@ -32,7 +32,7 @@ def to_json(plan: RelNode) -> str:
 def _fields(node: Node) -> dict[str, Any]:
     """Those that differ from their defaults."""
     cls: Any = type(node)
-    if CLASSES.get(cls.__name__) is not cls:
+    if CLASSES.get(cls.__name__) is not type(node):
         hint = "loading runs no code, so JSON holds only the built-in operators"
         raise NotSupportedError(f"cannot write a {cls.__name__} as JSON", hint)
     values = ((name, getattr(node, name), x.default) for name, x in fields_of(cls).items())

@@ -31,7 +31,7 @@ def test_detail(sample, plan_snapshot, detail):
 
 
 def test_every_part(sample, plan_snapshot):
-    parts = "logical", "optimized", "physical", "rules", "rows"
+    parts = "logical", "optimized", "physical", "rules", "sql", "sql:mysql", "rows"
     assert plan_snapshot(sample, *parts, names=True) == SMALL
 
 
