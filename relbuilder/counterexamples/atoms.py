@@ -18,6 +18,7 @@ from rex.types import RelDataType
 from rex.values import Context
 
 _MAX_CONSTANTS = 40
+_LONGEST_TEXT = 1_000
 _FURTHEST = 1 << 44
 
 Test = Callable[[Sequence[Any]], Any]
@@ -86,6 +87,8 @@ class Atom:
             row[each] = ordinary(self.types[each])[0]
         if type.family == "DATE":
             named = [value for value in named if not isinstance(value, int)]
+        if type.family == "STRING":  # A number may be a length.
+            named = named + ["x" * n for n in named if isinstance(n, int) and 0 < n < _LONGEST_TEXT]
         return around([*named, *self.turns(row, field)], type)
 
     def turns(self, row: Sequence[Any], field: int) -> list[Any]:

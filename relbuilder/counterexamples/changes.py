@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
@@ -11,9 +12,17 @@ from planner.metadata.origins import column_origins
 from planner.nodes import RelNode, Sort, TableScan
 from planner.tables import TableDescription
 from relbuilder.counterexamples.atoms import Atom, constants
-from relbuilder.counterexamples.databases import Column, Database, Name, Row, keyed, with_value
+from relbuilder.counterexamples.databases import (
+    Column,
+    Database,
+    Name,
+    Row,
+    keyed,
+    size,
+    with_value,
+)
 from relbuilder.counterexamples.outlines import outlines
-from relbuilder.counterexamples.values import around, fitted, moved, ordinary
+from relbuilder.counterexamples.values import around, fitted, holding, moved, ordinary
 from relbuilder.counterexamples.witnesses import Witnesses
 from relbuilder.engines.dependencies import needed_fields
 from rex.fields import ordinals
@@ -22,6 +31,7 @@ from rex.values import Context
 
 _MOST_COPIES = 250
 _MAX_CONSTANTS = 60
+_MOST_ROWS = 1_200
 
 
 class Changes:
@@ -59,6 +69,7 @@ class Changes:
             column: fitted((x for other in joined for x in self._hints[other]), self._types[column])
             for column, joined in self._joined.items()
         }
+        self._learn_nested(plans)
         self._ordinary = {
             (name, i): ordinary(type)[: None if i in self._read[name] else 1]
             for (name, i), type in self._types.items()
@@ -101,6 +112,14 @@ class Changes:
                 alike = [x for x in named if isinstance(x, str) == (type.family == "STRING")]
                 self._hints[table.name, field] += around(alike[:_MAX_CONSTANTS], type)
 
+    def _learn_nested(self, plans: Sequence[RelNode]) -> None:
+        """What is read from inside a nested value is not traced, so any constant may matter."""
+        exprs = [expr for plan in plans for rel in plan.walk() for expr in rel.expressions]
+        for column, type in self._types.items():
+            if type.types:
+                named = [value for expr in exprs for value in constants(expr)]
+                self._hints[column] = holding(named[:_MAX_CONSTANTS], type)
+
     def _learn_counts(self, named: list[Any]) -> None:
         self._counts += [x for x in named if type(x) is int and 1 < x <= _MOST_COPIES]
 
@@ -115,6 +134,7 @@ class Changes:
             *[self._copy_row] * 4,
             *[self._replace_everywhere, self._copy_family, self._drop_row] * 2,
             self._copy_often,
+            self._copy_all,
             self._add_row,
         ]
         for _ in range(random.choice((1, 1, 2, 2, 3, 4))):
@@ -271,4 +291,21 @@ class Changes:
             if count == 1 and random.random() < 0.5:
                 copies = [self._varied(database, table, copies[0])]
             rows += [(table, with_value(x, i, new)) for x, new in zip(copies, fresh, strict=True)]
+        return self._with_rows(database, rows)
+
+    def _copy_all(self, database: Database, name: Name, _: int) -> Database:
+        """Repeats the database under new keys, so that a plan that gave one row gives several."""
+        random = self._random
+        count = self._count() if random.random() < 0.5 else 1
+        keys = [(x, i) for x, table in self._tables.items() for key in table.keys for i in key]
+        chosen = [column for column in keys if random.random() < 0.5]
+        chosen.append((name, random.choice(self._read[name])))
+        renewed = dict.fromkeys(other for column in chosen for other in self._joined[column])
+        rows = []
+        for table in database if count * size(database) <= _MOST_ROWS else ():
+            fields = [field for owner, field in renewed if owner == table]
+            for serial, row in itertools.product(range(count), database[table] if fields else ()):
+                for i in fields:
+                    row = with_value(row, i, self._fresh((table, i), row[i], 7 * serial + 7))
+                rows.append((table, row))
         return self._with_rows(database, rows)

@@ -88,6 +88,7 @@ def watched(plan: RelNode, context: Context, report: Callable[[Doubt], None]) ->
         keeps_count = old in top and isinstance(rel, Project | Sort | Aggregate)
         doubt = Doubt.VALUES if keeps_count else Doubt.ALL
         if isinstance(rel, Sample) or any(x.flags & VOLATILE for x in rel.expressions):
+            doubt = doubt if isinstance(rel, Project) else Doubt.ALL
             rel = rel.with_inputs([watch(input, bool, doubt) for input in rel.inputs])
             rel = rel if rel.inputs else watch(rel, lambda _: True, Doubt.ALL)
         elif isinstance(rel, Sort) and rel.expressions:
@@ -108,10 +109,11 @@ def _check_of(rel: RelNode, context: Context) -> Check | None:
     match rel:
         case Project(input, exprs):
             overs = [x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver)]
-            windows = {_window_keys(x) for x in overs if _sees_order(x)}
+            overs = list(filter(_sees_order, overs))
             read = [fields_of(input)[i] for i in ordinals(fields_used(exprs))]
             # Two windows may each take even identical rows in an order of its own.
-            checks = [_has_tie(x, read if len(windows) == 1 else None, context) for x in windows]
+            seen = read if len({(x.partition, x.order) for x in overs}) == 1 else None
+            checks = [_has_tie(_window_keys(over), seen, context) for over in overs]
         case Aggregate(input, _, calls):
             for call, keys in itertools.product(filter(_picks, calls), rel.grouping_sets):
                 checks.append(_pick_is_open(call, [fields_of(input)[i] for i in keys], context))
@@ -130,8 +132,8 @@ def _picks(call: RexAggregate) -> bool:
 
 
 def _window_keys(over: RexOver) -> tuple[RexNode, ...]:
-    # Peers tie for such a function even where they differ in the window's order.
-    picks = over.call.function.name in _PICKING
+    # The window's order does not settle the choice of such a call.
+    picks = over.call.function.name in _PICKING or over.call.order
     return (*over.partition, *(key.expr for key in over.order if not picks))
 
 

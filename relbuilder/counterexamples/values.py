@@ -68,6 +68,20 @@ def ordinary(type: RelDataType) -> list[Any]:
     return [items[:1], [], items[:2], items[:1] * 2, items[::-1]]
 
 
+def holding(values: list[Any], type: RelDataType) -> list[Any]:
+    """Values of any type, each of which is near one of these, or has such a value inside it."""
+    if not type.types:
+        return around(values, type)
+    parts, plain = [holding(values, part) for part in type.types], ordinary(type)[0]
+    if type.name == "ROW":
+        make = row_maker(type.names)
+        return [make(*plain[:i], x, *plain[i + 1 :]) for i, part in enumerate(parts) for x in part]
+    if type.name == "MAP":
+        [(key, item)] = plain.items()
+        return [{x: item} for x in parts[0]] + [{key: x} for x in parts[1]]
+    return [[item] for item in parts[0]]
+
+
 def is_stepped(type: RelDataType) -> bool:
     """Whether its values lie on a line, along which `moved` can go any distance."""
     return type.family in ("NUMBER", "DATE")

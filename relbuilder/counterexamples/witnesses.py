@@ -15,6 +15,7 @@ from rex.nodes import RexCall, RexNode
 #: A test, and whether it should be TRUE.
 Goal = tuple[Atom, bool]
 
+_PASSES = 3
 _TRIES = 10
 _KEEPS_TRUTH = {"IS TRUE": True, "IS NOT FALSE": True}
 _KEEPS_TRUTH |= {"NOT": False, "IS FALSE": False, "IS NOT TRUE": False}
@@ -87,7 +88,7 @@ class Witnesses:
         def unmet(among: list[Goal]) -> int:
             return sum([bool(atom.holds(values)) != truth for atom, truth in among])
 
-        for goal in goals * 2:
+        for goal in goals * _PASSES:
             atom = goal[0]
             for attempt in range(_TRIES):
                 if not unmet([goal]):
@@ -95,7 +96,7 @@ class Witnesses:
                 field = random.choice(atom.fields)
                 group, affected = tied[field], goals_on[tied[field][0]]
                 choices = atom.hints[field]
-                if len(atom.fields) > 1 and attempt % 3 == 1:
+                if len(atom.fields) > 1 and (attempt % 3 == 1 or not choices):
                     choices = atom.turns(values, field)
                 if not choices or attempt % 3 == 2:
                     choices = [draw(self.columns[field]), *[None] * (attempt == 2)]

@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 from mutants import mutants
 from workloads import PYTHON_SCALE, data_folder, named_queries
 
-from planner.pipeline import optimize
+from planner.pipeline import optimize, prepare
 from relbuilder import Error, connect, counterexample
 from relbuilder.counterexamples.search import STEPS
 from relbuilder.sample import connect_sample
@@ -77,7 +77,8 @@ def differ_on_data(db, *plans):
 
 
 def second_opinion(db, plan, mutant, steps):
-    if optimize(plan) == optimize(mutant):
+    # By text, since an outer join that became inner leaves its fields nullable.
+    if any(str(rewrite(plan)) == str(rewrite(mutant)) for rewrite in (prepare, optimize)):
         return "equal"
     if differ_on_data(db, plan, mutant) or counterexample(plan, mutant, seed=1, steps=steps):
         return "missed"

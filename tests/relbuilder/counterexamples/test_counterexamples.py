@@ -78,6 +78,8 @@ DIFFERENT = [
     ("SELECT x FROM f WHERE x + y {} 0.5", ">", ">="),
     ("SELECT * FROM tight WHERE a > 120 AND b > 'zy' AND c {} 9.9", "<", "<="),
     ("""SELECT * FROM "odd ""one" WHERE m {} 'it''s'""", "<", "<="),
+    ("""SELECT x FROM "odd ""one", UNNEST(j) AS t (x) WHERE x {} 77""", "<", "<="),
+    ("SELECT 1 FROM book WHERE CHAR_LENGTH(title) {} 12", "<", "<="),
     ("SELECT {}", "1", "2"),
     (CHAIN, "", "ALL"),
     (
@@ -109,6 +111,11 @@ ALIKE = [
         *SHUFFLED,
     ),
     ("SELECT title FROM book ORDER BY {}", "genre", "genre, title"),
+    (
+        "SELECT ROW_NUMBER() OVER (ORDER BY x), {} FROM f WHERE x > 0",
+        "ROW_NUMBER() OVER (ORDER BY x DESC)",
+        "COUNT(*) OVER () + 1 - ROW_NUMBER() OVER (ORDER BY x)",
+    ),
     ("SELECT {} FROM f", "(x + y) + z", "x + (y + z)"),
     ("SELECT x FROM f WHERE {} > 0.6 AND x = 0.1 AND y = 0.2", "(x + y) + z", "x + (y + z)"),
     ("SELECT {} FROM book", "RAND()", "1 - RAND()"),
