@@ -76,6 +76,8 @@ def _projection_nests(scope: Scope, select: Select, exprs: Sequence[RexNode]) ->
     dialect, used = scope.dialect, fields_used(exprs)
     has_window = any(expr.flags & WINDOW for expr in exprs)
     latest = Stage.GROUPED if has_window else Stage.LIMITED
+    if dialect.for_people and any(window.call.filter for window in _windows(exprs)):
+        latest = Stage.FILTERED  # PostgreSQL allows no aggregate in a FILTER.
     if any(map(dialect.is_delicate, exprs)):
         latest = min(latest, Stage.ORDERED if dialect.for_people else Stage.SCANNED)
     is_rearranged = all(isinstance(x, RexInputRef) for x in exprs) and len(set(exprs)) == len(exprs)
@@ -134,9 +136,13 @@ def _is_long(scope: Scope, column: Sql) -> bool:
     )
 
 
+def _windows(exprs: Sequence[RexNode]) -> list[RexOver]:
+    return [x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver)]
+
+
 def _delicate_window_keys(exprs: Sequence[RexNode]) -> list[RexNode]:
     """These must be columns first: DuckDB allows no call of `error` in a window's keys."""
-    windows = (x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver))
+    windows = _windows(exprs)
     keys = (key for x in windows for key in (*x.partition, *(each.expr for each in x.order)))
     return [key for key in dict.fromkeys(keys) if key.flags & (FALLIBLE | VOLATILE)]
 
@@ -211,7 +217,8 @@ def sorted_and_limited(scope: Scope, select: Select, rel: Sort) -> Select:
         keys, unfit = field_set(key.index for key in rel.order), select.opaque | select.constant
         if scope.dialect.for_people and not rel.flags & VOLATILE:
             queries = (i for i in ordinals(select.pinned) if "SELECT" in select.columns[i].text)
-            unfit = select.constant | field_set(queries)
+            is_lacking = "a sub-query in ORDER BY" in scope.dialect.lacking
+            unfit = select.constant | (field_set(queries) if is_lacking else 0)
         if select.stage > Stage.ORDERED or keys & unfit:
             select = scope.nested(select, rel.input)
         order = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from relbuilder.sql_writer.fragments import ATOM, Ordering, Sql
 from rex.errors import NotSupportedError
@@ -32,7 +32,7 @@ class Dialect(abc.ABC):
     #: It ignores the padding of a CHAR when it compares one.
     pads: bool = False
     #: The words for each kind of join that it has. Without "semi" and "anti", they are EXISTS.
-    joins: Mapping[str, str] = {
+    joins: ClassVar[Mapping[str, str]] = {
         "cross": "CROSS JOIN",
         "inner": "JOIN",
         "left": "LEFT JOIN",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.fragments import ATOM, LOOSEST, SUM, Sql
@@ -29,7 +29,7 @@ class DuckDB(Dialect):
     name = "duckdb"
     aggregates = frozenset(_AGGREGATES.upper().split())
     random = "random()"
-    joins = {  # noqa: RUF012
+    joins: ClassVar = {
         **Dialect.joins,
         "semi": "SEMI JOIN",
         "anti": "ANTI JOIN",

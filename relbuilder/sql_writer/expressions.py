@@ -31,6 +31,7 @@ from rex.nodes import (
     RexLiteral,
     RexNode,
     RexOver,
+    RexPatternFieldRef,
     RexSubQuery,
 )
 from rex.type_system import DEFAULT
@@ -91,6 +92,13 @@ class Expressions:
                 from relbuilder.sql_writer.aggregates import window_call
 
                 return window_call(expr, self)
+            case RexPatternFieldRef(variable, index):
+                prefix = "" if variable == "*" else f"{self.dialect.quoted(variable)}."
+                return Sql(prefix + self.fields[index].text)
+            case RexAggregate():
+                from relbuilder.sql_writer.aggregates import aggregate_call
+
+                return aggregate_call(expr, self)
             case RexLambda():
                 return self._lambda(expr)
             case RexLambdaRef(name):
@@ -143,6 +151,8 @@ class Expressions:
         if not self.dialect.takes_default_types or call.type.family != "NUMBER":
             return None
         if isinstance(call, RexAggregate):
+            if call.function.order == "argument" or call.function.window:
+                return None
             name, type = (
                 call.function.name,
                 call.function.result_type(call.arguments, DEFAULT, True),

@@ -20,7 +20,7 @@ from rex.fields import ordinals
 from rex.nodes import RexNode
 
 # A query nested this deeply moves to a CTE, for the sake of parsers and of readers.
-MAX_NESTING = 3
+_MAX_NESTING = 3
 
 
 class Outside(abc.ABC):
@@ -82,6 +82,7 @@ class Scope:
 
     def define(self, query: str, materialized: bool = False) -> str:
         """Makes `query` a CTE, and gives its name."""
+        self._check_derived(query)
         name = self.names.fresh("q")
         hint = "MATERIALIZED " * (materialized and not self.dialect.for_people)
         self.ctes.append(f"{name} AS {hint}{bracketed(query)}")
@@ -104,12 +105,23 @@ class Scope:
         columns = tuple([Sql(qualifier + name) for name in quoted])
         return Select(source + alias, columns, qualifier=qualifier, star=columns)
 
-    def read_query(self, query: str, names: Sequence[str], depth: int) -> Select:
-        """All of a query whose columns have those names."""
-        if depth >= MAX_NESTING:
+    def read_query(
+        self, query: str, names: Sequence[str], depth: int, is_whole: bool = False
+    ) -> Select:
+        """All of a query whose columns have those names. See `Select.whole` for `is_whole`."""
+        self._check_derived(query)
+        if depth >= _MAX_NESTING:
             name = self.define(query)
             return self.read(name, names, name)
-        return attrs.evolve(self.read(bracketed(query), names), depth=depth + 1)
+        select = self.read(bracketed(query), names)
+        return attrs.evolve(select, depth=depth + 1, whole=query if is_whole else None)
+
+    def _check_derived(self, query: str) -> None:
+        clause = "a correlated sub-query in FROM"
+        if clause in self.dialect.lacking:
+            outer = (column for columns in self.variables.values() for column in columns)
+            if any(column.text in query for column in outer):
+                raise self.dialect.lacks(clause)
 
     def nested(self, select: Select, rel: RelNode) -> Select:
         """A fresh SELECT of all from `select`, which gives the rows of `rel`."""

@@ -55,7 +55,7 @@ class Select:
     qualifier: str = ""
     #: The columns that `*` stands for.
     star: tuple[Sql, ...] = ()
-    #: The set operation that `source` is, which needs no SELECT around it if nothing is added.
+    #: The query that `source` is, if that needs no SELECT around it if nothing is added.
     whole: str | None = None
 
     @property

@@ -10,7 +10,7 @@ from planner.nodes import Intersect, RelNode, RepeatUnion, SetOp, TableSpool, Un
 from relbuilder.sql_writer.clauses import projected
 from relbuilder.sql_writer.fragments import Sql
 from relbuilder.sql_writer.layout import NO_COLUMN, bracketed
-from relbuilder.sql_writer.scope import MAX_NESTING, Scope
+from relbuilder.sql_writer.scope import Scope
 from relbuilder.sql_writer.select import Select, Stage
 from rex.casts import cast
 from rex.fields import field_set
@@ -44,7 +44,8 @@ def combined(scope: Scope, inputs: Sequence[Select], rel: SetOp) -> Select:
         for type in fields:
             dialect.require_comparable(type)
     names = scope.names.inner(rel.row_type.names)
-    queries, depth = [], 0
+    queries: list[str] = []
+    depth = 0
     for select, input in zip(inputs, rel.inputs, strict=True):
         select = _operand(
             scope,
@@ -64,9 +65,7 @@ def combined(scope: Scope, inputs: Sequence[Select], rel: SetOp) -> Select:
         )
         queries = [queries[0], *(_grouped(scope, group) for group in groups)]
     query = f"\n{word}{all}\n".join(queries)
-    select = attrs.evolve(
-        scope.read_query(query, names, depth), whole=query if depth < MAX_NESTING else None
-    )
+    select = scope.read_query(query, names, depth, is_whole=True)
     if compares:
         select = _changed(select, list(map(dialect.from_key, select.columns, fields)))
     # A filter would be pushed into the inputs, to meet the rows that the operation drops.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import attrs
 
-from planner.nodes import Sample, TableFunctionScan, Uncollect, Values
+from planner.nodes import Sample, Uncollect, Values
 from relbuilder.sql_writer import fragments
 from relbuilder.sql_writer.clauses import restricted
 from relbuilder.sql_writer.fragments import COMPARISON, Sql, listed
@@ -14,7 +14,6 @@ from relbuilder.sql_writer.scope import Scope
 from relbuilder.sql_writer.select import Select, Stage
 from rex import types
 from rex.fields import first_fields
-from rex.nodes import RexCall
 
 
 def values(scope: Scope, rel: Values) -> Select:
@@ -51,13 +50,6 @@ def sampled(scope: Scope, select: Select, rel: Sample) -> Select:
     seed = "" if rel.seed is None else f" REPEATABLE ({rel.seed})"
     source = f"{select.source} TABLESAMPLE {method}{seed}"
     return attrs.evolve(select, source=source, stage=Stage.FILTERED, whole=None)
-
-
-def called(scope: Scope, rel: TableFunctionScan) -> Select:
-    assert isinstance(rel.invocation, RexCall)
-    arguments = listed(map(scope.expressions(()).value, rel.invocation.operands))
-    source = f"TABLE({scope.dialect.function_name(rel.invocation.op)}({arguments}))"
-    return scope.read(source, scope.names.inner(rel.type.names), renames=True)
 
 
 def unnested(scope: Scope, select: Select, rel: Uncollect) -> Select:

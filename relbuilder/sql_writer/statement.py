@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from planner import nodes
 from planner.nodes import RelNode
@@ -12,6 +11,7 @@ from relbuilder.sql_writer.fragments import LINE_BREAK, MARK, Sql
 from relbuilder.sql_writer.names import NaturalNames
 from relbuilder.sql_writer.scope import Outside, Scope
 from relbuilder.sql_writer.writer import Writer, parts_of
+from relbuilder.sql_writer.writes import written
 from rex.errors import NotSupportedError, ProgrammingError
 from rex.nodes import RexDynamicParam, RexLiteral, RexNode
 from rex.traversal import postorder
@@ -35,22 +35,28 @@ def to_sql(plan: RelNode, dialect: str | None = None) -> str:
 
 
 def _statement(plan: RelNode, dialect: ReadableDialect) -> str:
-    opening, outside = "", _Database(dialect)
-    if isinstance(plan, nodes.TableModify) and plan.operation == "INSERT":
-        columns = ", ".join(map(dialect.quoted, plan.table.row_type.names))
-        opening, plan = f"INSERT INTO {dialect.path(plan.table.name)} ({columns})\n", plan.input
-    if not plan.width:
-        raise dialect.lacks("a result with no columns")
     tables = [x.table for x in postorder([plan], parts_of) if isinstance(x, nodes.TableScan)]
-    names = NaturalNames(dialect, (x for t in tables for x in (*t.name, *t.row_type.names)))
+    taken = (name for table in tables for name in (*table.name, *table.row_type.names))
+    opening, outside, names = "", _Database(dialect), NaturalNames(dialect, taken)
     scope = Scope(dialect, outside, names, Writer(outside).write)
+    if isinstance(plan, nodes.TableModify):
+        opening, query = written(scope, plan, dialect.path(plan.table.name))
+    elif isinstance(plan, nodes.Delta) and dialect.is_ours:
+        query = _query(scope, plan.input, bare=False).replace("SELECT", "SELECT STREAM", 1)
+    else:
+        query = _query(scope, plan)
+    return names.resolved(opening + outside.with_parameters(scope, query))
+
+
+def _query(scope: Scope, plan: RelNode, bare: bool = True) -> str:
+    if not plan.width:
+        raise scope.dialect.lacks("a result with no columns")
     select = scope.write(plan)
-    given: Sequence[str | None] = [
-        None if dialect.is_ours and name == f"EXPR${i}" and select.computed >> i & 1 else name
+    names = [
+        None if scope.dialect.is_ours and name == f"EXPR${i}" and select.computed >> i & 1 else name
         for i, name in enumerate(plan.row_type.names)
     ]
-    query = scope.text(select, [None] * plan.width if opening else given)
-    return opening + names.resolved(outside.with_parameters(scope, query))
+    return scope.text(select, names, bare)
 
 
 class _Database(Outside):
@@ -62,8 +68,9 @@ class _Database(Outside):
         self._row_counts: set[int] = set()
 
     def relation(self, rel: RelNode) -> str | None:
-        is_stored = isinstance(rel, nodes.TableScan) and not rel.table.is_transient
-        return self._dialect.path(rel.table.name) if is_stored else None  # type: ignore[attr-defined]
+        if isinstance(rel, nodes.TableScan) and not rel.table.is_transient:
+            return self._dialect.path(rel.table.name)
+        return None
 
     def parameter(self, expr: RexNode) -> Sql:
         assert isinstance(expr, RexDynamicParam)

@@ -11,7 +11,7 @@ from planner.correlation import free_accesses, owner
 from planner.metadata.facts import fact
 from planner.nodes import RelNode
 from planner.tables import TableDescription
-from relbuilder.sql_writer import clauses, joins, sets, sources
+from relbuilder.sql_writer import clauses, joins, patterns, sets, sources
 from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.names import Names
 from relbuilder.sql_writer.scope import Outside, Scope
@@ -152,8 +152,12 @@ def write_operator(scope: Scope, rel: RelNode, inputs: Sequence[Select]) -> Sele
             return sets.repeated(scope, inputs[0], rel)
         case nodes.Uncollect():
             return sources.unnested(scope, inputs[0], rel)
-        case nodes.TableFunctionScan() if scope.dialect.is_ours and not inputs:
-            return sources.called(scope, rel)
+        case nodes.TableFunctionScan() if scope.dialect.is_ours:
+            return patterns.called(scope, inputs, rel)
+        case nodes.Match() if scope.dialect.is_ours:
+            return patterns.matched(scope, inputs[0], rel)
+        case nodes.Snapshot() if scope.dialect.is_ours:
+            return patterns.snapshot(scope, inputs[0], rel)
         case nodes.Sample():
             return sources.sampled(scope, inputs[0], rel)
         case nodes.TableSpool() | nodes.Exchange() if not isinstance(rel, nodes.SortExchange):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from relbuilder.sql_writer.dialect import is_built_in
 from relbuilder.sql_writer.dialects.readable import ReadableDialect, is_rounded
 from relbuilder.sql_writer.fragments import ATOM, LOOSEST, MARK, OTHER, Sql
 from rex import intervals, types
+from rex.functions.row_patterns import NAVIGATION
 from rex.functions.table import AggregateFunction, Computed, Function, Typed, constant
 from rex.literals import typed_value
 from rex.nodes import RexAggregate, RexCall, RexNode, RexSubQuery
@@ -21,7 +22,7 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 class Default(ReadableDialect):
     name = "relbuilder"
     is_ours = takes_default_types = pads = True
-    joins = {  # noqa: RUF012
+    joins: ClassVar = {
         **ReadableDialect.joins,
         "asof": "ASOF JOIN",
         "left_asof": "LEFT ASOF JOIN",
@@ -88,13 +89,16 @@ class Default(ReadableDialect):
 
     def function_name(self, function: Function) -> str:
         if not is_built_in(function):
-            return function.name if _WORD.fullmatch(function.name) else self.quoted(function.name)
+            name = function.name.removeprefix("$")
+            return name if _WORD.fullmatch(name) else self.quoted(name)
         callers = [name for name in function.called or [function.name] if _WORD.fullmatch(name)]
         if not callers:
             raise self.lacks(f"this call of {function.name}")
         return function.name if function.name in callers else callers[0]
 
     def spelling(self, function: Computed, call: RexNode) -> str:
+        if function in (NAVIGATION["FINAL"], NAVIGATION["RUNNING"]):
+            return Typed(f"{function.name} {{0}}")
         template = None
         if is_built_in(function):
             if own := _SYNTAX.get(function.name):

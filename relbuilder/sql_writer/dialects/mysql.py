@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 from relbuilder.sql_writer.dialects.standard import (
     MOMENTS,
@@ -73,13 +73,16 @@ class MySQL(Standard):
     values = "union"
     from_nothing = ("FROM DUAL",)
     truncation = "TRUNCATE({0}, {places})"
-    joins = {kind: word for kind, word in Standard.joins.items() if kind != "full"}
+    joins: ClassVar = {kind: word for kind, word in Standard.joins.items() if kind != "full"}
     lacking = frozenset(
         {"NULLS FIRST", "FILTER", "IGNORE NULLS", "GROUPING SETS", "GROUP BY an expression"}
         | {"a frame of GROUPS", "EXCLUDE", "LATERAL", "DISTINCT in a window"}
+        | {"a correlated sub-query in FROM", "a sub-query in ORDER BY"}
+        # Each assignment sees the values that the earlier ones have set.
+        | {"an UPDATE of several columns"}
         | {"a recursion whose step is more than joins and filters"}
     )
-    type_names = {
+    type_names: ClassVar = {
         **dict.fromkeys([*types.INTEGERS, "BOOLEAN"], "SIGNED"),
         **dict.fromkeys(types.STRINGS, "CHAR"),
         **dict.fromkeys(types.BINARIES, "BINARY"),
@@ -87,9 +90,9 @@ class MySQL(Standard):
         "TIME": "TIME(6)",
         "TIMESTAMP": "DATETIME(6)",
     }
-    spellings = {
+    spellings: ClassVar = {
         **STANDARD,
-        **as_named(f"{REAL_FUNCTIONS} PI UPPER LOWER CHAR_LENGTH CONCAT_WS REVERSE REPEAT"),
+        **as_named(f"{REAL_FUNCTIONS} UPPER LOWER CHAR_LENGTH CONCAT_WS REVERSE REPEAT"),
         **as_named("FLOOR CEIL SIGN"),
         **{name: f"{name}(CAST({{0}} AS DOUBLE))" for name in ("AVG", *MOMENTS.split())},
         **{name: within_bounds(f"{name}({{*}})") for name in ("SUBSTRING", "LEFT", "RIGHT")},
@@ -103,6 +106,7 @@ class MySQL(Standard):
         "MOD": "MOD({0}, {1})",
         "ROUND": _round,
         "TRUNCATE": by_count({1: "TRUNCATE({0}, 0)", 2: "TRUNCATE({0}, {1})"}),
+        "PI": "ACOS(-1)",
         "RAND()": "RAND()",
         "NULLIF": by_type(text=None, other="NULLIF({*})"),
         "||": "CONCAT({0}, {1})",

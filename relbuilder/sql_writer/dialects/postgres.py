@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 from relbuilder.sql_writer.dialects.standard import (
     REAL_FUNCTIONS,
@@ -81,7 +81,7 @@ class Postgres(Standard):
     pads = fences_by_offset = unnests_in_from = True
     lacking = frozenset({"IGNORE NULLS", "a FULL JOIN with no equality"})
     sub_queries = Standard.sub_queries | {"ARRAY"}
-    type_names = {
+    type_names: ClassVar = {
         **{name: name for name in ("BOOLEAN", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL", "REAL")},
         **{name: name for name in ("DATE", "TIME", "TIMESTAMP", "UUID")},
         **dict.fromkeys(types.STRINGS, "TEXT"),
@@ -91,7 +91,7 @@ class Postgres(Standard):
         "DOUBLE": "DOUBLE PRECISION",
         types.ZONED: "TIMESTAMPTZ",
     }
-    spellings = {
+    spellings: ClassVar = {
         **STANDARD,
         **as_named(f"{REAL_FUNCTIONS} PI UPPER LOWER CHAR_LENGTH CONCAT CONCAT_WS REVERSE MD5"),
         **as_named("LEFT RIGHT REPEAT LPAD RPAD STARTS_WITH BOOL_AND BOOL_OR CARDINALITY"),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import functools
 import math
 import re
 from collections.abc import Sequence
@@ -41,7 +40,6 @@ class ReadableDialect(Dialect):
         """Whether a name means itself without quotes."""
         return bool(_PLAIN_NAME.fullmatch(name)) and name.upper() not in keywords()
 
-    @functools.lru_cache(maxsize=4096)  # noqa: B019
     def quoted(self, name: str) -> str:
         if self.is_plain(name):
             return name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from relbuilder.sql_writer.dialects.standard import (
     MOMENTS,
@@ -48,19 +48,19 @@ class Spark(Standard):
     quote = "`"
     random = "RAND()"
     sub_queries = Standard.sub_queries - {"SOME"}
-    joins = {**Standard.joins, "semi": "LEFT SEMI JOIN", "anti": "LEFT ANTI JOIN"}
+    joins: ClassVar = {**Standard.joins, "semi": "LEFT SEMI JOIN", "anti": "LEFT ANTI JOIN"}
     lacking = frozenset(
         {"IGNORE NULLS", "a frame of GROUPS", "EXCLUDE", "DISTINCT in a window", "WITH RECURSIVE"}
-        | {"FILTER in a window"}
+        | {"FILTER in a window", "a sub-query in ORDER BY"}
     )
-    type_names = {
+    type_names: ClassVar = {
         **{name: name for name in (*types.EXACT, "BOOLEAN", "DOUBLE", "DATE")},
         **dict.fromkeys(types.STRINGS, "STRING"),
         **dict.fromkeys(types.BINARIES, "BINARY"),
         "REAL": "FLOAT",
         "TIMESTAMP": "TIMESTAMP_NTZ",
     }
-    spellings = {
+    spellings: ClassVar = {
         **STANDARD,
         **as_named(
             f"{REAL_FUNCTIONS} {MOMENTS} CORR COVAR_POP COVAR_SAMP BOOL_AND BOOL_OR PI ROUND"

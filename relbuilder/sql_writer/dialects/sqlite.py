@@ -7,7 +7,7 @@ up to 15 digits: so arithmetic is rounded to its scale, and refused if it may ne
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from relbuilder.sql_writer.dialects.readable import enclosed
 from relbuilder.sql_writer.dialects.standard import (
@@ -102,18 +102,18 @@ class SQLite(Standard):
     values = "numbered"
     sub_queries = Standard.sub_queries - {"SOME"}
     # CROSS JOIN would fix the order of the tables.
-    joins = {**Standard.joins, "cross": "JOIN"}
+    joins: ClassVar = {**Standard.joins, "cross": "JOIN"}
     lacking = frozenset(
         {"IGNORE NULLS", "GROUPING SETS", "LATERAL", "INTERSECT ALL", "EXCEPT ALL"}
         | {"DISTINCT in a window", "a recursion whose step is more than joins and filters"}
     )
-    type_names = {
+    type_names: ClassVar = {
         **dict.fromkeys([*types.INTEGERS, "BOOLEAN"], "INTEGER"),
         **dict.fromkeys(["DECIMAL", "DOUBLE"], "REAL"),
         **dict.fromkeys([*types.STRINGS, "DATE", "TIME", "TIMESTAMP"], "TEXT"),
         **dict.fromkeys(types.BINARIES, "BLOB"),
     }
-    spellings = {
+    spellings: ClassVar = {
         **STANDARD,
         **as_named(f"{REAL_FUNCTIONS} PI AVG SIGN FLOOR CEIL"),
         **{symbol: _arithmetic(symbol) for symbol in "+-*"},

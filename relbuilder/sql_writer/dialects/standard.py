@@ -28,7 +28,7 @@ def as_named(names: str) -> dict[str, Spelling]:
 
 
 def arguments(call: Any) -> tuple[RexNode, ...]:
-    return call.arguments if isinstance(call, RexAggregate) else call.operands  # type: ignore[no-any-return]
+    return call.arguments if isinstance(call, RexAggregate) else call.operands
 
 
 def by_type(**spellings: Spelling) -> Spelling:

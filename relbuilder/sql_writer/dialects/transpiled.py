@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from relbuilder.sql_writer.dialects.standard import STANDARD, Standard, as_named
 from rex import types
 from rex.errors import ProgrammingError
@@ -19,11 +21,11 @@ class Transpiled(Standard):
         {"FILTER", "IGNORE NULLS", "GROUPING SETS", "LATERAL", "INTERSECT ALL", "EXCEPT ALL"}
         | {"a frame of GROUPS", "EXCLUDE", "DISTINCT in a window", "WITH RECURSIVE", "a sample"}
     )
-    type_names = {
+    type_names: ClassVar = {
         **{name: name for name in ("BOOLEAN", "INTEGER", "BIGINT", "DECIMAL", "DOUBLE", "DATE")},
         **dict.fromkeys(types.STRINGS, "TEXT"),
     }
-    spellings = {
+    spellings: ClassVar = {
         **STANDARD,
         **as_named("UPPER LOWER"),
         **dict.fromkeys(["||", "REPLACE", "CHAR_LENGTH"], UNSUPPORTED),
