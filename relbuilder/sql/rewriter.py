@@ -114,7 +114,7 @@ def _special_names(dialect: Dialect) -> frozenset[str]:
             "CUBE",
             "GROUPING SETS",
         ]
-    ) - {"NULL", "SET", "UNION"}
+    ) - {"AND", "NULL", "OR", "SET", "UNION"}
 
 
 def _not_a_type(last: Token, dialect: Dialect) -> list[Token]:
