@@ -36,7 +36,8 @@ def aggregate_call(call: RexAggregate, writer: Expressions, over: Sql | None = N
         )
     arguments = writer.operands(call)
     is_guarded = call.filter and any(map(dialect.may_fail, arguments)) and not dialect.is_ours
-    if call.filter and (is_guarded or "FILTER" in dialect.lacking):
+    lacks_filter = "FILTER" in dialect.lacking or (over and "FILTER in a window" in dialect.lacking)
+    if call.filter and (is_guarded or lacks_filter):
         if (
             not dialect.for_people
             or not function.ignores_nulls
@@ -95,6 +96,8 @@ def window_call(window: RexOver, writer: Expressions) -> Sql:
     if window.order:
         order = _roomy_order(window) if dialect.name == "duckdb" else window.order
         clauses.append(f"ORDER BY {_order(order, writer)}")
+    elif window.call.function.window == "partition" and "a rank with no order" in dialect.lacking:
+        clauses.append("ORDER BY NULL")
     if window.frame is not DEFAULT_FRAME:
         clauses.append(_frame(window.frame, writer))
     return aggregate_call(window.call, writer, Sql(f"({' '.join(clauses)})"))

@@ -20,9 +20,9 @@ from relbuilder.sql_writer.fragments import MARK, Ordering, Sql, listed
 from relbuilder.sql_writer.layout import width
 from relbuilder.sql_writer.scope import Scope, correlated_fields
 from relbuilder.sql_writer.select import Select, Stage
-from rex.calls import conjuncts
+from rex.calls import and_, conjuncts
 from rex.fields import field_set, fields_used, first_fields, ordinals, rewriter
-from rex.functions.aggregates import GROUP_ID, LITERAL_AGG
+from rex.functions.aggregates import GROUP_ID, GROUPING, LITERAL_AGG
 from rex.nodes import FALLIBLE, SUB_QUERY, VOLATILE, WINDOW, RexInputRef, RexNode, RexOver
 
 # The text of a column is copied to where it is used, unless it is longer than this.
@@ -50,7 +50,21 @@ def _filter_nests(scope: Scope, select: Select, condition: RexNode) -> bool:
     dialect = scope.dialect
     waits = condition.flags & VOLATILE if dialect.is_ours else dialect.is_delicate(condition)
     latest = Stage.SCANNED if waits else Stage.GROUPED
+    if select.joins and condition.refs & ~select.computed and "a key in HAVING" in dialect.lacking:
+        latest = min(latest, Stage.FILTERED)
     return select.stage > latest or bool(condition.refs & select.opaque)
+
+
+def in_turn(scope: Scope, select: Select, condition: RexNode) -> list[RexNode]:
+    """The filters to write for a condition. Its harmless terms go first, where they can join."""
+    dialect = scope.dialect
+    if not dialect.for_people or dialect.is_ours or select.stage == Stage.SCANNED:
+        return [condition]
+    terms = conjuncts(condition)
+    harmless = [term for term in terms if not dialect.is_delicate(term)]
+    if len(harmless) in (0, len(terms)):
+        return [condition]
+    return [and_(harmless), and_([term for term in terms if term not in harmless])]
 
 
 def filtered(scope: Scope, select: Select, input: RelNode, condition: RexNode) -> Select:
@@ -155,10 +169,16 @@ def aggregated(scope: Scope, select: Select, rel: Aggregate) -> Select:
         select = scope.nested(select, rel.input)
     writer = scope.expressions(select.columns)
     keys = [select.columns[key] for key in rel.keys]
-    calls = [aggregate_call(call, writer) for call in rel.calls]
+    # With one grouping set, GROUPING is always 0, and some databases lack it.
+    zero = {x for x in rel.calls if x.function is GROUPING and not rel.sets and dialect.for_people}
+    calls = [
+        dialect.literal(0, x.type) if x in zero else aggregate_call(x, writer) for x in rel.calls
+    ]
     columns = (*keys, *(Sql(call.text, call.precedence) for call in calls))
     numbered = list(enumerate(zip(rel.calls, calls, strict=True), len(keys)))
-    constant = field_set(i for i, (x, _) in numbered if x.function in (LITERAL_AGG, GROUP_ID))
+    constant = field_set(
+        i for i, (x, _) in numbered if x.function in (LITERAL_AGG, GROUP_ID) or x in zero
+    )
     if dialect.for_people and constant == first_fields(len(columns)):
         return Select(None, columns, computed=constant, constant=constant)
     exact = (dialect.key(select.columns[key], fields[key]) for key in rel.keys)

@@ -139,8 +139,6 @@ class Dialect(abc.ABC):
             self.require("EXCLUDE")
         if window.call.distinct:
             self.require("DISTINCT in a window")
-        if window.call.filter:
-            self.require("FILTER in a window")
 
     def function_name(self, function: Function) -> str:
         return function.name

@@ -14,6 +14,7 @@ from rex.casts import cast, explicit_operands
 from rex.functions.comparison import SEARCH
 from rex.functions.conversion import CAST
 from rex.functions.logic import AND, CASE, COALESCE, IS_TRUE, NOT, OR
+from rex.functions.patterns import LIKE
 from rex.functions.table import Typed
 from rex.literals import retyped
 from rex.nodes import (
@@ -218,6 +219,9 @@ class Expressions:
             return self._parameter(call)
         if op is NOT and isinstance(operands[0], RexSubQuery) and operands[0].kind == "IN":
             return self._sub_query(operands[0], negated=True)
+        if op is NOT and dialect.is_ours and is_call(operands[0], LIKE):
+            template = dialect.spelling(LIKE, operands[0]).replace("LIKE", "NOT LIKE")
+            return self.filled(template, operands[0].operands)._replace(precedence=COMPARISON)
         if op is CAST and dialect.for_people and call.type.is_like(operands[0].type):
             return self.value(operands[0])
         if natural := self.natural_type(call):

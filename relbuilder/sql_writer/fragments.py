@@ -14,6 +14,7 @@ LOOSEST, OR, AND, NOT, COMPARISON, OTHER, SUM, PRODUCT, SIGN, ATOM = range(10)
 MARK = "\0"
 #: A line break in a name or a constant, which must not be indented as those of the layout are.
 LINE_BREAK = f"{MARK}n{MARK}"
+_LONG_CHOICE = 160
 
 
 class Sql(NamedTuple):
@@ -42,7 +43,10 @@ def connected(word: str, terms: Iterable[Sql]) -> Sql:
     if len(terms) == 1:
         return terms[0]
     precedence = AND if word == "AND" else OR
-    text = f" {word} ".join([term.within(precedence) for term in terms])
+    # An AND within an OR needs no brackets, but a reader does.
+    parts = [term.within(AND if word == "AND" else NOT) for term in terms]
+    is_long = word == "OR" and sum(map(len, parts)) > _LONG_CHOICE
+    text = ("\n  OR " if is_long else f" {word} ").join(parts)
     return Sql(text, precedence, max([term.copies for term in terms]))
 
 

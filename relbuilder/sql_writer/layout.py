@@ -64,6 +64,9 @@ def query_text(
     order = _order(select, given, dialect)
     is_star = dialect.for_people and select.columns == select.star and not aliases and select.star
     orders_output = not any(MARK in key for key in order)
+    if select.joins:
+        # To SQLite, a column with no alias is ambiguous here if two of the tables have its name.
+        order = _order(select, [aliases.get(i) for i in range(len(given))], dialect)
     ending = [listing("ORDER BY", order)] if order else []
     ending += dialect.limit(select.fetch, select.offset)
     if bare and select.whole and is_star and select.is_bare and orders_output:

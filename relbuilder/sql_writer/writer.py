@@ -125,8 +125,12 @@ def write_operator(scope: Scope, rel: RelNode, inputs: Sequence[Select]) -> Sele
     match rel:
         case nodes.Project(_, exprs):
             return clauses.projected(*clauses.bound(scope, inputs[0], rel), rel.input, exprs)
-        case nodes.Filter(_, condition):
-            return clauses.filtered(*clauses.bound(scope, inputs[0], rel), rel.input, condition)
+        case nodes.Filter(input, condition):
+            select = inputs[0]
+            for part in clauses.in_turn(scope, select, condition):
+                inner, select = clauses.bound(scope, select, rel.replace(condition=part))
+                select = clauses.filtered(inner, select, input, part)
+            return select
         case nodes.Join():
             return joins.joined(scope, inputs[0], inputs[1], rel)
         case nodes.Aggregate():
@@ -139,8 +143,8 @@ def write_operator(scope: Scope, rel: RelNode, inputs: Sequence[Select]) -> Sele
             return sets.combined(scope, inputs, rel)
         case nodes.Calc(input, exprs, _, condition):
             select = inputs[0]
-            if condition is not TRUE:
-                select = clauses.filtered(scope, select, input, condition)
+            for part in () if condition is TRUE else clauses.in_turn(scope, select, condition):
+                select = clauses.filtered(scope, select, input, part)
             return clauses.projected(scope, select, input, exprs)
         case nodes.Window():
             return clauses.projected(scope, inputs[0], rel.input, rel.as_project().exprs)

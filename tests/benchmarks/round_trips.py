@@ -49,6 +49,7 @@ class Workload:
         import duckdb
 
         connection = duckdb.connect()
+        connection.execute(f"SET max_execution_time = {self.settings.timeout * 1000}")
         for path in self.files:
             connection.read_parquet(str(path)).create_view(path.stem)
         return connection
@@ -92,6 +93,13 @@ def _same_row(a, b, tolerance):
         return math.isclose(x, y, rel_tol=1e-9, abs_tol=tolerance) if is_float else x == y
 
     return len(a) == len(b) and all(map(same, a, b))
+
+
+@trip
+def python(work, plan):
+    names = {"b": relbuilder.RelBuilder(work.db)}
+    exec(relbuilder.to_python(plan), names)
+    return names["plan"] == plan
 
 
 @trip
@@ -148,7 +156,7 @@ def main():
     parser.add_argument("--trips", nargs="+", choices=TRIPS)
     parser.add_argument("--only", type=re.compile, default="", help="a pattern for query names")
     parser.add_argument("--postgres", help="the URL of a server, for the trip of that name")
-    parser.add_argument("--timeout", type=int, default=30, help="seconds for a query there")
+    parser.add_argument("--timeout", type=int, default=30, help="seconds for a query elsewhere")
     settings = parser.parse_args()
     trips = settings.trips or [name for name in TRIPS if name != "postgres" or settings.postgres]
     if "postgres" in trips and not settings.postgres:

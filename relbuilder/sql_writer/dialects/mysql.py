@@ -77,7 +77,9 @@ class MySQL(Standard):
     lacking = frozenset(
         {"NULLS FIRST", "FILTER", "IGNORE NULLS", "GROUPING SETS", "GROUP BY an expression"}
         | {"a frame of GROUPS", "EXCLUDE", "LATERAL", "DISTINCT in a window"}
-        | {"a correlated sub-query in FROM", "a sub-query in ORDER BY"}
+        | {"a correlated sub-query in FROM", "a sub-query in ORDER BY", "a rank with no order"}
+        # MariaDB loses one that has the name of a column of another table.
+        | {"a key in HAVING"}
         # Each assignment sees the values that the earlier ones have set.
         | {"an UPDATE of several columns"}
         | {"a recursion whose step is more than joins and filters"}

@@ -79,7 +79,7 @@ class Postgres(Standard):
     name = "postgres"
     numbered_parameter = "$"
     pads = fences_by_offset = unnests_in_from = True
-    lacking = frozenset({"IGNORE NULLS", "a FULL JOIN with no equality"})
+    lacking = frozenset({"IGNORE NULLS", "DISTINCT in a window", "a FULL JOIN with no equality"})
     sub_queries = Standard.sub_queries | {"ARRAY"}
     type_names: ClassVar = {
         **{name: name for name in ("BOOLEAN", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL", "REAL")},

@@ -51,7 +51,7 @@ class Spark(Standard):
     joins: ClassVar = {**Standard.joins, "semi": "LEFT SEMI JOIN", "anti": "LEFT ANTI JOIN"}
     lacking = frozenset(
         {"IGNORE NULLS", "a frame of GROUPS", "EXCLUDE", "DISTINCT in a window", "WITH RECURSIVE"}
-        | {"FILTER in a window", "a sub-query in ORDER BY"}
+        | {"FILTER in a window", "a sub-query in ORDER BY", "a rank with no order"}
     )
     type_names: ClassVar = {
         **{name: name for name in (*types.EXACT, "BOOLEAN", "DOUBLE", "DATE")},

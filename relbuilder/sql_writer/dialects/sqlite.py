@@ -7,6 +7,7 @@ up to 15 digits: so arithmetic is rounded to its scale, and refused if it may ne
 from __future__ import annotations
 
 import math
+from decimal import Decimal
 from typing import Any, ClassVar
 
 from relbuilder.sql_writer.dialects.readable import enclosed
@@ -105,6 +106,8 @@ class SQLite(Standard):
     joins: ClassVar = {**Standard.joins, "cross": "JOIN"}
     lacking = frozenset(
         {"IGNORE NULLS", "GROUPING SETS", "LATERAL", "INTERSECT ALL", "EXCEPT ALL"}
+        # With one, MIN and MAX over a moving frame can be wrong.
+        | {"FILTER in a window"}
         | {"DISTINCT in a window", "a recursion whose step is more than joins and filters"}
     )
     type_names: ClassVar = {
@@ -149,6 +152,11 @@ class SQLite(Standard):
     def literal(self, value: Any, type: RelDataType) -> Sql:
         self.type_name(type)
         return self.constant(value, type)
+
+    def constant(self, value: Any, type: RelDataType) -> Sql:
+        if type.name == "DECIMAL" and value is not None and Decimal(repr(float(value))) != value:
+            raise self.lacks(f"the DECIMAL {value}")
+        return super().constant(value, type)
 
     def special(self, value: Any, type: RelDataType) -> str:
         if type.name in ("DATE", "TIME", "TIMESTAMP"):
