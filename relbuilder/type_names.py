@@ -34,6 +34,8 @@ _SPELLINGS = {
     "TIMESTAMP": "TIMESTAMP, DATETIME, TIMESTAMP_NTZ",
     types.ZONED: f"TIMESTAMPTZ, TIMESTAMP_LTZ, {types.ZONED}",
     "UUID": "UUID",
+    "SYMBOL": "SYMBOL",
+    "NULL": "NULL",
 }
 _NAMES = {word: name for name, words in _SPELLINGS.items() for word in words.split(", ")}
 # Where a dialect's name means another type than it does in the standard.
@@ -60,6 +62,22 @@ def parse_type(text: str, dialect: Dialect) -> RelDataType:
     if reader.position < len(reader.words):
         raise ProgrammingError(f'"{text}" is not a type')
     return type
+
+
+def type_text(type: RelDataType) -> str:
+    """The text that `parse_type` reads as `type`, in any dialect of our own."""
+
+    def part(of: RelDataType) -> str:
+        return type_text(of.with_nullable(False)) + " NOT NULL" * (not of.nullable)
+
+    if type.name == "ROW":
+        names = ('"' + name.replace('"', '""') + '"' for name in type.names)
+        text = f"ROW({', '.join(map('{} {}'.format, names, map(part, type.types)))})"
+    elif type.name == "MAP":
+        text = f"MAP({', '.join(map(part, type.types))})"
+    else:
+        text = f"{part(type.element)} {type.name}" if type.types else str(type)
+    return text + " NULL" * type.nullable
 
 
 def split_words(text: str) -> list[str]:

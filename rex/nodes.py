@@ -7,7 +7,7 @@ import decimal
 import itertools
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol
 
 from rex import types
 from rex.errors import ProgrammingError
@@ -101,6 +101,14 @@ class RexNode(Node):
         if self.depth <= _SHALLOW:
             return ()
         return postorder([self], lambda expr: [x for x in expr.operands if x.depth > _SHALLOW])
+
+    def _no_operator(self, _: object) -> NoReturn:
+        raise ProgrammingError(
+            "Python's operators do not work on a RexNode",
+            'write col("name") > 10, or lit(node) > 10, or b.call(">", node, 10)',
+        )
+
+    __lt__ = __le__ = __gt__ = __ge__ = _no_operator
 
     def __repr__(self) -> str:
         from rex.text import expression_text

@@ -132,6 +132,8 @@ class RelBuilder(RowPatterns):
         Sample(mode=[bernoulli], rate=[0.5], repeatableSeed=[7])
           LogicalTableScan(table=[[emp]])
         """
+        if not isinstance(rate, Decimal | float | int):
+            raise ProgrammingError(f"a rate is a number from 0 to 1, not {rate!r}")
         return self._replace(
             1, Frame(sources.sample(self.peek(), bernoulli, Decimal(str(rate)), seed))
         )

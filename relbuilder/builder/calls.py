@@ -18,6 +18,7 @@ from relbuilder.builder.columns import (
     truth,
 )
 from relbuilder.builder.frames import Scope
+from relbuilder.builder.operators import function_name
 from rex import nodes, windows
 from rex.calls import aggregate_call, in_groups
 from rex.errors import ProgrammingError, unknown_name
@@ -28,6 +29,8 @@ T = TypeVar("T")
 
 def key_value(key: Any) -> Value:
     """A group key or a sort key, which may also be a name or an ordinal."""
+    if key is None:
+        raise ProgrammingError("None is not a key", "for no keys, give []")
     if isinstance(key, int) and not isinstance(key, bool):
         field = Expr(field_at, -1 - key if key < 0 else key)
         return field.desc() if key < 0 else field
@@ -110,7 +113,7 @@ class AggCall(_Late):
     def __init__(
         self, function: str, arguments: Sequence[Value], home: Scope | None = None
     ) -> None:
-        self._function, self._arguments, self._home = function.upper(), arguments, home
+        self._function, self._arguments, self._home = function_name(function), arguments, home
 
     def _make(self, scope: Scope) -> RexAggregate:
         call = aggregate_call(

@@ -34,6 +34,12 @@ class Expr:
 
     def __init__(self, make: Make, *operands: Any) -> None:
         self._make, self._operands = make, operands
+        for x in operands:
+            if isinstance(x, Expr) and (x.descending or x.nulls_come_first is not None):
+                raise ProgrammingError(
+                    "a sort direction would be lost inside an expression",
+                    'put it last, as in (col("a") + 1).desc()',
+                )
 
     def _resolve(self, scope: Scope) -> RexNode:
         done: dict[Expr, RexNode] = {}
@@ -43,7 +49,7 @@ class Expr:
         return done[self]
 
     def _reads_column(self) -> bool:
-        return self._make is not operators.constant
+        return self._make is not operators.constant or isinstance(self._operands[0], RexNode)
 
     def _parts(self) -> Sequence[Any]:
         """The operands; of `a | b | c`, all three, so that a long chain takes linear time."""
@@ -137,7 +143,7 @@ class Expr:
         >>> rows(b.scan("dept").project(col("title").call("SUBSTRING", 1, 2)))
         [('Sa',), ('Op',)]
         """
-        return Expr(operators.named(function), self, *map(operand, others))
+        return Expr(operators.named(checked_name(function)), self, *map(operand, others))
 
     def is_null(self) -> Expr:
         """Whether it is NULL.
@@ -185,7 +191,7 @@ class Expr:
         >>> rows(b.scan("dept").project(col("dept").cast("VARCHAR")))
         [('10',), ('20',)]
         """
-        return Expr(operators.cast_to, self, type)
+        return Expr(operators.cast_to, self, checked_name(type))
 
     def as_(self, name: str) -> Self:
         """Names the column.
@@ -235,7 +241,7 @@ class Expr:
         """
         from relbuilder.builder.calls import AggCall
 
-        return AggCall(function, (self, *map(operand, others)))
+        return AggCall(checked_name(function), (self, *map(operand, others)))
 
     def count(self) -> AggCall:
         """The number of values that are not NULL.
@@ -295,6 +301,8 @@ def col(name: str) -> Expr:
 
 def lit(value: Any) -> Expr:
     """A constant. A list is an ARRAY, a dict a MAP and a tuple a ROW.
+
+    It also gives Python's operators to a `RexNode`, such as `b.field(0)`.
 
     >>> rows(b.scan("dept").project(lit("x"), lit(2) * col("dept")))
     [('x', 20), ('x', 40)]

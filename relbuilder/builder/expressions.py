@@ -23,7 +23,9 @@ from relbuilder.builder.operators import Make
 from relbuilder.builder.stack import Stack
 from relbuilder.type_names import parse_type
 from rex import types
+from rex.casts import literal_like
 from rex.errors import ProgrammingError
+from rex.literals import flag
 from rex.nodes import RexCorrelVariable, RexDynamicParam, RexLiteral, RexNode
 
 
@@ -48,13 +50,22 @@ class Expressions(Stack):
             return Expr(make, *parts, *extras)
         return make(scope, *parts, *extras)
 
-    def literal(self, value: Any) -> RexNode:
-        """A constant, whose type follows from the Python value.
+    def literal(self, value: Any, type: str | None = None) -> RexNode:
+        """A constant. Unless a type is given, it follows from the Python value.
 
-        >>> b.literal(1), b.literal("a"), b.literal(2.5), b.literal(None)
-        (1, 'a', 2.5E0:DOUBLE, null:NULL)
+        >>> b.literal(1), b.literal("a"), b.literal(2.5), b.literal(None), b.literal(1, "BIGINT")
+        (1, 'a', 2.5E0:DOUBLE, null:NULL, 1:BIGINT)
         """
-        return operators.constant(self._scope(()), value)
+        constant = operators.constant(self._scope(()), value)
+        if type is None:
+            return constant
+        wanted = parse_type(type, self.db.dialect)
+        typed = flag(value) if wanted is types.SYMBOL and isinstance(value, str) else None
+        if isinstance(constant, RexLiteral):
+            typed = typed or literal_like(constant, wanted) or constant
+        if typed is None or not typed.type.is_like(wanted):
+            raise ProgrammingError(f"{value!r} is not a literal of type {wanted}", "use cast()")
+        return typed
 
     def parameter(self, index: int, type: str | None = None) -> RexNode:
         """A `?`, numbered from 0. With no type, it takes that of what it is compared with.
@@ -137,13 +148,21 @@ class Expressions(Stack):
         """
         return self._top()[0].variable()
 
-    def call(self, operator: str, *operands: Any) -> Value:
+    def call(self, operator: str, *operands: Any, type: str | None = None) -> Value:
         """Applies a SQL operator or function, such as "+", "UPPER", "NOT LIKE" or "CASE".
+
+        With a `type`, the call has that type and its operands stay just as they are.
 
         >>> b.scan("emp").call("UPPER", b.field("name"))
         UPPER($1)
         """
-        return self._apply(operators.named(checked_name(operator)), spread(operands))
+        name = checked_name(operator)
+        make = (
+            operators.named(name)
+            if type is None
+            else operators.typed(name, parse_type(type, self.db.dialect))
+        )
+        return self._apply(make, spread(operands))
 
     def and_(self, *conditions: Any) -> Value:
         """All of the conditions. Of none, TRUE.

@@ -25,6 +25,7 @@ from rex.nodes import (
     fresh_serial,
 )
 from rex.type_system import TypeSystem
+from rex.types import RelDataType
 
 Aliases = tuple[str, ...]
 
@@ -140,20 +141,23 @@ class Scope(NamedTuple):
         parts = (part for expr in exprs for part in expr.walk(SUB_QUERY))
         used = set(map(owner, outer_accesses(x for x in parts if isinstance(x, RexSubQuery))))
         offsets = {variable.id: 0 for variable in variables}
-        for input, frame in enumerate(self.inputs):
-            if frame.serial in used:
-                offsets.setdefault(frame.serial, sum(len(f.names) for f in self.inputs[:input]))
-        if not offsets:
-            return list(exprs), None
         row = self.inputs[0].rel.row_type
-        if any(offsets.values()):
-            row = joined_type(row, self.inputs[1].rel.row_type)
         for variable in variables:
-            if not all(map(type(row).admits, variable.type.types, row.types)):
+            if not all(map(RelDataType.admits, variable.type.types, row.types)):
                 raise ProgrammingError(f"{variable} was made for another relation than this one")
-        first = next(iter(offsets))
-        shared = RexCorrelVariable(fresh_serial() if offsets[first] else first, row)
-        for id, offset in offsets.items() if len(offsets) > 1 or offsets[first] else ():
+        for input, frame in enumerate(self.inputs):
+            if frame.serial in used and frame.serial not in offsets:
+                offsets[frame.serial] = input * len(self.inputs[0].names)
+        if (
+            not offsets
+            or len(offsets) == len(variables) == 1
+            or (len(offsets) == len(self.inputs) == 1)
+        ):
+            return list(exprs), next(iter(offsets), None)
+        if len(self.inputs) > 1:
+            row = joined_type(row, self.inputs[1].rel.row_type)
+        shared = RexCorrelVariable(variables[0].id if variables else fresh_serial(), row)
+        for id, offset in offsets.items():
             moved = rebinder(id, lambda x, by=offset: RexFieldAccess(shared, x.index + by))  # type: ignore[misc]
             exprs = list(map(moved.expression, exprs))
         return list(exprs), shared.id

@@ -12,8 +12,12 @@ from relbuilder.type_names import parse_type, split_words
 from rex import search, types
 from rex.calls import and_, call, condition, distinctness, not_, or_
 from rex.casts import cast, cast_exactly, written_cast
+from rex.errors import ProgrammingError
+from rex.functions.conversion import CAST, TRY_CAST
+from rex.functions.table import Operator, resolve
 from rex.literals import literal
-from rex.nodes import RexLiteral, RexNode
+from rex.nodes import VOLATILE, RexCall, RexLiteral, RexNode, fresh_serial
+from rex.types import RelDataType
 
 Make = Callable[..., RexNode]
 
@@ -23,6 +27,8 @@ def resolved(_: Scope, expr: RexNode) -> RexNode:
 
 
 def constant(scope: Scope, value: Any) -> RexNode:
+    if isinstance(value, RexNode):
+        return value
     if not isinstance(value, list | tuple | dict):
         return literal(value, scope.system)
     name = "ARRAY" if isinstance(value, list) else "ROW" if isinstance(value, tuple) else "MAP"
@@ -30,10 +36,40 @@ def constant(scope: Scope, value: Any) -> RexNode:
     return call(name, *(constant(scope, part) for part in parts), system=scope.system)
 
 
+def function_name(written: str) -> str:
+    """The name in the function table, where `mysql:CONCAT` is that dialect's CONCAT."""
+    dialect, colon, name = written.rpartition(":")
+    name = " ".join(name.upper().split())
+    return dialect.lower() + colon + {"!=": "<>", "==": "="}.get(name, name)
+
+
+def typed(name: str, type: RelDataType) -> Make:
+    def make(scope: Scope, *operands: RexNode) -> RexNode:
+        key = function_name(name)
+        op = resolve(
+            scope.functions.get(key, key), tuple(x.type for x in operands), scope.system
+        ).function
+        if not isinstance(op, Operator):
+            raise ProgrammingError(f"{name} cannot be given a type")
+        own = op.result_type(operands, scope.system)
+        is_cast = op in (CAST, TRY_CAST)
+        if (
+            not is_cast
+            and own.name not in types.UNTYPED
+            and (own.family != type.family or own.nullable > type.nullable)
+        ):
+            raise ProgrammingError(
+                f"{name} gives {own.full_text} here, which is not {type.full_text}"
+            )
+        return RexCall(op, operands, type, fresh_serial() if op.flags & VOLATILE else 0)
+
+    return make
+
+
 @functools.lru_cache(maxsize=512)
 def named(name: str) -> Make:
     """The operator or function of that SQL name."""
-    name = {"!=": "<>", "==": "="}.get(name, " ".join(name.upper().split()))
+    name = function_name(name)
     if name.startswith("NOT "):
         positive = named(name.removeprefix("NOT "))
         return lambda scope, *operands: not_(positive(scope, *operands))

@@ -26,6 +26,8 @@ from rex.nodes import RexCorrelVariable, RexInputRef, RexNode, SortKey
 
 Variables = Sequence[RexCorrelVariable]
 
+_NOT_GIVEN = object()
+
 
 class Projections(SubQueries):
     def _keep(self, rel: RelNode) -> Self:
@@ -184,12 +186,17 @@ class Projections(SubQueries):
         """
         return self.sort_limit(None, None, *keys)
 
-    def limit(self, offset: Any, fetch: Any) -> Self:
+    def limit(self, offset: Any = None, fetch: Any = _NOT_GIVEN) -> Self:
         """Skips `offset` rows, then keeps `fetch`. None, or a negative number, means no bound.
 
         >>> rows(b.scan("emp").sort("sal").limit(1, 2).project("name"))
         [('Ada',), ('Bob',)]
         """
+        if fetch is _NOT_GIVEN:
+            raise ProgrammingError(
+                "limit takes an offset and a number of rows",
+                "write limit(0, 10) for the first ten, or limit(10, None) for all the rest",
+            )
         return self.sort_limit(offset, fetch)
 
     def sort_limit(self, offset: Any, fetch: Any, *keys: Any) -> Self:

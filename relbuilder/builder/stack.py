@@ -13,7 +13,7 @@ from planner.correlation import adopted, finished
 from planner.nodes import RelNode, TableScan
 from relbuilder.builder.frames import Frame, Scope
 from relbuilder.connection import Connection
-from relbuilder.dialects import builder_settings
+from relbuilder.dialects import builder_settings, dialect_named
 from rex.errors import ProgrammingError, unknown_name
 from rex.nodes import CORRELATED, VOLATILE
 
@@ -180,11 +180,19 @@ class Stack:
         LogicalFilter(condition=[NOT(NOT(>($0, 0)))])
           LogicalTableScan(table=[[dept]])
         """
+        if typing := settings.pop("typing", None):
+            own = builder_settings(dialect_named(typing))
+            return self._with_settings(
+                attrs.evolve(self._settings, system=own.system, unnamed=own.unnamed)
+            ).transform(**settings)
         known = attrs.fields_dict(Settings).keys() - {"system", "unnamed"}
         for name in settings.keys() - known:
             raise unknown_name("setting", name, sorted(known))
+        return self._with_settings(attrs.evolve(self._settings, **settings))
+
+    def _with_settings(self, settings: Settings) -> Self:
         changed = self.fork().clear()
-        changed._settings, changed._floor = attrs.evolve(self._settings, **settings), 0
+        changed._settings, changed._floor = settings, 0
         return changed
 
     def __str__(self) -> str:

@@ -10,6 +10,7 @@ from planner.nodes import RelNode
 from relbuilder.builder import operators
 from relbuilder.builder.columns import Value, spread
 from relbuilder.builder.expressions import Expressions
+from relbuilder.builder.frames import Frame
 from relbuilder.builder.stack import Stack
 from rex.nodes import RexNode, RexSubQuery
 
@@ -41,6 +42,15 @@ class SubQueries(Expressions):
             ),
             values,
         )
+
+    def lateral(self, query: Callable[[Self], Any]) -> Self:
+        """Pushes a query that can name columns of the top relation, to be joined to it.
+
+        >>> best = lambda b: b.scan("emp").filter(col("dept") == col("d.dept")).sort_limit(0, 1, -4)
+        >>> rows(b.scan("dept").as_("d").lateral(best).join("inner").project("name").sort(0))
+        [('Bob',), ('Cy',)]
+        """
+        return self._replace(0, Frame(self._query(query)))
 
     def in_(self, value: Any, *candidates: Any) -> Value:
         """Whether a value is in a list, or in a query. `in_(plan, values)` compares several.

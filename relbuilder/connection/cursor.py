@@ -132,7 +132,12 @@ class Cursor:
 
     def to_polars(self) -> polars.DataFrame:
         """The rows that have not been fetched, as a Polars frame."""
-        return _optional("polars").from_arrow(self.to_arrow())  # type: ignore[no-any-return]
+        polars, table = _optional("polars"), self.to_arrow()
+        try:
+            return polars.from_arrow(table)  # type: ignore[no-any-return]
+        except polars.exceptions.PolarsError as error:
+            hint = "cast the column to another type, or use to_arrow()"
+            raise NotSupportedError(f"Polars cannot hold this result: {error}", hint) from error
 
     def setinputsizes(self, sizes: object) -> None:
         """Does nothing, as PEP 249 allows."""

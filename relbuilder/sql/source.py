@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import logging
+import re
 import threading
 from typing import Any
 
@@ -141,4 +142,4 @@ class Source:
 
 
 def _title(node: exp.Expr) -> str:
-    return "".join(" " * c.isupper() + c for c in type(node).__name__).strip().upper()
+    return re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", type(node).__name__).upper()

@@ -103,6 +103,7 @@ def test_a_quote_after_a_space_means_the_same_on_both_engines(saved, read_every_
         (["T", "F"], "VARCHAR", None),
         (["NO", "NA"], "VARCHAR", None),
         (["+49301", "+49302"], "VARCHAR", None),
+        (["12E3", "45E1"], "VARCHAR", None),
         (["1.2.10", "1.3.11"], "VARCHAR", None),
         (["123 456", "789 012"], "VARCHAR", None),
         (["1", "one"], "VARCHAR", None),

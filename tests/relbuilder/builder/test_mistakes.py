@@ -37,6 +37,12 @@ MISTAKES = {
     "wrong types": (lambda b: b.project(col("title") * col("title").is_null()), r"cannot apply \*"),
     "aggregate in a filter": (lambda b: b.filter(col("price").sum() > 1), "earlier step"),
     "ungrouped column": (lambda b: b.aggregate("genre", col("title")), "neither a group key"),
+    "a direction inside a key": (lambda b: b.sort(col("price").desc() + 1), "put it last"),
+    "None as a key": (lambda b: b.aggregate(None, b.count()), r"give \[\]"),
+    "a Python type in a cast": (lambda b: b.project(col("price").cast(float)), "is a string"),
+    "a Python function": (lambda b: b.project(col("price").call(abs)), "is a string"),
+    "an operator on a field": (lambda b: b.filter(b.field("price") > 1), r"lit\(node\) > 10"),
+    "limit with one number": (lambda b: b.limit(2), r"limit\(0, 10\)"),
     "union of unlike widths": (lambda b: b.union(True), "4 and 6 columns"),
     "union with a plan": (lambda b: b.union(b.peek()), "is a bool"),
     "error in a sub-query": (

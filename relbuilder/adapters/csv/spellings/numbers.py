@@ -16,6 +16,8 @@ from rex.types import RelDataType
 #: Money and measures have few places. A number with more was a float when it was written.
 _MAX_SCALE = 9
 _FLOAT_MARK = re.compile("[eEnN]")
+#: A program writes 1.2E4 or 12E+3. Without a point or a sign, 12E3 is a code.
+_CODE = re.compile(r"\d+E\d+")
 
 # Up to 9.2e18, which is nearly all of BIGINT. Zeros or a plus in front make a code of it.
 INTEGERS = Spelling(types.BIGINT, r"-?(?:0|[1-9]\d{0,17}|[1-8]\d{18}|9[01]\d{17})", int)
@@ -32,6 +34,8 @@ def with_mark(mark: str, cells: Collection[str], declared: RelDataType | None) -
     width = max((sum(map(str.isdigit, whole)) for whole, _, _ in parts), default=0)
     if declared:
         type = declared
+    elif not scale and any(map(_CODE.fullmatch, cells)):
+        return None
     elif scale > _MAX_SCALE or any(map(_FLOAT_MARK.search, cells)):
         type = types.DOUBLE
     elif width + scale > types.MAX_PRECISION:
