@@ -26,6 +26,8 @@ from rex.nodes import (
 )
 from rex.type_system import DEFAULT, TypeSystem
 
+_GIVE_AN_OPERAND = frozenset(("CASE", "COALESCE", "NVL", "IF", "ARRAY", "GREATEST", "LEAST"))
+
 
 def call(function: str | Function, *operands: RexNode, system: TypeSystem = DEFAULT) -> RexNode:
     """Apply a function, by its upper-case name or itself, converting operands as it needs.
@@ -42,6 +44,10 @@ def call(function: str | Function, *operands: RexNode, system: TypeSystem = DEFA
     ):
         return _compare_rows(str(function), *operands, system=system)
     found, parameters, wanted = resolve(function, tuple([x.type for x in operands]), system)
+    if found.name in _GIVE_AN_OPERAND:
+        for operand, type in zip(operands, wanted, strict=True):
+            if operand.refs and operand.type.family == "STRING":
+                system.check_text_as(type)
     operands = coerce(operands, parameters, wanted, system)
     if isinstance(found, Operator):
         serial = fresh_serial() if found.flags & VOLATILE else 0

@@ -8,6 +8,7 @@ from typing import Literal
 import attrs
 
 from rex import types
+from rex.errors import ProgrammingError
 from rex.types import RelDataType
 
 
@@ -54,6 +55,13 @@ class TypeSystem:
         if typed is None or typed.name in types.NESTED:
             return None
         return typed.with_nullable(any(type.nullable for type in given))
+
+    def check_text_as(self, common: RelDataType) -> None:
+        """A column of text does not become one of numbers unasked: '007' would come out as 7."""
+        if common.family == "NUMBER" and self.casts != "all":
+            raise ProgrammingError(
+                "one column cannot hold both text and numbers", "cast one to the other's type"
+            )
 
     def _unite(self, a: RelDataType, b: RelDataType) -> RelDataType | None:
         if a.name in types.UNTYPED or b.name in types.UNTYPED:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from planner.nodes import RelNode
+from relbuilder.adapters.objects import Place, typed_column
 from rex import types
 from rex.casts import literal_like
 from rex.errors import DataError, ProgrammingError
@@ -29,9 +30,17 @@ def typed(parameters: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[RelDataType
     if isinstance(parameters, str | bytes | Mapping) or not hasattr(parameters, "__len__"):
         hint = "give a list or tuple, with a value for each ?"
         raise ProgrammingError(f"the parameters cannot be a {type(parameters).__name__}", hint)
-    pairs = list(map(typed_value, parameters))
+    pairs = list(map(_typed_value, parameters))
     given = tuple([_GENERAL.get(type.name, type) for _, type in pairs])
     return tuple([value for value, _ in pairs]), given
+
+
+def _typed_value(value: Any) -> tuple[Any, RelDataType]:
+    if not isinstance(value, list | tuple):
+        return typed_value(value)
+    type, (array,) = typed_column([list(value)], Place("?"))
+    is_untyped = all(element is None for element in value)
+    return array, types.array_of(types.NULL) if is_untyped else type
 
 
 def declared_in(plan: RelNode) -> list[RexDynamicParam]:

@@ -148,9 +148,12 @@ def _set_operation(node: exp.Expr, scope: Scope) -> Query:
 
 
 def _column_type(given: Sequence[RelDataType], scope: Scope) -> RelDataType | None:
-    return (
-        types.VARCHAR if mixes_as_text(given, scope) else scope.settings.system.common_type(given)
-    )
+    if mixes_as_text(given, scope):
+        return types.VARCHAR
+    common = scope.settings.system.common_type(given)
+    if common and any(type.name == "VARCHAR" for type in given):
+        scope.settings.system.check_text_as(common)
+    return common
 
 
 def _alike(inputs: Sequence[RelNode], scope: Scope) -> list[RelNode]:

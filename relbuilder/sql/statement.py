@@ -34,6 +34,11 @@ _WRITES: dict[type[exp.Expr], Callable[[Any, Scope], RelNode]] = {
 }
 
 
+_NOT_SUPPORTED = {
+    **dict.fromkeys(("SAVEPOINT", "RELEASE"), "rollback() undoes all since the last commit()"),
+    **dict.fromkeys(("SHOW", "DESCRIBE", "PRAGMA"), "db.plan(query).row_type has the columns"),
+    "REPLACE": "use MERGE",
+}
 _EXPLAIN_PHRASES = (
     *("ANALYZE", "PLAN", "INCLUDING ATTRIBUTES", "INCLUDING ALL ATTRIBUTES"),
     *("WITH IMPLEMENTATION", "WITHOUT IMPLEMENTATION", "AS TEXT", "FOR"),
@@ -144,6 +149,8 @@ def _statement(source: Source, items: list[Item]) -> Statement:
         explain, items = _explain_options(items[1:])
         if not items:
             raise ProgrammingError("EXPLAIN needs a statement", at=start)
+    if hint := _NOT_SUPPORTED.get(word(items[0])):
+        raise NotSupportedError(f"{word(items[0])} is not supported", hint, start)
     try:
         tree = source.parse(rewrite(source, items))
     except RecursionError:

@@ -29,7 +29,8 @@ def test_fetching(db):
 
 
 def test_data_frames(db):
-    sql = "SELECT 9007199254740992 + author_id AS big, name FROM author WHERE author_id = 1 UNION ALL SELECT NULL, NULL ORDER BY 1"
+    sql = """SELECT 9007199254740992 + author_id AS big, name FROM author WHERE author_id = 1
+        UNION ALL SELECT NULL, NULL ORDER BY 1"""
     assert db.execute(sql).to_pandas()["big"][0] == 9007199254740993
     assert db.execute(sql).to_polars().rows() == [(9007199254740993, "Imke Varrel"), (None, None)]
     assert db.execute(sql + " LIMIT 0").to_arrow().column_names == ["big", "name"]
@@ -59,6 +60,8 @@ def test_misuse(db):
         ("joined >= ?", [date(2024, 1, 1)], [7]),
         ("joined >= ?", ["2024-01-01"], [7]),
         ("reader_id IN (?, ?)", [3, Decimal("4.0")], [3, 4]),
+        ("reader_id = ANY(?)", [[3, 4, None]], [3, 4]),
+        ("name = ANY(?)", [[]], []),
         ("TRIM(LEADING ? FROM ?) = name", ["x", "xGus"], [7]),
     ],
 )

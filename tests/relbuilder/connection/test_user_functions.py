@@ -87,7 +87,7 @@ def test_faults(db):
 
     with pytest.raises(DataError, match="INVERSE raised ZeroDivisionError"):
         db.execute("SELECT inverse(0)").fetchall()
-    with pytest.raises(DataError, match="INVERSE gave 0.5, which is not BIGINT"):
+    with pytest.raises(DataError, match=r"INVERSE gave 0\.5, which is not BIGINT"):
         db.execute("SELECT inverse(2)").fetchall()
     with pytest.raises(ProgrammingError, match='annotation on its parameter "n"'):
         db.register_function(lambda n: n, "same")

@@ -114,6 +114,19 @@ def test_nesting_has_a_stated_limit(library, nested):
         library.execute(nested(20_000))
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT COALESCE(title, 0) FROM book",
+        "SELECT CASE WHEN price > 1 THEN title ELSE 0 END FROM book",
+        "SELECT title FROM book UNION SELECT price FROM book",
+    ],
+)
+def test_a_column_of_text_never_comes_out_as_numbers(library, sql):
+    with pytest.raises(ProgrammingError, match="both text and numbers"):
+        library.plan(sql)
+
+
 def test_damaged_queries_raise_only_our_errors():
     """Drops, repeats and swaps the words of statements that use much of the syntax."""
     statements = [
