@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from relbuilder.sql import tokens
 from relbuilder.sql.source import Source
 from relbuilder.sql.tokens import Group, Item, T, at, clauses, split, word
 from rex.errors import NotSupportedError
 from rex.literals import flag, literal
+from rex.types import RelDataType
 
 Arguments = list[list[Item]]
 #: Gives the function's real name and its arguments, or None if the call is a plain one.
 Syntax = Callable[[Source, str, Group], tuple[str, Arguments] | None]
+
+
+class WrittenType(NamedTuple):
+    """The type of a cast."""
+
+    type: RelDataType
+    #: Its name, if that is one word with no size. JSON and TEXT differ only in this.
+    spelled: str = ""
 
 
 def _cast(source: Source, name: str, group: Group) -> tuple[str, Arguments]:
@@ -25,7 +35,8 @@ def _cast(source: Source, name: str, group: Group) -> tuple[str, Arguments]:
     says_not_null = tokens.phrase_at(items, end, "NOT NULL")
     if rest := items[end + 2 * says_not_null :]:
         raise source.error("this does not belong to the type", rest[0])
-    noted = source.noted(type.with_nullable(not says_not_null), group)
+    spelled = word(items[end - 1]) if end == places[-1] + 2 else ""
+    noted = source.noted(WrittenType(type.with_nullable(not says_not_null), spelled), group)
     return "CAST" if name == "CAST" else "TRY_CAST", [items[: places[-1]], [noted]]
 
 
@@ -151,7 +162,7 @@ def _json_query(source: Source, name: str, group: Group) -> tuple[str, Arguments
     if returning is None:
         return name, arguments
     inner: list[Item] = [tokens.token(T.VAR, name + " ", group), tokens.group(arguments, group)]
-    return "CAST", [inner, [source.noted(returning.with_nullable(True), group)]]
+    return "CAST", [inner, [source.noted(WrittenType(returning.with_nullable(True)), group)]]
 
 
 _BEHAVIOUR = "NULL|ERROR|TRUE|FALSE|UNKNOWN|EMPTY ARRAY|EMPTY OBJECT"

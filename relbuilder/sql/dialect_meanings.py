@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 
+from relbuilder.sql import unlimited_decimals
+from relbuilder.sql.dialect_casts import truth_as_text
 from relbuilder.sql.scope import Scope
 from rex import casts, types
 from rex.calls import is_not_null
+from rex.errors import NotSupportedError
 from rex.literals import literal, retyped
 from rex.nodes import RexLiteral, RexNode
 from rex.types import RelDataType
@@ -20,21 +24,6 @@ def truth(expr: RexNode, scope: Scope) -> RexNode:
     if expr.type.name in types.NUMBERS and scope.dialect.name in _NUMBERS_AS_TRUTHS:
         return scope.call("<>", expr, literal(0))
     return expr
-
-
-def call_of(name: str, operands: list[RexNode], scope: Scope) -> tuple[str, list[RexNode]]:
-    """The function and the operands that a written call stands for."""
-    if name in ("IF", "IIF") and operands:
-        return name, [truth(operands[0], scope), *operands[1:]]
-    rounds_to_even = scope.dialect.name in ("postgres", "mysql")
-    if (
-        name == "ROUND"
-        and rounds_to_even
-        and operands
-        and operands[0].type.name in types.APPROXIMATE
-    ):
-        return "ROUND_EVEN", [*operands, literal(0)][:2]
-    return name, operands
 
 
 def number(constant: RexLiteral, scope: Scope) -> RexLiteral:
@@ -50,12 +39,14 @@ def as_text_if_mixed(values: Sequence[RexNode], scope: Scope) -> list[RexNode]:
     """The values of a CASE or COALESCE. In some dialects, a number among text becomes text."""
     if not mixes_as_text([value.type for value in values], scope):
         return list(values)
+    values = [truth_as_text(value, scope) for value in values]
     return [x if x.type.family == "STRING" else casts.cast(x, types.VARCHAR) for x in values]
 
 
 def mixes_as_text(given: Sequence[RelDataType], scope: Scope) -> bool:
     families = {type.family for type in given}
-    is_mixed = "STRING" in families and not families.isdisjoint({"NUMBER", "BOOLEAN"})
+    yielding = {"NUMBER", "BOOLEAN", *(() if scope.dialect.is_calcite else ("DATE", "TIME"))}
+    is_mixed = "STRING" in families and not families.isdisjoint(yielding)
     return is_mixed and scope.dialect.name in ("calcite", "mysql", "sqlite")
 
 
@@ -68,19 +59,50 @@ def countable(expr: RexNode, scope: Scope) -> RexNode:
 
 def binary(name: str, a: RexNode, b: RexNode, scope: Scope) -> RexNode:
     dialect = scope.dialect
-    a, b = countable(a, scope), countable(b, scope)
+    adapt = truth_as_text if name == "||" and not (a.type.types or b.type.types) else countable
+    a, b = adapt(a, scope), adapt(b, scope)
+    names = {a.type.name, b.type.name}
     if name == "POWER" and dialect.is_calcite:
         name = "^"
-    if name == "/" and dialect.true_division and {a.type.name, b.type.name} <= types.INTEGERS:
-        a = casts.cast(a, types.DOUBLE)
+    if types.YEAR_MONTH in names and dialect.name in ("postgres", "duckdb"):
+        _check_whole_months(name, a, b)
+    if name in ("+", "-", "*") and dialect.name == "mysql" and names <= types.INTEGERS:
+        a = a if "BIGINT" in names else casts.cast(a, types.BIGINT)
+    if name == "MOD" and dialect.name == "sqlite" and names & {"DECIMAL", *types.APPROXIMATE}:
+        whole = binary(name, casts.cast(a, types.BIGINT), casts.cast(b, types.BIGINT), scope)
+        return casts.cast(whole, types.DOUBLE)
+    is_exact = unlimited_decimals.are_exact(scope, a, b)
+    if name == "*" and is_exact:
+        return unlimited_decimals.product(a, b, scope)
     may_be_zero = b.type.name in types.NUMBERS and not (isinstance(b, RexLiteral) and b.value)
     if may_be_zero and name in ("/", "MOD", "DIV") and dialect.null_division:
         b = scope.call("NULLIF", b, literal(0))
+    if name == "/" and is_exact and (dialect.true_division or "DECIMAL" in names):
+        return unlimited_decimals.quotient(a, b, scope)
+    if name == "/" and dialect.true_division and names <= types.INTEGERS:
+        a = casts.cast(a, types.DOUBLE)
     result = scope.call(name, a, b)
     if may_be_zero and name == "/" and dialect.name == "duckdb" and result.type.name == "DOUBLE":
         infinite = scope.call("*", a, literal(math.inf))
         return scope.call("CASE", scope.call("=", b, literal(0)), infinite, result)
     return result
+
+
+def _check_whole_months(name: str, a: RexNode, b: RexNode) -> None:
+    """The dialect turns part of a month into days, which our intervals of months cannot hold."""
+    months, factor = (a, b) if a.type.unit else (b, a)
+    if name not in ("*", "/") or factor.type.family not in ("NUMBER", "STRING"):
+        return
+    if name == "*" and factor.type.name in types.EXACT and not factor.type.fraction_digits:
+        return
+    is_exact = factor.type.name in types.EXACT
+    if isinstance(months, RexLiteral) and isinstance(factor, RexLiteral) and is_exact:
+        ratio = Fraction(factor.value or 1) ** (1 if name == "*" else -1)
+        if (int(months.value or 0) * ratio).denominator == 1:
+            return
+    raise NotSupportedError(
+        "a fraction of an interval of months is not supported", "write the interval in days"
+    )
 
 
 def item(container: RexNode, *keys: RexNode, scope: Scope) -> RexNode:
@@ -96,21 +118,6 @@ def item(container: RexNode, *keys: RexNode, scope: Scope) -> RexNode:
                 ),
             )
     return scope.call("ITEM", container, *keys)
-
-
-def cast(expr: RexNode, type: RelDataType, scope: Scope, null_on_error: bool = False) -> RexNode:
-    """A written cast. `type` is nullable unless the cast says NOT NULL."""
-    given, dialect = expr.type, scope.dialect
-    has_fraction = given.name in types.APPROXIMATE or given.fraction_digits
-    if type.name in types.INTEGERS and has_fraction and dialect.rounds_to_integer:
-        expr = scope.call(
-            "ROUND_EVEN" if given.name in types.APPROXIMATE else "ROUND", expr, literal(0)
-        )
-    if given.name == "BOOLEAN" and type.family == "STRING" and dialect.sqlglot_name:
-        expr = countable(expr, scope)
-        expr = scope.call("LOWER", casts.cast(expr, types.VARCHAR))
-    result = casts.written_cast(expr, type, dialect.system, null_on_error=null_on_error)
-    return result if type.nullable else casts.cast_exactly(result, type)
 
 
 def coalesce(operands: list[RexNode], scope: Scope) -> RexNode:

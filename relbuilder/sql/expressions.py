@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -10,14 +11,15 @@ from typing import Any, TypeVar
 from sqlglot import exp
 
 from planner.nodes import RelNode
-from relbuilder.sql import dialect_meanings
+from relbuilder.sql import dialect_calls, dialect_casts, dialect_meanings, unlimited_decimals
+from relbuilder.sql.call_syntax import WrittenType
 from relbuilder.sql.literal_syntax import MixedInterval
 from relbuilder.sql.scope import Scope
 from rex import calls, types
 from rex.casts import cast
 from rex.errors import Error, NotSupportedError, ProgrammingError
 from rex.functions.table import Operator, overloads
-from rex.literals import flag, literal
+from rex.literals import converted, flag, literal
 from rex.nodes import FALSE, TRUE, RexDynamicParam, RexLiteral, RexNode, RexSubQuery
 from rex.types import RelDataType
 
@@ -42,6 +44,9 @@ BINARY: dict[type[exp.Expr], str] = {
     exp.BitwiseRightShift: ">>",
 }
 _UNARY: dict[type[exp.Expr], str] = {exp.BitwiseNot: "~", exp.Sqrt: "SQRT", exp.Cbrt: "CBRT"}
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)
+_GIVES_JSONB = re.compile("TO_JSONB|JSONB_(BUILD_.*|AGG|EXTRACT_PATH)")
+_BARE_TYPE = re.compile(r"::\s*(\w++)(?!\s*(\(|\[\s*\]|ARRAY\b))", re.IGNORECASE)
 
 
 def handles(*classes: type[exp.Expr], parts: str = "this") -> Callable[[H], H]:
@@ -65,6 +70,8 @@ def convert(node: exp.Expr, scope: Scope) -> RexNode:
     if parts != ("*",):
         scope.source.only(node, *parts)
     try:
+        if scope.dialect.name == "postgres" and isinstance(node, (*_COMPARISONS, exp.In)):
+            _refuse_json(node, scope)
         return handler(node, scope)
     except Error as error:
         raise error.locate(error.at or scope.source.span(node)) from None
@@ -98,6 +105,36 @@ def is_query(node: exp.Expr) -> bool:
 
 def sub_plan(node: exp.Expr, scope: Scope, keeps_order: bool = False) -> RelNode:
     return scope.env.query(unwrapped(node), scope, keeps_order).named()
+
+
+def written_cast(
+    value: exp.Expr, noted: exp.Expr, scope: Scope, null_on_error: bool = False
+) -> RexNode:
+    type, spelled = _written_type(noted, scope)
+    return dialect_casts.cast(convert(value, scope), type, spelled, scope, null_on_error)
+
+
+def _written_type(noted: exp.Expr, scope: Scope) -> WrittenType:
+    note = scope.source.note_on(noted)
+    if isinstance(note, WrittenType):
+        return note
+    found = _BARE_TYPE.match(scope.source.text, noted.meta.get("start", 0))
+    return WrittenType(note, found[1].upper() if found else "")
+
+
+def _refuse_json(operator: exp.Expr, scope: Scope) -> None:
+    """JSON is text to us, and comparing or joining the text would give other results."""
+    for operand in map(unwrapped, operator.iter_expressions()):
+        is_json = bool(_GIVES_JSONB.fullmatch(call_name(operand)))
+        if isinstance(operand, exp.Bracket) or call_name(operand) == "CAST":
+            for noted in operand.expressions:
+                note = scope.source.note_on(noted)
+                if isinstance(note, WrittenType | RelDataType):
+                    is_json = _written_type(noted, scope).spelled in dialect_casts.JSON_TYPES
+                is_json |= isinstance(note, str) and note == "->"
+        if is_json:
+            hint = "take its members out with ->>, or cast it to text"
+            raise NotSupportedError("comparing JSON, or joining it with ||, is not supported", hint)
 
 
 def name_parts(node: exp.Expr, scope: Scope) -> list[str] | None:
@@ -151,9 +188,12 @@ def _number(text: str, scope: Scope) -> RexLiteral:
         exact = Decimal(text)
     except ArithmeticError:
         raise ProgrammingError(f"{text} is not a number") from None
-    is_approximate = (
-        "e" in text.lower() or len(text.strip("-0").replace(".", "")) > types.MAX_PRECISION
-    )
+    has_exponent = "e" in text.lower()
+    if scope.dialect.name == "postgres" and has_exponent and abs(exact.adjusted()) < 19:
+        digits = literal(f"{exact:f}")
+        if read := converted(digits, unlimited_decimals.own_type(digits)):
+            return read
+    is_approximate = has_exponent or len(text.strip("-0").replace(".", "")) > types.MAX_PRECISION
     is_approximate |= len(text.partition(".")[2]) > types.MAX_PRECISION or abs(exact) >= 10**38
     constant = literal(float(exact) if is_approximate else exact)
     if (
@@ -221,6 +261,8 @@ def _binary(node: exp.Expr, scope: Scope) -> RexNode:
     result, infix = convert(node, scope), ""
     for link in reversed(chain):
         name, note = infix or BINARY[type(link)], scope.source.note_on(link.expression)
+        if name == "||" and scope.dialect.name == "postgres":
+            _refuse_json(link, scope)
         infix = note if isinstance(note, str) else ""
         if isinstance(note, MixedInterval) and name in ("+", "-"):
             result = note.applied_to(name, result)
@@ -260,7 +302,7 @@ def _postfix(node: exp.Bracket, scope: Scope) -> RexNode:
             ends = convert_all([difference.this, difference.expression], scope)
             kind = flag(note.name.removeprefix("INTERVAL_"))
             return cast(scope.call("$DATETIME_MINUS", *ends, kind), note)
-        return dialect_meanings.cast(convert(node.this, scope), note, scope)
+        return written_cast(node.this, node.expressions[0], scope)
     if not isinstance(note, str):
         raise scope.source.unsupported(node, "a slice")
     operands = convert_all([node.this, *node.expressions[1:]], scope)
@@ -269,7 +311,7 @@ def _postfix(node: exp.Bracket, scope: Scope) -> RexNode:
     return (
         dialect_meanings.item(*operands, scope=scope)
         if note == "ITEM"
-        else scope.call(note, *operands)
+        else dialect_calls.call_of(note, operands, "", scope)
     )
 
 

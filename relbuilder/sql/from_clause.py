@@ -187,8 +187,8 @@ def _common_names(left: Relation, right: Relation, scope: Scope) -> list[str]:
 def _using(
     names: Sequence[str], left: Relation, right: Relation, kind: str, scope: Scope
 ) -> tuple[list[RexNode], Columns]:
-    """The equalities, and the columns with each named pair merged into one, at the front."""
-    terms, merged, used = [], [], set[Column]()
+    """The equalities, and the columns with each named pair merged into one."""
+    terms, merged, used = [], dict[Column, Column](), set[Column]()
     for name in names:
         a, b = (side.columns.find((), name, scope.dialect.ignores_case) for side in (left, right))
         if a is None or b is None:
@@ -197,7 +197,10 @@ def _using(
         b = b.shifted(left.rel.width)
         terms.append(scope.call("=", scope.value(a), scope.value(b)))
         fields = {"full": a.fields + b.fields, "right": b.fields}.get(kind, a.fields)
-        merged.append(Column(a.name, (), fields))
+        merged[a] = Column(a.name, (), fields)
         used |= {a, b}
+    if scope.dialect.name in ("sqlite", "duckdb"):  # The left one keeps its place.
+        kept = (c for c in scope.columns.visible if c in merged or c not in used)
+        return terms, Columns(scope.columns.all, [merged.get(c, c) for c in kept])
     rest = (column for column in scope.columns.visible if column not in used)
-    return terms, Columns(scope.columns.all, [*merged, *rest])
+    return terms, Columns(scope.columns.all, [*merged.values(), *rest])

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from planner.correlation import outer_accesses, owner
 from planner.names import unique_names
-from relbuilder.sql import dialect_meanings, predicates
+from relbuilder.sql import dialect_calls, dialect_meanings, predicates, unlimited_decimals
 from relbuilder.sql.expressions import (
     call_name,
     condition,
@@ -20,6 +20,7 @@ from relbuilder.sql.expressions import (
     is_query,
     sub_plan,
     unwrapped,
+    written_cast,
 )
 from relbuilder.sql.scope import Scope
 from relbuilder.sql.stars import expand_star, is_star
@@ -126,13 +127,22 @@ def _call(node: exp.Expr, scope: Scope) -> RexNode:
         name = "mysql:LEAST" if name == "MIN" else "mysql:GREATEST"
     candidates = [own] if own else overloads(name, scope.dialect.name)
     if any(isinstance(candidate, AggregateFunction) for candidate in candidates):
-        return _aggregate(written, own or name, scope)
+        return _aggregate(written, own or name, scope) if own else _built_in(written, name, scope)
     if written.has_modifiers and candidates:
         raise ProgrammingError(f"{name} is not an aggregate or window function")
     operands = convert_arguments(written.arguments, candidates, scope)
-    if not own:
-        name, operands = dialect_meanings.call_of(name, operands, scope)
-    return call(own or name, *operands, system=scope.settings.system)
+    if own:
+        return call(own, *operands, system=scope.settings.system)
+    return dialect_calls.call_of(name, operands, call_name(node.parent or node), scope)
+
+
+def _built_in(written: _Call, name: str, scope: Scope) -> RexNode:
+    """A built-in aggregate. Where the mean of exact numbers is a decimal, it is SUM / COUNT."""
+    if name == "AVG" and len(written.arguments) == 1 and unlimited_decimals.are_exact(scope):
+        total = _aggregate(written, "SUM", scope)
+        if unlimited_decimals.are_exact(scope, total):
+            return unlimited_decimals.quotient(total, _aggregate(written, "COUNT", scope), scope)
+    return _aggregate(written, name, scope)
 
 
 def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> RexNode | None:
@@ -140,8 +150,7 @@ def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> Rex
         return found
     match name, arguments:
         case "CAST" | "TRY_CAST", [value, noted]:
-            type = scope.source.note_on(noted)
-            return dialect_meanings.cast(convert(value, scope), type, scope, name == "TRY_CAST")
+            return written_cast(value, noted, scope, name == "TRY_CAST")
         case "EXISTS", [query] if is_query(unwrapped(query)):
             return predicates.exists(sub_plan(query, scope))
         case "UNIQUE" | "ARRAY" | "MULTISET" | "MAP", [query] if (

@@ -8,6 +8,7 @@ from decimal import Decimal
 from sqlglot.tokenizer_core import Token
 
 from relbuilder.sql import tokens
+from relbuilder.sql.dialect_casts import local_time
 from relbuilder.sql.source import Source
 from relbuilder.sql.tokens import Item, T, at, kind_at, word
 from rex import intervals, types
@@ -48,7 +49,7 @@ def typed_literal(source: Source, items: list[Item], position: int) -> Rewritten
     if type.name in types.DATETIMES and type.name != "DATE":
         fraction = re.search(r"\.(\d*)", text.text)
         type = types.sized(type.name, min(len(fraction[1]), 6) if fraction else 0)
-    constant = converted(literal(text.text), type)
+    constant = converted(literal(local_time(text.text, type, source.dialect.name)), type)
     if constant is None:
         raise source.error(f"{text.text!r} is not a valid {type.name}", text)
     return [source.noted(constant, items[position])], end + 1

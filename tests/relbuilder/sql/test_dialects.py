@@ -8,7 +8,7 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from relbuilder import DataError, ProgrammingError, connect
+from relbuilder import DataError, NotSupportedError, ProgrammingError, connect
 
 TABLES = [
     "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, x DOUBLE PRECISION, d DECIMAL(6, 2), s VARCHAR(10), Mixed INTEGER)",
@@ -29,9 +29,13 @@ SELECT n IN (7, NULL), n = 7 IS NULL, COALESCE(n, 1), NULLIF(n, 0), ABS(n), ROUN
 SELECT CAST(n > 0 AS TEXT), CAST(n > 0 AS INTEGER) FROM t ORDER BY id
 SELECT a.id, b.id FROM t a LEFT JOIN t b ON a.n = -b.n AND a.id < b.id ORDER BY 1
 WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i < 3) SELECT i FROM r EXCEPT SELECT 2 ORDER BY 1
+SELECT * FROM (SELECT 1 a, 2 b, 3 c) x JOIN (SELECT 3 c, 4 e, 2 b) y USING (c, b)
+SELECT * FROM (SELECT 1 a, 2 b) x NATURAL FULL JOIN (SELECT 3 b, 4 c) y ORDER BY b
+SELECT 'is ' || (n > 0) FROM t ORDER BY id
 """
 OWN = {
     "postgres": """
+SELECT CONCAT(n > 0), CONCAT_WS('-', TRUE, n < 0) FROM t ORDER BY id
 SELECT 2 ^ 3, 5 # 3, s ~ '^a', s !~* 'B$', s ILIKE 'ab', s SIMILAR TO 'a(b|c)', E'a\\tb', $$it's$$ FROM t ORDER BY id
 SELECT CONCAT(s, '!'), GREATEST(n, 1), LEFT(s, -1), STRPOS(s, 'b'), SPLIT_PART(s, '_', 2), LOG(100.0), d / 4 FROM t ORDER BY id
 SELECT (ARRAY[1, 2])[1], n = ANY (ARRAY[7, 0]), '1.5'::numeric * 2, '{"a": [1]}'::json -> 'a' ->> 0 FROM t ORDER BY id
@@ -40,8 +44,20 @@ SELECT DATE '2024-01-31' + INTERVAL '1 month', DATE '2024-01-31' + INTERVAL '36 
 SELECT DISTINCT ON (mixed) mixed, STRING_AGG(s, ',' ORDER BY id) OVER_ALL FROM t GROUP BY mixed ORDER BY mixed
 SELECT "mixed", g FROM t, GENERATE_SERIES(1, 2) g WHERE id = 1 ORDER BY g
 SELECT CAST('a' AS CHAR(3)) = 'a', CAST('a' AS CHAR(3)) || '|', CAST('abcd' AS VARCHAR(2))
+SELECT ROUND(10::numeric / 4), (10::numeric / 4)::int, ROUND(201.0 / 200, 2), ROUND(2.5e0), FLOOR(2 / 3.0 * 3), 1e3 / 16
+SELECT ROUND(AVG(v), 2), ROUND(AVG(i)), AVG(DISTINCT i), AVG(i) FILTER (WHERE i > 9), AVG(i::float) FROM (VALUES (1.00, 2), (1.01, 3)) u(v, i)
+SELECT ROUND(q), (q * 4000) * (q * 3000), q / 7 / 3, AVG(q) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 PRECEDING) FROM (SELECT id, d / 1 AS q FROM t) u ORDER BY id
+SELECT mixed, 100.0 * SUM(d) / SUM(SUM(d)) OVER (), AVG(n) FROM t GROUP BY mixed HAVING AVG(id) > 1 ORDER BY AVG(d)
+SELECT 0.1234567891234::numeric::text, 1e-12::numeric > 0, 1.10::numeric::text, CAST('1.10' AS DECIMAL)::text, 100000::numeric * 100000::numeric * 100000::numeric, 1.5::numeric(38, 9)::text, NULL::numeric
+SELECT x::numeric, n::numeric / 2, (d::text)::numeric * x::numeric, ROUND(x::numeric) FROM t ORDER BY id
+SELECT SUBSTRING('foobar' FROM '2'), SUBSTRING(s FROM '[a-z]+'), SUBSTRING(s, '_(.)'), SUBSTR('foobar', '2'), SUBSTRING(s FROM 2) FROM t ORDER BY id
+SELECT '2024-01-01 10:00+02'::timestamp, TIMESTAMP '2024-01-01 10:00:00.5-03:30', ('2024-01-01 0' || id || ':00+05')::date, ('2024-01-01 0' || id || ':00+05')::timestamp, '2024-01-01 10:00+02'::timestamptz FROM t ORDER BY id
+SELECT '2024-12-31 23:59:59.5'::timestamp(0), TIMESTAMP '2024-01-01 10:00:00.126'::timestamp(2), '10:00:00.7'::time(0), '2024-01-01 10:00:00.4'::timestamp(0)
+SELECT DATE '2024-01-01' + INTERVAL '2 months' * 1.5, DATE '2024-01-01' + INTERVAL '1 year' / 2, DATE '2024-01-01' + id * INTERVAL '1 month', INTERVAL '1 day' / 2 FROM t ORDER BY id
+SELECT '[1,  2]'::json::text || '!', '{"a": "x"}'::jsonb ->> 'a' = 'x', NULL::json
 """,
     "duckdb": """
+SELECT CONCAT(n > 0), CONCAT_WS('-', TRUE, n < 0) FROM t ORDER BY id
 SELECT n // 2, 2 ** 3, 1 / n, s ~ 'a.', [1, 2, 3][-1], {'a': n}.a FROM t ORDER BY id
 SELECT CONCAT(s, '!'), GREATEST(n, 1), LIST_TRANSFORM([1, 2], LAMBDA e: e + id), STRFTIME(DATE '2024-02-03', '%d.%m.%Y') FROM t ORDER BY id
 FROM t SELECT id, n * 2 AS twice WHERE twice > 0
@@ -57,6 +73,8 @@ SELECT [id], `n`, n * 2 AS twice FROM t WHERE twice == 14
 SELECT SUM(n > 0), GROUP_CONCAT(s, '-'), TOTAL(n) FROM t WHERE id < 3
 SELECT MAX(n, 1), MIN(n, 1), INSTR(s, 'b'), PRINTF('%d!', id) FROM t ORDER BY id
 WITH r(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM r WHERE i < 3) SELECT * FROM r
+SELECT x % 2, 7 % x, d % 2, TYPEOF(id), TYPEOF(x), TYPEOF(s), TYPEOF(d), TYPEOF(n > 0), TYPEOF(x'00'), TYPEOF(NULL), IFNULL(n, 'none') || '' FROM t ORDER BY id
+SELECT JSON_EXTRACT(j, '$.a') = 'x', JSON_EXTRACT(j, '$.b'), JSON_EXTRACT(j, '$.c') = 1, j ->> 'c' = 1, JSON_EXTRACT(j, '$.d'), JSON_ARRAY(JSON_EXTRACT(j, '$.b'), JSON_EXTRACT(j, '$.a')) FROM (SELECT '{"a":"x","b":[1],"c":true,"d":null}' AS j)
 """,
 }
 CASES = [(name, sql) for name in OWN for sql in (EVERYWHERE + OWN[name]).splitlines() if sql]
@@ -82,6 +100,57 @@ def test_against_the_database(request, engine, dialect, sql):
         theirs.execute(statement)
         ours.execute(statement)
     assert plain(ours.execute(sql)) == plain(theirs.execute(sql).fetchall())
+
+
+@pytest.mark.parametrize(
+    ("dialect", "stored"),
+    [(name, [2, -3, 4, 5, 6]) for name in ("postgres", "duckdb", "mysql")]
+    + [(None, [1, -2, 3, 3, 5])],
+)
+def test_a_stored_number_rounds_as_a_cast_does(engine, dialect, stored):
+    db = connect(dialect=dialect, engine=engine)
+    db.executescript("""
+        CREATE TABLE t (id INT, n INT DEFAULT 5.5);
+        INSERT INTO t VALUES (1, 1.7), (2, -2.5);
+        INSERT INTO t SELECT id + 2, 3.6 FROM t;
+        UPDATE t SET n = n + 0.5 WHERE id = 4;
+        INSERT INTO t (id) VALUES (5)
+    """)
+    assert [n for (n,) in db.execute("SELECT n FROM t ORDER BY id")] == stored
+
+
+@pytest.mark.parametrize(
+    ("dialect", "value", "error"),
+    [
+        ("postgres", "INTERVAL '1 month' * 1.5", NotSupportedError),
+        ("duckdb", "INTERVAL '1 month' / 2", NotSupportedError),
+        ("postgres", "'[1]'::jsonb || '[2]'::jsonb", NotSupportedError),
+        ("postgres", "CAST('[1]' AS JSONB) = '[ 1]'", NotSupportedError),
+        ("postgres", "'[[1]]'::jsonb -> 0 IN ('[ 1]')", NotSupportedError),
+        ("postgres", "SUBSTRING('abc' FROM '%b%' FOR '#')", NotSupportedError),
+        ("postgres", "'oops'::json", DataError),
+        ("duckdb", "CAST('oops' AS JSON)", DataError),
+    ],
+)
+def test_an_error_rather_than_another_value(engine, dialect, value, error):
+    with pytest.raises(error):
+        connect(dialect=dialect, engine=engine).execute(f"SELECT {value}").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("WEEK(DATE '2024-12-30'), WEEK(DATE '2024-01-31'), WEEK('2023-01-01')", (52, 4, 1)),
+        ("EXTRACT(WEEK FROM DATE '2024-01-06'), WEEKOFYEAR(DATE '2024-12-30')", (0, 1)),
+        ("IFNULL(1.5, 'none'), IFNULL(CAST(NULL AS DATE), 'none')", ("1.5", "none")),
+        ("100000 * 100000, 2147483647 + 1, CONCAT(TRUE)", (10**10, 2**31, "1")),
+        ("ROUND(10 / 4), ROUND(201 / 200, 2), ROUND(2.5e0)", (3, Decimal("1.01"), 2)),
+    ],
+)
+def test_mysql(engine, values, expected):
+    assert connect(dialect="mysql", engine=engine).execute(f"SELECT {values}").fetchall() == [
+        expected
+    ]
 
 
 def test_names():

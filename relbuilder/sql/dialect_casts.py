@@ -1,0 +1,92 @@
+"""What a cast, or storing a value in a column, means in each dialect."""
+
+from __future__ import annotations
+
+import datetime
+import re
+
+from relbuilder.dialects import dialect_named
+from relbuilder.sql import unlimited_decimals
+from relbuilder.sql.scope import Scope
+from rex import casts, types
+from rex.calls import call, is_null, or_
+from rex.literals import literal
+from rex.nodes import RexLiteral, RexNode
+from rex.type_system import TypeSystem
+from rex.types import RelDataType
+
+JSON_TYPES = ("JSON", "JSONB")
+_OFFSET = r"(:[0-9][0-9.]*) ?[-+][0-9][0-9]:?[0-9]* *$"
+
+
+def cast(
+    expr: RexNode, type: RelDataType, spelled: str, scope: Scope, null_on_error: bool = False
+) -> RexNode:
+    """A written cast. `type` is nullable unless the cast says NOT NULL.
+
+    `spelled` is the type's name, if it is written as one word with no size.
+    """
+    dialect = scope.dialect
+    if dialect.name == "postgres" and spelled in ("NUMERIC", "DECIMAL", "DEC"):
+        type = unlimited_decimals.own_type(expr).with_nullable(type.nullable)
+    if type.family == "STRING":
+        expr = truth_as_text(expr, scope)
+    expr = prepared(expr, type, dialect.system, null_on_error)
+    result = casts.written_cast(expr, type, dialect.system, null_on_error=null_on_error)
+    if spelled in JSON_TYPES and dialect.name in ("postgres", "duckdb", "mysql"):
+        result = _checked_json(result, scope, null_on_error)
+    return result if type.nullable else casts.cast_exactly(result, type)
+
+
+def truth_as_text(expr: RexNode, scope: Scope) -> RexNode:
+    """A truth as the dialect writes it. Any other value stays as it is."""
+    if expr.type.name != "BOOLEAN" or not scope.dialect.sqlglot_name:
+        return expr
+    if scope.dialect.name in ("sqlite", "mysql"):
+        return casts.cast(casts.cast(expr, types.INTEGER), types.VARCHAR)
+    return scope.call("LOWER", casts.cast(expr, types.VARCHAR))
+
+
+def prepared(
+    expr: RexNode, type: RelDataType, system: TypeSystem, null_on_error: bool = False
+) -> RexNode:
+    """`expr`, changed so that our cast to `type` gives what the dialect's does."""
+    given, dialect = expr.type, dialect_named(system.dialect)
+    has_fraction = given.name in types.APPROXIMATE or given.fraction_digits
+    if type.name in types.INTEGERS and has_fraction and dialect.rounds_to_integer:
+        rounding = "ROUND_EVEN" if given.name in types.APPROXIMATE else "ROUND"
+        return call(rounding, expr, literal(0), system=system)
+    if type.name not in types.DATETIMES or dialect.name not in ("postgres", "mysql"):
+        return expr
+    if isinstance(expr, RexLiteral) and isinstance(expr.value, str):
+        expr = literal(local_time(expr.value, type, dialect.name), system)
+    elif given.family == "STRING" and _ignores_offset(type, dialect.name):
+        expr = call("REGEXP_REPLACE", expr, literal(_OFFSET), literal(r"\1"), system=system)
+    places = 6 if type.precision is None else type.precision
+    is_finer = given.name in types.DATETIMES and (given.precision or 0) > places
+    if places < 6 and (is_finer or given.family == "STRING"):
+        expr = casts.written_cast(
+            expr, types.sized(type.name, 6), system, null_on_error=null_on_error
+        )
+        half = datetime.timedelta(microseconds=10 ** (6 - places) // 2)
+        return call("+", expr, literal(half), system=system)
+    return expr
+
+
+def local_time(text: str, type: RelDataType, dialect: str) -> str:
+    """The text of a date or time, without its offset from UTC if the dialect ignores that."""
+    return re.sub(_OFFSET, r"\1", text) if _ignores_offset(type, dialect) else text
+
+
+def _ignores_offset(type: RelDataType, dialect: str) -> bool:
+    return dialect == "postgres" and type.name != types.ZONED
+
+
+def _checked_json(text: RexNode, scope: Scope, null_on_error: bool) -> RexNode:
+    is_valid = or_([is_null(text), scope.call("IS JSON VALUE", text)])
+    if null_on_error:
+        return scope.call("CASE", is_valid, text, literal(None))
+    check = scope.call("$THROW_UNLESS", is_valid, literal("this text is not valid JSON"))
+    return scope.call("CASE", check, text, literal(None)).replace(
+        type=text.type.with_nullable(True)
+    )
