@@ -103,6 +103,12 @@ def python(work, plan):
 
 
 @trip
+def json(work, plan):
+    plans = [plan, work.db.optimize(plan)]
+    return [work.db.from_json(relbuilder.to_json(each)) for each in plans] == plans
+
+
+@trip
 def sql(work, plan):
     again = work.db.plan(relbuilder.to_sql(plan))
     return again.row_type.names == plan.row_type.names and work.gives(plan, work.rows(again))

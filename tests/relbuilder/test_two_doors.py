@@ -33,12 +33,11 @@ PAIRS = {
         col("sal") > 1000.5, col("score") < 0.1
     ),
     "SELECT * FROM emp WHERE hired < '2020-01-01' OR dept IS NULL": lambda b: b.scan("emp").filter(
-        (col("hired") < date(2020, 1, 1)) | (col("dept") == None)
-    ),  # noqa: E711
-    "SELECT * FROM emp WHERE dept IN (3, 1) AND id BETWEEN 2 AND 9 AND name NOT LIKE 'A%'": lambda b: (
-        b.scan("emp").filter(
-            col("dept").isin(1, 3), col("id").between(2, 9), ~col("name").like("A%")
-        )
+        (col("hired") < date(2020, 1, 1)) | (col("dept") == None)  # noqa: E711
+    ),
+    "SELECT * FROM emp WHERE dept IN (3, 1) AND id BETWEEN 2 AND 9 "
+    "AND name NOT LIKE 'A%'": lambda b: b.scan("emp").filter(
+        col("dept").isin(1, 3), col("id").between(2, 9), ~col("name").like("A%")
     ),
     "SELECT * FROM u ORDER BY name DESC, id NULLS FIRST": lambda b: b.scan("u").sort(
         col("name").desc(), col("id").nulls_first()

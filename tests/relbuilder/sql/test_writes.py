@@ -56,7 +56,8 @@ def table(db, name="t"):
             [(2, "b", 2), (7, "new", 4)],
         ),
         (
-            "MERGE INTO t USING (VALUES 2) s(id) ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE",
+            "MERGE INTO t USING (VALUES 2) s(id) ON t.id = s.id"
+            " WHEN NOT MATCHED BY SOURCE THEN DELETE",
             1,
             START[1:],
         ),
