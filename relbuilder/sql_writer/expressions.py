@@ -16,7 +16,7 @@ from rex.functions.conversion import CAST
 from rex.functions.logic import AND, CASE, COALESCE, IS_TRUE, NOT, OR
 from rex.functions.patterns import LIKE
 from rex.functions.table import Typed
-from rex.literals import retyped
+from rex.literals import converted, retyped
 from rex.nodes import (
     DYNAMIC,
     LOCAL,
@@ -224,6 +224,10 @@ class Expressions:
             return self.filled(template, operands[0].operands)._replace(precedence=COMPARISON)
         if op is CAST and dialect.for_people and call.type.is_like(operands[0].type):
             return self.value(operands[0])
+        if op is CAST and dialect.for_people and call.type.family == "STRING":
+            text = isinstance(operands[0], RexLiteral) and converted(operands[0], call.type)
+            if text:
+                return self.value(text)
         if natural := self.natural_type(call):
             return self.converted(self._call(call.replace(type=natural)), natural, call.type)
         operands = self.operands(call)

@@ -22,6 +22,7 @@ from rex.traversal import postorder
 # Gives the SQL for one use of an operator. Each use of a shared one needs an alias of its own.
 Use = Callable[[], Select]
 _MAX_REPEATED_DEPTH = 4
+_MAX_REPEATED_WIDTH = 500
 
 
 def write_sql(plan: RelNode, dialect: Dialect, outside: Outside) -> str:
@@ -56,6 +57,9 @@ class Writer:
         operators = postorder([root], lambda rel: () if rel in outer else self._parts(rel))
         operators = [rel for rel in operators if rel not in outer]
         uses = Counter([part for rel in operators for part in self._parts(rel)])
+        for rel in reversed(operators):
+            if uses[rel] > 1 and _is_written_anew(scope, rel):
+                uses.update(rel.inputs)
         for rel in operators:
             if _can_see(scope, rel):
                 written[rel] = self._use_of(scope, rel, uses[rel] > 1)
@@ -80,7 +84,10 @@ class Writer:
         if table:
             return reader(table, renames=True)
         inputs = rel.inputs[:1] if isinstance(rel, _BINDERS) else rel.inputs
-        select = write_operator(scope, rel, [self._written[x]() for x in inputs])
+        readers = [self._written[input] for input in inputs]
+        if is_shared and _is_written_anew(scope, rel):
+            return lambda: write_operator(scope, rel, [read() for read in readers])
+        select = write_operator(scope, rel, [read() for read in readers])
         if not is_shared or (scope.dialect.for_people and _is_one_plain_row(rel, select)):
             return lambda: select
         query = scope.text(select, scope.names.inner(rel.row_type.names))
@@ -105,6 +112,14 @@ def _working_tables(rel: RelNode) -> frozenset[TableDescription]:
     if isinstance(rel, nodes.RepeatUnion) and isinstance(rel.seed, nodes.TableSpool):
         return read - {rel.seed.table} | _working_tables(rel.seed)
     return read
+
+
+def _is_written_anew(scope: Scope, rel: RelNode) -> bool:
+    """A shared cross join is: in a CTE, it would be out of reach of the filters that join it."""
+    if not scope.dialect.for_people or not isinstance(rel, nodes.Join):
+        return False
+    is_small = rel.width <= _MAX_REPEATED_WIDTH and all(input.width for input in rel.inputs)
+    return rel.kind == "inner" and rel.condition is TRUE and is_small
 
 
 def _is_one_plain_row(rel: RelNode, select: Select) -> bool:

@@ -319,6 +319,19 @@ def test_bad_arguments(ours):
         to_sql(ours.plan("SELECT 1"), "nope")
 
 
+def test_a_shared_cross_join_stays_with_its_filters(ours):
+    pairs = "SELECT id FROM item, keyed WHERE"
+    plan = ours.plan(f"{pairs} id = a UNION ALL {pairs} n = b")
+    assert "WITH" not in to_sql(plan, "postgres")
+    check(ours, (None, ours.cursor()), plan)
+
+
+def test_an_optimized_scalar_sub_query(ours):
+    plan = ours.optimize("SELECT id, (SELECT b FROM solid WHERE a + 9 = id) AS b FROM item")
+    assert "$SINGLE" in str(plan) or "SINGLE_VALUE" in str(plan)
+    check(ours, (None, ours.cursor()), plan)
+
+
 def test_a_deep_expression(ours):
     plan = ours.plan(f"SELECT id{' + id' * 2000} AS total FROM item")
     assert to_sql(plan).count("+") == 2000
