@@ -239,6 +239,8 @@ def sorted_and_limited(scope: Scope, select: Select, rel: Sort) -> Select:
             queries = (i for i in ordinals(select.pinned) if "SELECT" in select.columns[i].text)
             is_lacking = "a sub-query in ORDER BY" in scope.dialect.lacking
             unfit = select.constant | (field_set(queries) if is_lacking else 0)
+            # SQLite's ORDER BY cannot see the columns of an outer query.
+            unfit |= select.computed if scope.variables else 0
         if select.stage > Stage.ORDERED or keys & unfit:
             select = scope.nested(select, rel.input)
         order = (
