@@ -29,6 +29,8 @@ def cast(
     dialect = scope.dialect
     if dialect.name == "postgres" and spelled in ("NUMERIC", "DECIMAL", "DEC"):
         type = unlimited_decimals.own_type(expr).with_nullable(type.nullable)
+    if dialect.name == "duckdb" and type.name == "TIMESTAMP" and type.precision:
+        type = type.replace(precision=3 if type.precision <= 3 else 6)
     if type.family == "STRING":
         expr = truth_as_text(expr, scope)
     expr = prepared(expr, type, dialect.system, null_on_error)
@@ -56,7 +58,7 @@ def prepared(
     if type.name in types.INTEGERS and has_fraction and dialect.rounds_to_integer:
         rounding = "ROUND_EVEN" if given.name in types.APPROXIMATE else "ROUND"
         return call(rounding, expr, literal(0), system=system)
-    if type.name not in types.DATETIMES or dialect.name not in ("postgres", "mysql"):
+    if type.name not in types.DATETIMES or dialect.name not in ("postgres", "mysql", "duckdb"):
         return expr
     if isinstance(expr, RexLiteral) and isinstance(expr.value, str):
         expr = literal(local_time(expr.value, type, dialect.name), system)
@@ -79,14 +81,11 @@ def local_time(text: str, type: RelDataType, dialect: str) -> str:
 
 
 def _ignores_offset(type: RelDataType, dialect: str) -> bool:
-    return dialect == "postgres" and type.name != types.ZONED
+    return dialect in ("postgres", "duckdb") and type.name != types.ZONED
 
 
 def _checked_json(text: RexNode, scope: Scope, null_on_error: bool) -> RexNode:
     is_valid = or_([is_null(text), scope.call("IS JSON VALUE", text)])
-    if null_on_error:
-        return scope.call("CASE", is_valid, text, literal(None))
-    check = scope.call("$THROW_UNLESS", is_valid, literal("this text is not valid JSON"))
-    return scope.call("CASE", check, text, literal(None)).replace(
-        type=text.type.with_nullable(True)
-    )
+    if not null_on_error:
+        is_valid = scope.call("$THROW_UNLESS", is_valid, literal("this text is not valid JSON"))
+    return scope.call("FORMAT JSON", scope.call("CASE", is_valid, text, literal(None)))

@@ -57,6 +57,13 @@ def countable(expr: RexNode, scope: Scope) -> RexNode:
     return expr
 
 
+def summable(expr: RexNode, scope: Scope) -> RexNode:
+    """The operand of SUM or AVG. In some dialects, a total of BIGINTs is a decimal."""
+    if expr.type.name == "BIGINT" and unlimited_decimals.are_exact(scope):
+        return casts.cast(expr, unlimited_decimals.own_type(expr))
+    return countable(expr, scope)
+
+
 def binary(name: str, a: RexNode, b: RexNode, scope: Scope) -> RexNode:
     dialect = scope.dialect
     adapt = truth_as_text if name == "||" and not (a.type.types or b.type.types) else countable

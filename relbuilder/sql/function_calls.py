@@ -253,7 +253,7 @@ def _aggregate_call(written: _Call, function: str | Function, scope: Scope) -> R
         arguments = arguments if scope.dialect.sqlglot_name else arguments[0].expressions
     operands = convert_all(arguments, scope)
     if written.name in ("SUM", "AVG"):
-        operands = [dialect_meanings.countable(operand, scope) for operand in operands]
+        operands = [dialect_meanings.summable(operand, scope) for operand in operands]
     return aggregate_call(
         function,
         *operands,

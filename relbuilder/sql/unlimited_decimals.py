@@ -46,7 +46,7 @@ def own_type(expr: RexNode) -> RelDataType:
     given = expr.type
     if given.name in types.EXACT:
         return types.decimal(given.digits, given.fraction_digits)
-    if isinstance(expr, RexLiteral) and (near := converted(expr, types.DOUBLE)) and near.value:
+    if isinstance(expr, RexLiteral) and expr.value is not None and converted(expr, types.DOUBLE):
         number = Decimal(str(expr.value).strip())
         if number.is_finite():
             places = max(0, -int(number.as_tuple().exponent))

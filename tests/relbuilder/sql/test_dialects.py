@@ -54,7 +54,8 @@ SELECT SUBSTRING('foobar' FROM '2'), SUBSTRING(s FROM '[a-z]+'), SUBSTRING(s, '_
 SELECT '2024-01-01 10:00+02'::timestamp, TIMESTAMP '2024-01-01 10:00:00.5-03:30', ('2024-01-01 0' || id || ':00+05')::date, ('2024-01-01 0' || id || ':00+05')::timestamp, '2024-01-01 10:00+02'::timestamptz FROM t ORDER BY id
 SELECT '2024-12-31 23:59:59.5'::timestamp(0), TIMESTAMP '2024-01-01 10:00:00.126'::timestamp(2), '10:00:00.7'::time(0), '2024-01-01 10:00:00.4'::timestamp(0)
 SELECT DATE '2024-01-01' + INTERVAL '2 months' * 1.5, DATE '2024-01-01' + INTERVAL '1 year' / 2, DATE '2024-01-01' + id * INTERVAL '1 month', INTERVAL '1 day' / 2 FROM t ORDER BY id
-SELECT '[1,  2]'::json::text || '!', '{"a": "x"}'::jsonb ->> 'a' = 'x', NULL::json
+SELECT '[1,  2]'::json::text || '!', '{"a": "x"}'::jsonb ->> 'a' = 'x', NULL::json, JSON_BUILD_ARRAY('[1]'::json)::text
+SELECT AVG(n + 9000000000000000000) > 0, SUM(id::bigint) / 4, '0.00'::numeric::text FROM t
 """,
     "duckdb": """
 SELECT CONCAT(n > 0), CONCAT_WS('-', TRUE, n < 0) FROM t ORDER BY id
@@ -65,6 +66,7 @@ SELECT * EXCLUDE (x, d, s) FROM t QUALIFY RANK() OVER (ORDER BY n) = 1
 SELECT mixed, LIST(id ORDER BY id), ARG_MAX(s, id), MEDIAN(x) FROM t GROUP BY ALL ORDER BY ALL
 SELECT DATE '2024-01-31' + INTERVAL 1 MONTH, DATE '2024-01-31' + INTERVAL 36 HOUR, DATE_DIFF('day', DATE '2024-01-01', DATE '2024-03-01')
 SELECT id FROM t WHERE n ORDER BY id
+SELECT '2024-01-01 10:00:00.7'::timestamp(0), '2024-01-01 10:00:00.1236'::timestamp(2), '2024-01-01 10:00:00+02'::timestamp, TIMESTAMP '2024-01-01 10:00:00+02', '2024-01-01 01:00:00+02'::date, TRY_CAST('oops' AS JSON)
 """,
     "sqlite": """
 SELECT 1 / n, n % 0, 7 / 2.0, 2147483647 + n, n IS 7, n IS NOT NULL, (n > 0) + 1, s GLOB 'a*', IFNULL(n, 1), IIF(n, 'y', 'n') FROM t ORDER BY id
