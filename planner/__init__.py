@@ -1,5 +1,6 @@
 """Relational operators, what is known about them, and the rules and planners that improve them."""
 
+from planner import rules
 from planner.hep import HepPlanner, Phase
 from planner.matching import Rule, rule
 from planner.metadata.query import MetadataQuery
@@ -38,4 +39,5 @@ __all__ = [
     "Rule",
     "VolcanoPlanner",
     "rule",
+    "rules",
 ]

@@ -9,6 +9,7 @@ from planner.correlation import continued
 from planner.matching import Rule, RuleIndex
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
+from planner.nodes.base import checked_plan
 from planner.recursion import Recursive, run
 from planner.tracing import Step, check_rewrite, fault
 from rex.errors import InternalError, ProgrammingError
@@ -58,7 +59,7 @@ class HepPlanner:
         self, plan: RelNode, mq: MetadataQuery | None = None, steps: list[Step] | None = None
     ) -> RelNode:
         """The plan once no rule applies. Each rewrite is added to `steps`, if that is given."""
-        mq, original = mq or MetadataQuery(), plan
+        mq, original = mq or MetadataQuery(), checked_plan(plan)
         for phase in self.phases:
             plan = run(_Sweep(self, phase, plan, mq, steps).normalize(plan))
         return continued(plan, original)

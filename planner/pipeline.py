@@ -115,6 +115,8 @@ class Pipeline:
                 before, plan = plan, work(plan, mq)
             except ProgrammingError as error:
                 raise fault(name, f"made an invalid plan: {error}", plan) from error
+            if not isinstance(plan, RelNode):
+                raise fault(name, f"gave a {type(plan).__name__}, not a plan", before)
             if self.check:
                 check_rewrite(name, original if name == last.name else before, plan)
             if steps is not None:

@@ -46,7 +46,6 @@ _OWN_NAMES = {
     "spark": {"FLOAT": "REAL"},
 }
 #: The words with which the name of a type can begin.
-TYPE_WORDS = frozenset(word.split()[0] for word in _NAMES) | {"INTERVAL"}
 
 
 @functools.lru_cache(maxsize=512)

@@ -69,7 +69,8 @@ class Node:
     def _with_defaults(cls, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
         rest = [named.pop(*field) for field in list(cls._defaults.items())[len(values) :]]
         if named or attrs.NOTHING in rest or len(values) > len(cls._defaults):
-            raise TypeError(f"{cls.__name__} takes ({', '.join(cls._defaults)})")
+            hint = "" if cls._defaults else "; is it declared with @node?"
+            raise TypeError(f"{cls.__name__} takes ({', '.join(cls._defaults)}){hint}")
         return (*values, *rest)
 
     def field_values(self) -> list[Any]:
@@ -91,7 +92,7 @@ class Node:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Flat, because pickle would recurse once for each level of a deep plan.
-        nodes: list[Node] = postorder([self], lambda node: _nodes_in(node.field_values()))
+        nodes: list[Node] = postorder([self], lambda node: nodes_in(node.field_values()))
         links = {node: _Link(position) for position, node in enumerate(nodes)}
         steps = [(type(n), _swap(tuple(n.field_values()), Node, links.get)) for n in nodes]
         return _unpickle, (steps,)
@@ -130,12 +131,12 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-def _nodes_in(values: list[Any] | tuple[Any, ...]) -> Iterator[Node]:
+def nodes_in(values: list[Any] | tuple[Any, ...]) -> Iterator[Node]:
     for value in values:
         if isinstance(value, Node):
             yield value
         elif type(value) is tuple:
-            yield from _nodes_in(value)
+            yield from nodes_in(value)
 
 
 def _swap(value: Any, kind: type, swap: Callable[[Any], Any]) -> Any:

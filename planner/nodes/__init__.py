@@ -13,17 +13,17 @@ from planner.nodes.core import (
     fields_of,
 )
 from planner.nodes.joins import AsofJoin, Correlate, Join, JoinKind
+from planner.nodes.match import Match
+from planner.nodes.modify import TableModify
 from planner.nodes.sets import Intersect, Minus, RepeatUnion, SetOp, TableSpool, Union
 from planner.nodes.special import (
     Combine,
     Delta,
     Exchange,
-    Match,
     Sample,
     Snapshot,
     SortExchange,
     TableFunctionScan,
-    TableModify,
     Uncollect,
 )
 from planner.nodes.windows import Window

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from planner.names import unique_names
 from planner.nodes.base import RelNode, Terms, check_expressions
 from planner.nodes.core import FieldOrder, check_ordinals, list_text
-from planner.tables import TableDescription
 from rex import types
 from rex.errors import ProgrammingError, unknown_name
 from rex.interning import node
@@ -154,87 +153,10 @@ class TableFunctionScan(RelNode):
 
 
 @node
-class TableModify(RelNode):
-    """Writes to a table, and gives the number of rows written.
-
-    A row of `input` is, for INSERT, a new row; for DELETE, an old one; for UPDATE, an old one
-    and then the new values of `columns`. For MERGE it is a row to insert if it `inserts`, an old
-    row, the new values of `columns`, and what to do: 'INSERT', 'UPDATE' or 'DELETE'.
-    """
-
-    input: RelNode
-    table: TableDescription
-    operation: Literal["INSERT", "UPDATE", "DELETE", "MERGE"]
-    columns: tuple[int, ...] = ()
-    inserts: bool = False
-
-    def derive_row_type(self) -> RelDataType:
-        is_merge = self.operation == "MERGE"
-        width = (1 + self.inserts) * len(self.table.row_type.types) + len(self.columns) + is_merge
-        if self.input.width != width:
-            raise ProgrammingError(
-                f"{self.operation} needs {width} columns, not {self.input.width}"
-            )
-        return types.row_of(["ROWCOUNT"], [types.BIGINT])
-
-    def terms(self) -> Terms:
-        terms: list[tuple[str, object]] = [("table", self.table), ("operation", self.operation)]
-        if self.columns:
-            names = [self.table.row_type.names[column] for column in self.columns]
-            terms.append(("updateColumnList", list_text(names)))
-        if self.operation == "UPDATE":
-            sources = range(self.input.width - len(self.columns), self.input.width)
-            terms.append(("sourceExpressionList", list_text([f"${i}" for i in sources])))
-        return [*terms, ("flattened", False)]
-
-
-@node
 class Delta(RelNode):
     """`input` as a stream: its rows as they arrive."""
 
     input: RelNode
-
-
-@node
-class Match(RelNode):
-    """MATCH_RECOGNIZE: the runs of rows, within each partition and in order, that fit a pattern."""
-
-    input: RelNode
-    type: RelDataType
-    pattern: RexNode
-    #: The condition of each of `variables`. One that has none matches any row.
-    variables: tuple[str, ...]
-    definitions: tuple[RexNode, ...]
-    #: The last fields of the output.
-    measures: tuple[RexNode, ...]
-    after: RexNode
-    partition: tuple[int, ...] = ()
-    order: tuple[FieldOrder, ...] = ()
-    subsets: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    all_rows: bool = False
-    strict_start: bool = False
-    strict_end: bool = False
-    interval: RexNode | None = None
-
-    def derive_row_type(self) -> RelDataType:
-        check_ordinals(self, [*self.partition, *(key.index for key in self.order)], self.input)
-        return self.type
-
-    def terms(self) -> Terms:
-        return [
-            ("partition", list_text(self.partition)),
-            ("order", list_text(self.order)),
-            ("outputFields", list_text(self.type.names)),
-            ("allRows", self.all_rows),
-            ("after", self.after),
-            ("pattern", self.pattern),
-            ("isStrictStarts", self.strict_start),
-            ("isStrictEnds", self.strict_end),
-            *([("interval", self.interval)] if self.interval else []),
-            ("subsets", list_text([list_text(sorted(members)) for _, members in self.subsets])),
-            ("patternDefinitions", list_text(self.definitions)),
-            ("inputFields", list_text(self.input.row_type.names)),
-        ]
 
 
 @node

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from planner.nodes import FieldOrder, RelNode
 
 Order = tuple[FieldOrder, ...]
+
+
+class Converter(RelNode):
+    """Carries the rows of its input, unchanged, from one engine to another."""
+
+    convention: ClassVar[str] = ""
+    input: RelNode
 
 
 class Traits(NamedTuple):

@@ -10,6 +10,7 @@ from planner.hep import Phase
 from planner.matching import Rule
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
+from planner.nodes.base import checked_plan
 from planner.recursion import run
 from planner.tracing import Step
 from planner.volcano.choices import Choice
@@ -30,7 +31,8 @@ class VolcanoPlanner:
     Unlike `HepPlanner` it forgets no plan, so a rule need not always help, and may undo another.
     The result is in the first of `conventions`. Rules are tried on at most `budget` matches, by
     default a number that grows with the plan; past that, a `BudgetWarning` names the rules that
-    were still firing, and the result is the best of the plans so far.
+    were still firing, and the result is the best of the plans so far. If the cost model
+    `never_forbids`, it is not asked about a plan that can be run in only one way.
     """
 
     def __init__(
@@ -40,22 +42,24 @@ class VolcanoPlanner:
         cost_model: CostModel = row_steps,
         conventions: Sequence[Convention] = (LOGICAL,),
         budget: int | None = None,
+        never_forbids: bool = False,
     ) -> None:
         if not callable(cost_model):
             hint = "give a function of (rel, algorithm, mq)"
             raise ProgrammingError(f"{cost_model!r} is not a cost model", hint)
         self.rules = Phase(rules).index
         self.cost_model, self.conventions, self.budget = cost_model, conventions, budget
+        self._never_forbids = never_forbids
 
     def optimize(
         self, plan: RelNode, mq: MetadataQuery | None = None, steps: list[Step] | None = None
     ) -> RelNode:
         """The cheapest plan. If rules led to it, a step that names them is added to `steps`."""
-        return self.choose(plan, mq or MetadataQuery(), steps).physical()
+        return self.choose(checked_plan(plan), mq or MetadataQuery(), steps).physical()
 
     def choose(self, plan: RelNode, mq: MetadataQuery, steps: list[Step] | None = None) -> Choice:
         """As `optimize`, but gives the choices before they are built."""
-        if not self.rules.rules and (only := self._only_choice(plan)):
+        if self._never_forbids and not self.rules.rules and (only := self._only_choice(plan)):
             return only
         memo = Memo(plan)
         origins = self._explore(memo, mq)

@@ -36,7 +36,7 @@ from planner.nodes import (
     plan_of,
 )
 from planner.tables import TableDescription
-from relbuilder.engines.duckdb import DuckDBToEnumerableConverter, EnumerableToDuckDBConverter
+from planner.volcano.conventions import Converter
 from rex.nodes import (
     RexAggregate,
     RexCorrelVariable,
@@ -58,8 +58,7 @@ _PASSING = (
     TableSpool,
     Delta,
     Snapshot,
-    DuckDBToEnumerableConverter,
-    EnumerableToDuckDBConverter,
+    Converter,
 )
 
 

@@ -30,13 +30,17 @@ _ENGINES = ("auto", "python", "duckdb")
 class _Setting(Generic[T]):
     """An attribute that decides how plans are made, so that changing it drops the cached ones."""
 
-    def __init__(self, holder: Callable[[Runner], object], name: str) -> None:
-        self._holder, self._name = holder, name
+    def __init__(
+        self, holder: Callable[[Runner], object], name: str, kind: type = object, hint: str = ""
+    ) -> None:
+        self._holder, self._name, self._kind, self._hint = holder, name, kind, hint
 
     def __get__(self, db: Connection | None, _: type) -> T:
         return getattr(self._holder(db._runner), self._name) if db else self  # type: ignore[return-value]
 
     def __set__(self, db: Connection, value: T) -> None:
+        if not isinstance(value, self._kind):
+            raise ProgrammingError(f"this setting cannot be a {type(value).__name__}", self._hint)
         with db._lock:
             setattr(
                 self._holder(db._runner),
@@ -61,11 +65,18 @@ class Connection:
     NotSupportedError = errors.NotSupportedError
 
     #: The rewrites that every query goes through.
-    pipeline = _Setting[Pipeline](lambda runner: runner, "pipeline")
+    pipeline = _Setting[Pipeline](
+        lambda runner: runner,
+        "pipeline",
+        Pipeline,
+        "to add a rule, assign db.pipeline.with_rules(rule)",
+    )
     #: What the choice of algorithms and engines goes by.
     cost_model = _Setting[Any](lambda runner: runner.executor, "cost_model")
     #: Rules whose results are used only where they are cheaper.
-    cost_rules = _Setting[Sequence[Rule]](lambda runner: runner.executor, "rules")
+    cost_rules = _Setting[Sequence[Rule]](
+        lambda runner: runner.executor, "rules", Sequence, "give a list of rules"
+    )
 
     def __init__(self, dialect: str | None = None, engine: str = "auto") -> None:
         if engine == "spark":
@@ -119,6 +130,10 @@ class Connection:
 
     def set_statistics(self, table: str | Sequence[str], statistics: Statistics) -> None:
         """Adds to what a table says of itself, as ANALYZE does. Estimates never change rows."""
+        if not isinstance(statistics, Statistics):
+            raise ProgrammingError(
+                f"{statistics!r} is not a Statistics", "give Statistics(rows=500)"
+            )
         with self._lock:
             self.catalog.set_statistics([table] if isinstance(table, str) else table, statistics)
 

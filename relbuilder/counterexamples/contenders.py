@@ -11,8 +11,8 @@ from planner.nodes.base import checked_plan
 from planner.ordering import with_order_fields
 from planner.pipeline import prepare
 from planner.tables import ScannableTable, TableDescription
+from planner.volcano.conventions import Converter
 from relbuilder.counterexamples.databases import Database, Row
-from relbuilder.engines.duckdb import DuckDBToEnumerableConverter, EnumerableToDuckDBConverter
 from relbuilder.engines.execution import Run
 from relbuilder.engines.executor import Executor
 from relbuilder.engines.measuring import Meter
@@ -48,7 +48,7 @@ def runnable(plan: RelNode) -> Runnable:
 
 def _logical(rel: RelNode) -> RelNode:
     match rel:
-        case DuckDBToEnumerableConverter() | EnumerableToDuckDBConverter():
+        case Converter():
             return rel.input
         case Calc(input, exprs, names, condition):
             return Project(input if condition is TRUE else Filter(input, condition), exprs, names)

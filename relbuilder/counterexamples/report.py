@@ -12,7 +12,7 @@ import attrs
 from planner.tables import TableDescription
 from relbuilder.counterexamples.databases import Row
 from relbuilder.counterexamples.judging import Answer
-from relbuilder.shell.formats import as_table
+from relbuilder.row_formats import as_table
 from rex import intervals, types
 from rex.errors import DataError
 from rex.text import value_text

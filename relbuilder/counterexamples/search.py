@@ -15,6 +15,7 @@ from relbuilder.counterexamples.judging import Judge
 from relbuilder.counterexamples.report import Counterexample
 from relbuilder.counterexamples.shrinking import shrunk
 from rex.compiler import new_context
+from rex.errors import ProgrammingError
 
 STEPS = 10_000
 # Trying a database costs one step, and one more for this many operators and rows in its runs.
@@ -42,6 +43,8 @@ def counterexample(
     >>> counterexample(a, b).tables
     {'author': [(1, 'a', 'a', 1950)]}
     """
+    if not (isinstance(seed, int) and isinstance(steps, int)):
+        raise ProgrammingError(f"seed and steps are integers, not {seed!r} and {steps!r}")
     sides = runnable(a), runnable(b)
     tables = tables_of([a, b])
     if sides[0] == sides[1]:

@@ -37,13 +37,15 @@ class Executor:
     ) -> RelNode:
         """The plan with an engine and an algorithm for each operator."""
         # By our own models, a sort never pays for itself.
-        may_add_sorts = self.cost_model not in (microseconds, prefer_duckdb)
-        conventions: list[Convention] = [PythonConvention(may_add_sorts)]
+        is_ours = self.cost_model in (microseconds, prefer_duckdb)
+        conventions: list[Convention] = [PythonConvention(may_add_sorts=not is_ours)]
         cost_model = self.cost_model
         if self.engine != "python":
             conventions.append(DuckDBConvention(lambda rel: duckdb.supports(rel, self._find_table)))
             cost_model = self._with_conversions(plan) if callable(cost_model) else cost_model
-        planner = VolcanoPlanner(self.rules, cost_model=cost_model, conventions=conventions)
+        planner = VolcanoPlanner(
+            self.rules, cost_model=cost_model, conventions=conventions, never_forbids=is_ours
+        )
         rewrites: list[Step] = []
         physical = place(planner, plan, mq, None if steps is None else rewrites).physical()
         if steps is not None:

@@ -13,7 +13,7 @@ import attrs
 
 from planner.nodes import RelNode
 from planner.tables import TableDescription
-from relbuilder.plan_json.checking import check_node
+from relbuilder.node_checks import check_node
 from relbuilder.plan_json.classes import CLASSES, FORMAT, VERSION, fields_of
 from relbuilder.plan_json.constants import read_ranges, read_value
 from relbuilder.plan_json.functions import read_function

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 from planner.nodes import RelNode
+from planner.nodes.base import checked_plan
 from relbuilder.plan_json.classes import CLASSES, FORMAT, VERSION, fields_of
 from relbuilder.plan_json.constants import write_ranges, write_value
 from relbuilder.plan_json.functions import write_function
-from rex.errors import NotSupportedError, ProgrammingError
-from rex.interning import Node
+from rex.errors import NotSupportedError
+from rex.interning import Node, nodes_in
 from rex.nodes import RexAggregate, RexCall, RexLiteral
 from rex.sarg import Sarg
 from rex.traversal import postorder
@@ -20,10 +21,8 @@ from rex.traversal import postorder
 
 def to_json(plan: RelNode) -> str:
     """The plan as JSON, from which `db.from_json` makes an equal plan. A node takes one line."""
-    if not isinstance(plan, RelNode):
-        hint = "call build() or db.plan(sql) first"
-        raise ProgrammingError(f"to_json takes a plan, not a {type(plan).__name__}", hint)
-    nodes: list[Node] = postorder([plan], lambda node: _nodes_in(tuple(_fields(node).values())))
+    checked_plan(plan)
+    nodes: list[Node] = postorder([plan], lambda node: nodes_in(tuple(_fields(node).values())))
     ids = {node: id for id, node in enumerate(nodes)}
     lines = ",\n".join(json.dumps(_entry(node, ids)) for node in nodes)
     return f'{{"format": "{FORMAT}", "version": {VERSION}, "nodes": [\n{lines}\n]}}'
@@ -37,14 +36,6 @@ def _fields(node: Node) -> dict[str, Any]:
         raise NotSupportedError(f"cannot write a {cls.__name__} as JSON", hint)
     values = ((name, getattr(node, name), x.default) for name, x in fields_of(cls).items())
     return {name: value for name, value, default in values if value != default}
-
-
-def _nodes_in(value: Any) -> Iterator[Node]:
-    if isinstance(value, Node):
-        yield value
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _nodes_in(item)
 
 
 def _entry(node: Node, ids: Mapping[Node, int]) -> dict[str, Any]:

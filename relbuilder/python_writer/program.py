@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from planner.correlation import adopted, finished, free_accesses, variable_of
 from planner.nodes import Aggregate, Correlate, Project, RelNode, TableScan, TableSpool
+from planner.nodes.base import checked_plan
 from planner.tables import Table, TableDescription
 from relbuilder.builder import RelBuilder
 from relbuilder.builder.frames import Frame
@@ -20,7 +21,7 @@ from relbuilder.connection import Connection
 from relbuilder.python_writer.expressions import ExpressionWriter
 from relbuilder.python_writer.layout import IMPORTS, Code, Group, constant, flat, invoke, lines
 from relbuilder.python_writer.steps import aggregation, steps
-from rex.errors import Error, NotSupportedError, ProgrammingError
+from rex.errors import Error, NotSupportedError
 from rex.functions.table import FUNCTIONS, Function
 from rex.nodes import CORRELATED, RexAggregate, RexCall, RexInputRef, RexOver
 from rex.types import RelDataType
@@ -39,8 +40,7 @@ _STEPS_PER_STATEMENT = 60
 
 def to_python(plan: RelNode) -> str:
     """Source that, run with a builder named `b`, leaves an equal plan in `plan`."""
-    if not isinstance(plan, RelNode):
-        raise ProgrammingError(f"to_python takes a plan, not a {type(plan).__name__}")
+    checked_plan(plan)
     names = "".join(
         name for rel in plan.walk(True) if not rel.inputs for name in rel.row_type.names
     )

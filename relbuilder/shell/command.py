@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from relbuilder.shell import formats
+from relbuilder import row_formats
 from rex.errors import Error, ProgrammingError
 
 _EXAMPLES = """\
@@ -113,9 +113,9 @@ def _run(arguments: argparse.Namespace) -> None:
         if cursor.description is not None:
             names = [column.name for column in cursor.description]
             if arguments.format == "csv":
-                lines = formats.as_csv(names, cursor, arguments.formulas)
+                lines = row_formats.as_csv(names, cursor, arguments.formulas)
             else:
-                write = formats.as_json if arguments.format == "json" else formats.as_table
+                write = row_formats.as_json if arguments.format == "json" else row_formats.as_table
                 lines = write(names, cursor)
             sys.stdout.writelines(f"{line}\n" for line in lines)
 

@@ -7,8 +7,8 @@ import textwrap
 
 from planner.nodes import RelNode
 from relbuilder.builder import RelBuilder, col
+from relbuilder.row_formats import as_table
 from relbuilder.sample import connect_sample
-from relbuilder.shell.formats import as_table
 
 SQL = """\
 SELECT genre, COUNT(*) AS loans, MAX(stars) AS best

@@ -6,7 +6,7 @@ final text, made from templates. A `Dialect` knows all in which databases differ
 
 from relbuilder.sql_writer.checking import can_write
 from relbuilder.sql_writer.dialect import Dialect
-from relbuilder.sql_writer.duckdb_dialect import DUCKDB
+from relbuilder.sql_writer.engine_dialect import DUCKDB
 from relbuilder.sql_writer.fragments import Sql
 from relbuilder.sql_writer.scope import Outside
 from relbuilder.sql_writer.statement import to_sql

@@ -6,13 +6,14 @@ import re
 
 from planner import nodes
 from planner.nodes import RelNode
+from planner.nodes.base import checked_plan
 from relbuilder.sql_writer.dialects import ReadableDialect, dialect_named
 from relbuilder.sql_writer.fragments import LINE_BREAK, MARK, Sql
 from relbuilder.sql_writer.names import NaturalNames
 from relbuilder.sql_writer.scope import Outside, Scope
 from relbuilder.sql_writer.writer import Writer, parts_of
 from relbuilder.sql_writer.writes import written
-from rex.errors import NotSupportedError, ProgrammingError
+from rex.errors import NotSupportedError
 from rex.nodes import RexDynamicParam, RexLiteral, RexNode
 from rex.traversal import postorder
 
@@ -24,9 +25,7 @@ def to_sql(plan: RelNode, dialect: str | None = None) -> str:
 
     Raises `NotSupportedError` for what the dialect cannot say with the same meaning.
     """
-    if not isinstance(plan, RelNode):
-        hint = "make one with db.plan(sql), or with the builder's build()"
-        raise ProgrammingError(f"to_sql takes a plan, not a {type(plan).__name__}", hint)
+    checked_plan(plan)
     target = dialect_named(dialect)
     try:
         return target.finished(_statement(plan, target).replace(LINE_BREAK, "\n"))

@@ -18,6 +18,7 @@ from planner.nodes import (
     TableScan,
     Values,
 )
+from planner.nodes.base import checked_plan
 from relbuilder.substrait.data_types import all_names, write_schema
 from relbuilder.substrait.expression_writer import ExpressionWriter, field, too_deep
 from relbuilder.substrait.lowering import lowered
@@ -25,7 +26,7 @@ from relbuilder.substrait.messages import MAX_NESTING, Fields, inverse, plan_cla
 from relbuilder.substrait.vocabulary import JOINS, KEYS, PRODUCER, SET_OPERATIONS, Declarations
 from rex import types
 from rex.casts import cast
-from rex.errors import NotSupportedError, ProgrammingError
+from rex.errors import NotSupportedError
 from rex.nodes import TRUE, VOLATILE, RexLiteral
 
 _VERSION = {"minor_number": 106, "producer": PRODUCER}
@@ -37,9 +38,7 @@ _MAX_COPIED = 500
 
 def to_substrait(plan: RelNode) -> bytes:
     """The plan as a Substrait `Plan` message. It gives the same rows, in columns of those names."""
-    if not isinstance(plan, RelNode):
-        hint = "make one with db.plan(sql), or with the builder's build()"
-        raise ProgrammingError(f"to_substrait takes a plan, not a {type(plan).__name__}", hint)
+    checked_plan(plan)
     message = plan_class()
     try:
         return bytes(message(**_Writer().plan(lowered(plan))).SerializeToString())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.nodes import RelNode
-from relbuilder.engines.duckdb import DuckDBToEnumerableConverter, EnumerableToDuckDBConverter
+from planner.volcano.conventions import Converter
 
 
 def logical_class(rel: RelNode) -> type[RelNode]:
@@ -16,7 +16,7 @@ def logical_class(rel: RelNode) -> type[RelNode]:
 
 def without_engines(plan: RelNode) -> RelNode:
     def logical(rel: RelNode) -> RelNode:
-        if isinstance(rel, DuckDBToEnumerableConverter | EnumerableToDuckDBConverter):
+        if isinstance(rel, Converter):
             return rel.input
         is_ours = rel.convention in ("Enumerable", "DuckDB")
         return logical_class(rel)(*rel.field_values()) if is_ours else rel

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from planner import nodes
 from planner.nodes import RelNode
 from planner.tables import ScannableTable
+from planner.volcano.conventions import Converter
 from relbuilder.engines.execution import FindTable
 from rex.interning import node
 
 
 @node
-class DuckDBToEnumerableConverter(RelNode):
+class DuckDBToEnumerableConverter(Converter):
     """The rows of a query that DuckDB runs."""
-
-    convention: ClassVar[str] = ""
 
     input: RelNode
 
 
 @node
-class EnumerableToDuckDBConverter(RelNode):
+class EnumerableToDuckDBConverter(Converter):
     """The rows of the Python engine, which DuckDB reads as Arrow."""
-
-    convention: ClassVar[str] = ""
 
     input: RelNode
 

@@ -15,6 +15,7 @@ from relbuilder.engines.python import nodes, sorting
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
 from relbuilder.engines.python.windows import add_windows
+from rex.errors import ProgrammingError
 from rex.nodes import WINDOW, RexNode
 
 
@@ -42,6 +43,8 @@ def _function_scan(rel: nodes.EnumerableTableFunctionScan, program: Program) -> 
 
 @write.register
 def _users_own(rel: nodes.PythonOperator, program: Program) -> Pipeline:
+    if not hasattr(rel, "rows"):
+        raise ProgrammingError(f"{rel.name} cannot run", "give it a method rows(self, *inputs)")
     inputs = [f"iter({program.rows(program.input(input), input)})" for input in rel.inputs]
     return program.loop(program.compiler.apply(rel.rows, *inputs), range(rel.width))
 

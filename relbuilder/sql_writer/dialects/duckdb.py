@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from relbuilder.sql_writer.dialects.readable import ReadableDialect
-from relbuilder.sql_writer.duckdb_dialect import DUCKDB, DuckDB
+from relbuilder.sql_writer.engine_dialect import DUCKDB, DuckDB
 from relbuilder.sql_writer.fragments import Sql
 from rex import types
 from rex.functions.table import Computed, Typed

@@ -1,10 +1,13 @@
 """Seeing the optimizer at work, and steering it."""
 
+import math
 import re
 
 import pytest
 
+from planner import rules
 from planner.tables import Statistics
+from relbuilder import ProgrammingError
 from relbuilder.sample import connect_sample
 
 QUERY = """SELECT title FROM book JOIN author USING (author_id)
@@ -84,3 +87,23 @@ def test_a_view_follows_its_file(library, tmp_path):
     library.execute("CREATE VIEW v AS SELECT a FROM t")
     path.write_text("b,a\nx,text\n")
     assert library.execute("SELECT * FROM v").fetchall() == [("text",)]
+
+
+def test_a_cost_model_can_forbid_the_only_algorithm():
+    db = connect_sample(engine="python")
+    db.cost_model = lambda rel, algorithm, mq: math.inf if "HashJoin" in algorithm.__name__ else 1
+    with pytest.raises(ProgrammingError, match="finite cost"):
+        db.optimize("SELECT * FROM author LEFT JOIN book USING (author_id)")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "hint"),
+    [
+        (lambda db: db.set_statistics("book", 500), r"Statistics\(rows=500\)"),
+        (lambda db: setattr(db, "pipeline", [rules.FILTER_MERGE]), "with_rules"),
+        (lambda db: setattr(db, "cost_rules", rules.FILTER_MERGE), "a list of rules"),
+    ],
+)
+def test_a_wrong_setting_is_refused_at_once(mistake, hint):
+    with pytest.raises(ProgrammingError, match=hint):
+        mistake(connect_sample())

@@ -181,7 +181,7 @@ def test_only_plans_of_built_in_operators_are_written(sample):
 
     with pytest.raises(NotSupportedError, match="cannot write a Mine"):
         to_json(Mine(*sample.plan("SELECT title FROM book").field_values()))
-    with pytest.raises(ProgrammingError, match="takes a plan, not a str"):
+    with pytest.raises(ProgrammingError, match="expected a plan, not a str"):
         to_json("SELECT 1")
 
 

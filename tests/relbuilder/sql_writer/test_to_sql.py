@@ -313,7 +313,7 @@ def test_what_gives_no_rows_here_reads_back_as_the_same_plan(ours, sql):
 
 
 def test_bad_arguments(ours):
-    with pytest.raises(ProgrammingError, match="takes a plan"):
+    with pytest.raises(ProgrammingError, match="expected a plan"):
         to_sql("SELECT 1")
     with pytest.raises(ProgrammingError, match='no dialect "nope"'):
         to_sql(ours.plan("SELECT 1"), "nope")

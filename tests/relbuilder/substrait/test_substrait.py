@@ -307,7 +307,7 @@ def test_a_damaged_keyword_is_refused(db):
 
 
 def test_wrong_arguments_and_a_missing_package(db, monkeypatch):
-    with pytest.raises(ProgrammingError, match="takes a plan, not a str"):
+    with pytest.raises(ProgrammingError, match="expected a plan, not a str"):
         to_substrait("SELECT 1")
     with pytest.raises(ProgrammingError, match="takes bytes, not a str"):
         db.from_substrait("plan")

@@ -1,0 +1,51 @@
+"""The operator of MATCH_RECOGNIZE."""
+
+from __future__ import annotations
+
+from planner.nodes.base import RelNode, Terms
+from planner.nodes.core import FieldOrder, check_ordinals, list_text
+from rex.interning import node
+from rex.nodes import RexNode
+from rex.types import RelDataType
+
+
+@node
+class Match(RelNode):
+    """MATCH_RECOGNIZE: the runs of rows, within each partition and in order, that fit a pattern."""
+
+    input: RelNode
+    type: RelDataType
+    pattern: RexNode
+    #: The condition of each of `variables`. One that has none matches any row.
+    variables: tuple[str, ...]
+    definitions: tuple[RexNode, ...]
+    #: The last fields of the output.
+    measures: tuple[RexNode, ...]
+    after: RexNode
+    partition: tuple[int, ...] = ()
+    order: tuple[FieldOrder, ...] = ()
+    subsets: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    all_rows: bool = False
+    strict_start: bool = False
+    strict_end: bool = False
+    interval: RexNode | None = None
+
+    def derive_row_type(self) -> RelDataType:
+        check_ordinals(self, [*self.partition, *(key.index for key in self.order)], self.input)
+        return self.type
+
+    def terms(self) -> Terms:
+        return [
+            ("partition", list_text(self.partition)),
+            ("order", list_text(self.order)),
+            ("outputFields", list_text(self.type.names)),
+            ("allRows", self.all_rows),
+            ("after", self.after),
+            ("pattern", self.pattern),
+            ("isStrictStarts", self.strict_start),
+            ("isStrictEnds", self.strict_end),
+            *([("interval", self.interval)] if self.interval else []),
+            ("subsets", list_text([list_text(sorted(members)) for _, members in self.subsets])),
+            ("patternDefinitions", list_text(self.definitions)),
+            ("inputFields", list_text(self.input.row_type.names)),
+        ]
