@@ -24,6 +24,7 @@ _CLOSERS = {T.L_PAREN: T.R_PAREN, T.L_BRACKET: T.R_BRACKET, T.L_BRACE: T.R_BRACE
 _QUOTED = {T.STRING, T.IDENTIFIER, T.NATIONAL_STRING, T.RAW_STRING, T.BYTE_STRING, T.HEREDOC_STRING}
 _PREFIXES = {T.DASH, T.PLUS, T.TILDE, T.NOT, T.INTERVAL, T.ANY, T.PARAMETER, T.COLON}
 _CHAINED = {T.NOT, T.ARROW, T.FARROW, T.COLON_EQ, T.WITH, T.SELECT, T.FROM}
+_EXPONENT_AND_SIGN = re.compile(r"[eE]\d+[-+]")
 _CHAIN_ENDS = {T.AND, T.OR, T.COMMA, T.WHEN, T.UNION, T.INTERSECT, T.EXCEPT}
 
 
@@ -80,13 +81,33 @@ def statements(text: str, dialect: Dialect) -> Iterator[list[Item]]:
     grammar, tokenizer, _ = reader(dialect)
     scanner = tokenizer(grammar)
     try:
-        tokens = scanner.tokenize(text)
+        tokens = _scanned(scanner, text)
     except TokenError as error:
         done = scanner.tokens[-1].end + 1 if scanner.tokens else 0
         start = len(text) - len(text[done:].lstrip())
         hint = "is a quote or a comment left open?"
         raise ProgrammingError("cannot read this", hint, Span(text, start, start + 1)) from error
     return (part for part in split(_grouped(tokens, text), T.SEMICOLON) if part)
+
+
+def _scanned(scanner: Tokenizer, text: str) -> list[Token]:
+    """sqlglot reads `1e3+1` as one number, so such a sign is read as a `*`, and then put back."""
+    tokens, signs = scanner.tokenize(text), set[int]()
+    while _EXPONENT_AND_SIGN.search(text) and (
+        found := {
+            match.end() - 1
+            for x in tokens
+            if x.token_type is T.NUMBER
+            and (match := _EXPONENT_AND_SIGN.search(text, x.start, x.end + 1))
+        }
+    ):
+        signs |= found
+        tokens = scanner.tokenize("".join("*" if i in signs else c for i, c in enumerate(text)))
+    for x in tokens if signs else ():
+        if x.start in signs:
+            x.text = text[x.start]
+            x.token_type = T.PLUS if x.text == "+" else T.DASH
+    return tokens
 
 
 def _grouped(tokens: list[Token], text: str) -> list[Item]:

@@ -139,3 +139,8 @@ def test_rows(db, oracle, sql, optimize):
 )
 def test_forms_that_duckdb_lacks_or_reads_otherwise(db, sql, rows):
     assert db.execute(sql).fetchall() == rows
+
+
+def test_a_sign_after_an_exponent_is_an_operator(db):
+    sql = "SELECT 1e3+1, 1e3-1e-1, 1.5e3+2.5e+3, 1e1+1e1+1e1-1.5, 1e+1-1, '1e3+1'"
+    assert db.execute(sql).fetchall() == [(1001, 999.9, 4000, 28.5, 9, "1e3+1")]
