@@ -52,6 +52,8 @@ class RelNode(Node):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         for name, annotation in vars(cls).get("__annotations__", {}).items():
+            if name in cls._input_fields + cls._expression_fields:
+                continue
             if "RelNode" in str(annotation):
                 cls._input_fields += (name,)
             elif "RexNode" in str(annotation) or "RexAggregate" in str(annotation):

@@ -36,7 +36,7 @@ _PER_VALUE = 0.15
 _TO_START: dict[type[RelNode], float] = {
     DuckDBToEnumerableConverter: _DUCKDB_START,
     EnumerableToDuckDBConverter: _DUCKDB_START / 4,
-    ValueConversion: 0.0,
+    ValueConversion: _DUCKDB_START / 2,
 }
 
 

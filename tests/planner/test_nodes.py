@@ -15,7 +15,7 @@ from planner import (
     LogicalUnion,
     LogicalValues,
 )
-from planner.nodes import FieldOrder, RelNode, fields_of
+from planner.nodes import Delta, FieldOrder, RelNode, fields_of
 from planner.tables import TableDescription
 from rex import RexInputRef, RexNode, aggregate_call, call, literal, types
 from rex.errors import ProgrammingError
@@ -88,3 +88,12 @@ def test_walking_rebuilding_and_text_follow_from_the_fields():
     plan = Every(LogicalFilter(SCAN, literal(True)), literal(2))
     plain = plan.transform(lambda rel: rel.input if isinstance(rel, LogicalFilter) else rel)
     assert str(plain) == "LogicalEvery(step=[2])\n  LogicalTableScan(table=[[u]])"
+
+
+def test_a_subclass_may_declare_a_field_again():
+    @node
+    class Narrowed(Delta):
+        input: RelNode
+
+    source = LogicalValues(types.row_of(["a"], [types.INTEGER]), ())
+    assert Narrowed(source).inputs == (source,)
