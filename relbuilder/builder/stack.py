@@ -14,6 +14,7 @@ from planner.nodes import RelNode, TableScan
 from relbuilder.builder.frames import Frame, Scope
 from relbuilder.connection import Connection
 from relbuilder.dialects import builder_settings, dialect_named
+from relbuilder.logical_plans import has_engine, logical_plan
 from rex.errors import ProgrammingError, unknown_name
 from rex.nodes import CORRELATED, VOLATILE
 
@@ -63,6 +64,8 @@ class Stack:
         """A plan that is pushed twice stays one node, unless each use must draw its own values."""
         if not isinstance(plan, RelNode):
             raise ProgrammingError(f"expected a plan, not a {type(plan).__name__}", "call build()")
+        if has_engine(plan):
+            plan = logical_plan(plan)
         if plan.flags & VOLATILE:
             return adopted(plan)
         if plan.flags & CORRELATED and plan not in self._adopted:

@@ -16,6 +16,8 @@ from relbuilder.connection.explaining import annotated
 from relbuilder.connection.statements import Compiled, Outcome, plan_text, tables_read
 from relbuilder.dialects import Dialect
 from relbuilder.engines.executor import Executor
+from relbuilder.engines.python import PythonOperator
+from relbuilder.logical_plans import has_engine, logical_plan
 from rex.errors import NotSupportedError, ProgrammingError
 from rex.types import RelDataType
 
@@ -74,8 +76,11 @@ class Runner:
         if isinstance(plan, TableModify):
             return plan.with_inputs([self.physical(plan.input, optimize, steps)])
         self._check_tables(plan)
-        if any(rel.convention in ("Enumerable", "DuckDB") for rel in plan.walk()):
-            return plan
+        operators = plan.walk()
+        if any(map(has_engine, operators)):
+            if all(has_engine(rel) or isinstance(rel, PythonOperator) for rel in operators):
+                return plan
+            plan = logical_plan(plan)
         mq = MetadataQuery(self.catalog.statistics)
         improve = self.pipeline if optimize else pipeline.REQUIRED
         if steps is None:

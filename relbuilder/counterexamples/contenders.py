@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from planner import nodes
 from planner.metadata.query import MetadataQuery
-from planner.nodes import Calc, Filter, Project, RelNode, TableModify
+from planner.nodes import RelNode, TableModify
 from planner.nodes.base import checked_plan
 from planner.ordering import with_order_fields
 from planner.pipeline import prepare
 from planner.tables import ScannableTable, TableDescription
-from planner.volcano.conventions import Converter
 from relbuilder.counterexamples.databases import Database, Row
 from relbuilder.engines.execution import Run
 from relbuilder.engines.executor import Executor
 from relbuilder.engines.measuring import Meter
 from relbuilder.engines.python import Program
+from relbuilder.logical_plans import logical_plan
 from rex.errors import Error, NotSupportedError
-from rex.nodes import TRUE
 from rex.types import RelDataType
 from rex.values import Context
 
@@ -42,19 +40,8 @@ class Runnable(NamedTuple):
 def runnable(plan: RelNode) -> Runnable:
     if isinstance(checked_plan(plan), TableModify):
         raise NotSupportedError("only queries can be compared", "compare the inputs of the writes")
-    with_keys, order = with_order_fields(plan.transform(_logical))
+    with_keys, order = with_order_fields(logical_plan(plan))
     return Runnable(prepare(with_keys), plan.row_type, tuple(key.index for key in order))
-
-
-def _logical(rel: RelNode) -> RelNode:
-    match rel:
-        case Converter():
-            return rel.input
-        case Calc(input, exprs, names, condition):
-            return Project(input if condition is TRUE else Filter(input, condition), exprs, names)
-    kind = next(x for x in type(rel).__mro__ if x.__module__.startswith(nodes.__name__))
-    is_physical = rel.convention in ("Enumerable", "DuckDB") and kind is not RelNode
-    return kind(*rel.field_values()) if is_physical else rel
 
 
 class _Rows(ScannableTable):

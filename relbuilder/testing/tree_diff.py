@@ -14,8 +14,8 @@ import attrs
 
 from planner.explain import operator_text
 from planner.nodes import RelNode, TableScan
+from relbuilder.logical_plans import logical_class
 from relbuilder.testing.field_names import FieldNames
-from relbuilder.testing.operators import logical_class
 
 # How alike the words of two lines must be for one to be taken for the other, changed.
 _ALIKE = 0.6

@@ -12,7 +12,7 @@ from planner.nodes import RelNode, TableModify
 from planner.ordering import with_order_fields
 from planner.tracing import Step
 from relbuilder.connection import Connection
-from relbuilder.testing.operators import without_engines
+from relbuilder.logical_plans import without_engines
 from relbuilder.testing.plan_text import Detail, plan_text, settled
 from relbuilder.testing.records import digest
 from rex.errors import ProgrammingError, unknown_name

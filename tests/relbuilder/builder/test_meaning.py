@@ -6,7 +6,9 @@ import operator
 
 import pytest
 
+from planner import LogicalSort
 from relbuilder import DataError, RelBuilder, col, connect, lit
+from rex import literal
 
 
 @pytest.fixture
@@ -118,3 +120,12 @@ def test_a_sub_query_in_a_join_sees_both_sides(db):
 def test_a_long_chain_of_ors(b):
     wanted = functools.reduce(operator.or_, (col("n") == 2 * i for i in range(10_000)))
     assert rows(b.values(["n"], 3, 4).filter(wanted | lit(False))) == [(4,)]
+
+
+def test_steps_can_follow_a_physical_plan(db):
+    sql = "SELECT title, price FROM book JOIN author USING (author_id) WHERE price > 20 ORDER BY 2"
+    physical, rows = db.optimize(sql), db.execute(sql).fetchall()
+    assert RelBuilder(db).push(physical).limit(1, 2).execute().fetchall() == rows[1:3]
+    b = RelBuilder(db).scan("book")
+    assert len(b.filter(b.exists(physical)).limit(0, 3).execute().fetchall()) == 3
+    assert db.execute(LogicalSort(physical, (), fetch=literal(1))).fetchall() == rows[:1]
