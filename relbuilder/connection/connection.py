@@ -235,6 +235,8 @@ class Connection:
             return self._runner.run(query, parameters, optimize)
 
     def _run_many(self, query: Query, parameter_rows: Iterable[Sequence[Any]]) -> Outcome:
+        if not isinstance(parameter_rows, Iterable):
+            raise ProgrammingError(f"executemany takes rows of parameters, not {parameter_rows!r}")
         written = 0
         with self._lock, self.catalog.all_or_nothing():
             for parameters in parameter_rows:

@@ -97,6 +97,8 @@ class Cursor:
         return next(iter(self), None)
 
     def fetchmany(self, size: int | None = None) -> list[Row]:
+        if not isinstance(size, int | None):
+            raise ProgrammingError(f"fetchmany takes a number of rows, not {size!r}")
         return list(itertools.islice(self, max(self.arraysize if size is None else size, 0)))
 
     def fetchall(self) -> list[Row]:

@@ -67,8 +67,15 @@ def fitted(values: Sequence[Any], declared: Sequence[RexDynamicParam]) -> list[A
         ):
             hint = "cast it, or give it a type"
             raise ProgrammingError(f"the plan does not settle the type of {parameter}", hint)
-        constant = literal_like(literal(value), type)
-        if constant is None or not constant.type.is_like(type):
-            raise DataError(f"{value!r} does not fit the parameter {parameter}, which is {type}")
-        result[parameter.index] = constant.value
+        result[parameter.index] = _fitted(value, type, parameter)
     return result
+
+
+def _fitted(value: Any, type: RelDataType, parameter: RexDynamicParam) -> Any:
+    if not isinstance(value, list):
+        constant = literal_like(literal(value), type)
+        if constant is not None and constant.type.is_like(type):
+            return constant.value
+    elif type.name == "ARRAY":
+        return [_fitted(element, type.types[0], parameter) for element in value]
+    raise DataError(f"{value!r} does not fit the parameter {parameter}, which is {parameter.type}")

@@ -81,6 +81,13 @@ def test_parameters_of_a_ready_made_plan(db):
         db.execute("SELECT ?", "a")
 
 
+def test_a_list_for_a_ready_made_plan(db):
+    plan = db.plan("SELECT name FROM reader WHERE reader_id = ANY(CAST(? AS INTEGER ARRAY))")
+    assert db.execute(plan, [[7, None]]).fetchall() == [("Gus",)]
+    with pytest.raises(DataError, match="does not fit"):
+        db.execute(plan, [[6.5]])
+
+
 def test_a_cached_statement_follows_its_tables(engine, tmp_path):
     db, path = connect(engine=engine), tmp_path / "t.csv"
     db.register("t", [{"a": 1}])
