@@ -396,6 +396,10 @@ class RexOver(RexNode):
         return RexOver(call, partition, order, self.frame.replace(lower=lower, upper=upper))
 
 
+def can_fail(exprs: Iterable[RexNode]) -> bool:
+    return any(expr.flags & FALLIBLE for expr in exprs)
+
+
 def _take(source: Iterator[RexNode], like: Iterable[object]) -> tuple[RexNode, ...]:
     return tuple([next(source) for _ in like])
 

@@ -10,12 +10,12 @@ from rex.interning import Node
 from rex.nodes import (
     AGGREGATE,
     CORRELATED,
-    FALLIBLE,
     SUB_QUERY,
     WINDOW,
     RexInputRef,
     RexNode,
     RexSubQuery,
+    can_fail,
 )
 from rex.traversal import postorder
 from rex.types import RelDataType
@@ -107,7 +107,7 @@ class RelNode(Node):
     @property
     def can_fail(self) -> bool:
         """Whether this operator's own expressions may raise an error."""
-        return any(expr.flags & FALLIBLE for expr in self.expressions)
+        return can_fail(self.expressions)
 
     def with_inputs(self, inputs: Iterable[RelNode]) -> Self:
         """The same operator over other inputs, whose fields must be where they were."""

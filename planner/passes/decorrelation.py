@@ -55,6 +55,7 @@ from rex.nodes import (
     RexInputRef,
     RexNode,
     RexOver,
+    can_fail,
     fresh_serial,
 )
 from rex.simplify import Simplifier
@@ -92,10 +93,6 @@ class Lifted(NamedTuple):
 def same(a: RexNode, b: RexNode) -> RexNode:
     """`a IS NOT DISTINCT FROM b`, in its plainest form."""
     return predicate(IS_NOT_DISTINCT_FROM if a.type.nullable and b.type.nullable else EQUALS, a, b)
-
-
-def can_fail(exprs: Iterable[RexNode]) -> bool:
-    return any(expr.flags & FALLIBLE for expr in exprs)
 
 
 def domain(rel: RelNode, fields: int) -> RelNode:

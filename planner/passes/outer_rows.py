@@ -21,7 +21,7 @@ from planner.nodes import (
     plan_of,
 )
 from planner.ordering import computing, with_order_fields
-from planner.passes.decorrelation import Decorrelator, Lifted, can_fail, definite
+from planner.passes.decorrelation import Decorrelator, Lifted, definite
 from rex.calls import aggregate_call, and_, call, is_call, is_not_null, not_, or_
 from rex.casts import cast, explicit_operands
 from rex.errors import NotSupportedError
@@ -46,6 +46,7 @@ from rex.nodes import (
     RexLiteral,
     RexNode,
     RexSubQuery,
+    can_fail,
     fresh_serial,
 )
 

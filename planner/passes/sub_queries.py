@@ -30,7 +30,7 @@ from planner.nodes import (
 )
 from planner.nodes.marks import ConditionalCorrelate
 from planner.ordering import VERBATIM, computing, limit_by_numbering, with_order_fields
-from planner.passes.decorrelation import LIFTABLE, Decorrelator, can_fail, domain, same
+from planner.passes.decorrelation import LIFTABLE, Decorrelator, domain, same
 from planner.passes.outer_rows import OuterRows
 from planner.recursion import Recursive, run
 from rex.calls import and_, conjuncts, is_call, is_null, predicate
@@ -58,6 +58,7 @@ from rex.nodes import (
     RexFieldAccess,
     RexNode,
     RexSubQuery,
+    can_fail,
     fresh_serial,
 )
 from rex.traversal import postorder

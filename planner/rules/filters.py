@@ -23,7 +23,7 @@ from planner.nodes import (
 from rex.calls import and_, conjuncts, equals, is_call
 from rex.fields import substitute
 from rex.functions.comparison import EQUALS
-from rex.nodes import FALLIBLE, RexInputRef, RexNode
+from rex.nodes import FALLIBLE, RexInputRef, RexNode, can_fail
 
 
 @rule(Filter, Filter)
@@ -165,7 +165,7 @@ def _placed(join: Join, above: Filter | None, kind: JoinKind) -> RelNode | None:
 
 def _regrouped(terms: list[RexNode], left_width: int) -> list[RexNode]:
     """`r1 = s AND r2 = s` as `r1 = r2 AND r1 = s`, of which the first is a filter on one side."""
-    if any(term.flags & FALLIBLE for term in terms):
+    if can_fail(terms):
         return terms
     classes: list[list[RexNode]] = []
     others = []

@@ -12,8 +12,9 @@ from relbuilder.adapters import arrow
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
 from relbuilder.adapters.arrow.schemas import arrow_type
 from relbuilder.adapters.columnar import FileTable, only_fields
-from relbuilder.adapters.duckdb_files import path_literal, text_literal, type_name
+from relbuilder.adapters.duckdb_files import path_literal
 from rex import types
+from rex.duckdb_sql.names import text_literal, type_name
 from rex.errors import DataError, Error
 from rex.literals import literal, retyped
 from rex.types import RelDataType

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -59,12 +60,10 @@ def check_count(expected: int, values: Sequence[Any]) -> None:
 def fitted(values: Sequence[Any], declared: Sequence[RexDynamicParam]) -> list[Any]:
     """The values as the types that a ready-made plan gave its parameters."""
     check_count(max((parameter.index + 1 for parameter in declared), default=0), values)
-    result = list(values)
+    result, uses = list(values), Counter(parameter.index for parameter in declared)
     for parameter in declared:
         value, type = values[parameter.index], parameter.type
-        if type is types.UNKNOWN or any(
-            p.index == parameter.index for p in declared if p is not parameter
-        ):
+        if type is types.UNKNOWN or uses[parameter.index] > 1:
             hint = "cast it, or give it a type"
             raise ProgrammingError(f"the plan does not settle the type of {parameter}", hint)
         result[parameter.index] = _fitted(value, type, parameter)

@@ -13,7 +13,7 @@ from rex.calls import and_, flatten, is_call, is_not_null, is_null, or_
 from rex.functions.comparison import NEGATED, REVERSED
 from rex.functions.logic import AND, IS_NOT_NULL, IS_NULL, NOT, OR
 from rex.functions.table import Operator
-from rex.nodes import FALLIBLE, FALSE, TRUE, UNKNOWN, VOLATILE, RexCall, RexNode
+from rex.nodes import FALLIBLE, FALSE, TRUE, UNKNOWN, VOLATILE, RexCall, RexNode, can_fail
 from rex.sarg import Sarg
 from rex.search import Search, combine, condition_of, search_of
 from rex.simplify.facts import Facts
@@ -26,7 +26,7 @@ def simplify_connective(op: Operator, terms: list[RexNode], unknown_as: bool | N
     connect = and_ if op is AND else or_
     terms = list(dict.fromkeys(flatten(op, terms)))
     if len(terms) > 1:
-        is_safe = not any(term.flags & FALLIBLE for term in terms)
+        is_safe = not can_fail(terms)
         terms = _merge_searches(op, _without_mirrors(terms), unknown_as)
         terms = _absorb(op, _cancel_opposites(op, terms, unknown_as), is_safe)
         if op is OR or unknown_as is False:
@@ -56,7 +56,7 @@ def _place_in_and(term: RexNode, unknown_as: bool | None) -> int:
 
 
 def null_tests_first(options: Sequence[RexNode]) -> Sequence[RexNode]:
-    if any(option.flags & FALLIBLE for option in options):
+    if can_fail(options):
         return options
     return sorted(options, key=lambda option: not is_call(option, IS_NULL))
 

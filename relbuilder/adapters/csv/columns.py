@@ -13,8 +13,8 @@ from relbuilder.adapters.csv.layout import Layout
 from relbuilder.adapters.csv.options import Options
 from relbuilder.adapters.csv.source import Source
 from relbuilder.adapters.csv.spellings.spelling import Spelling
-from relbuilder.adapters.duckdb_files import text_literal, type_name
 from rex import types
+from rex.duckdb_sql.names import text_literal, type_name
 from rex.errors import DataError, unknown_name
 from rex.types import RelDataType
 

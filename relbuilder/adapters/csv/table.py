@@ -14,8 +14,9 @@ from relbuilder.adapters.csv.layout import find_layout
 from relbuilder.adapters.csv.options import Options, check
 from relbuilder.adapters.csv.records import Records
 from relbuilder.adapters.csv.source import Source
-from relbuilder.adapters.duckdb_files import path_literal, text_literal
+from relbuilder.adapters.duckdb_files import path_literal
 from rex import types
+from rex.duckdb_sql.names import text_literal
 from rex.errors import OperationalError
 from rex.types import RelDataType
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection
 
 from relbuilder.adapters.csv.spellings.spelling import Spelling
-from relbuilder.adapters.duckdb_files import text_literal
 from rex import types
+from rex.duckdb_sql.names import text_literal
 from rex.errors import ProgrammingError
 
 _FRACTION = r"\.\d{1,6}0{0,3}"

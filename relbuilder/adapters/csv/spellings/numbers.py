@@ -7,10 +7,10 @@ from collections.abc import Collection
 from decimal import Decimal
 
 from relbuilder.adapters.csv.spellings.spelling import Spelling
-from relbuilder.adapters.duckdb_files import text_literal
 from relbuilder.adapters.objects import roomy_decimal
 from rex import types
 from rex.conversions import number_fitter
+from rex.duckdb_sql.names import text_literal
 from rex.types import RelDataType
 
 #: Money and measures have few places. A number with more was a float when it was written.
