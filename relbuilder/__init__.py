@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from relbuilder.counterexamples import counterexample as counterexample
     from relbuilder.graphs import to_dot as to_dot
     from relbuilder.graphs import to_mermaid as to_mermaid
+    from relbuilder.graphs import to_svg as to_svg
     from relbuilder.plan_json import to_json as to_json
     from relbuilder.python_writer import to_python as to_python
     from relbuilder.sql_writer import to_sql as to_sql
@@ -41,7 +42,7 @@ _HOMES = {
     "TimeFromTicks TimestampFromTicks STRING BINARY NUMBER DATETIME ROWID",
     "relbuilder.plan_json": "to_json",
     "relbuilder.column_lineage": "lineage",
-    "relbuilder.graphs": "to_dot to_mermaid",
+    "relbuilder.graphs": "to_dot to_mermaid to_svg",
     "relbuilder.counterexamples": "counterexample check_rule",
     "relbuilder.sql_writer": "to_sql",
     "planner.nodes": "RelNode",

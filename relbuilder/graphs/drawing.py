@@ -37,9 +37,9 @@ def drawing(plan: RelNode) -> Drawing:
         arrows += [
             Arrow(number, numbers[x], label) for x, label in zip(rel.inputs, labels, strict=True)
         ]
-        names = {x: f"query {i}" for i, x in enumerate(dict.fromkeys(rel.sub_plans()), 1)}
+        names = _sub_query_names(rel)
         arrows += [Arrow(number, numbers[x], name, True) for x, name in names.items()]
-        boxes.append(_lines(rel, names))
+        boxes.append(_wrapped(operator_lines(rel)))
     return Drawing(boxes, arrows)
 
 
@@ -48,14 +48,28 @@ def _input_labels(count: int) -> list[str]:
     return {1: [""], 2: ["left", "right"]}.get(count) or [str(i + 1) for i in range(count)]
 
 
-def _lines(rel: RelNode, sub_queries: dict[RelNode, str]) -> list[str]:
-    lines = []
+def _sub_query_names(rel: RelNode) -> dict[RelNode, str]:
+    return {x: f"query {i}" for i, x in enumerate(dict.fromkeys(rel.sub_plans()), 1)}
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def operator_lines(rel: RelNode) -> list[str]:
+    """Its name, and then a line for each thing that its plan text says."""
+    lines, sub_queries = [rel.name], _sub_query_names(rel)
     for name, value in rel.terms():
         text = f"{name}: {str(value).lower() if isinstance(value, bool) else value}"
         for plan, title in sub_queries.items():
             text = text.replace(f"{{\n{plan}\n}}", title)
-        printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-        lines += textwrap.wrap(printable, _LINE_WIDTH, break_on_hyphens=False)
+        lines.append(printable(text))
+    return lines
+
+
+def _wrapped(unwrapped: list[str]) -> list[str]:
+    name, *terms = unwrapped
+    lines = [x for term in terms for x in textwrap.wrap(term, _LINE_WIDTH, break_on_hyphens=False)]
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES - 1 :] = [f"... and {len(lines) - _MAX_LINES + 1} more lines"]
-    return [rel.name, *lines]
+    return [name, *lines]
