@@ -1,0 +1,196 @@
+"""`[MODEL or FILE ...]`: what a command works on, and the connection that has it all."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import contextlib
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from rex.errors import Error, OperationalError, ProgrammingError
+
+if TYPE_CHECKING:
+    from relbuilder.connection import Connection
+
+_ADDRESS = re.compile(r"inline:|jdbc:|[A-Za-z][\w+.-]+://")
+_DATA_SET_HEADER = re.compile(r"^\s*group(@\w+)?\s*(:|\[\[)", re.MULTILINE)
+_DATA_SET_TABLE = re.compile(r"^\s*\w+\s*=\s*\{", re.MULTILINE)
+_HEAD_BYTES = 1 << 16
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments that `Sources.from_arguments` reads."""
+    add = parser.add_argument
+    add(
+        "files",
+        nargs="*",
+        metavar="MODEL or FILE",
+        help="a model, a database URL, a .sql script, a RelaX data set, or data: "
+        "a file, folder or pattern, named for itself or as NAME=FILE",
+    )
+    add(
+        "--csv",
+        action="append",
+        default=[],
+        type=_csv_option,
+        metavar="OPTION=VALUE",
+        help="how to read the CSV files, such as skip=2",
+    )
+    add("--group", metavar="NAME", help="which group of a RelaX data set to load")
+    add("--sample", action="store_true", help="add the sample tables")
+    add("--dialect", help="how the SQL is written: calcite, postgres, mysql, duckdb, ...")
+    add("--engine", default="auto", help="auto (the default), python, duckdb, ...")
+
+
+def _csv_option(text: str) -> tuple[str, Any]:
+    """An option as Python spells it, and so as errors suggest it. Text needs no quotes."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("write OPTION=VALUE, such as skip=2")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError, TypeError):
+        return name, {"\\t": "\t", "true": True, "false": False}.get(value, value)
+
+
+class Sources(NamedTuple):
+    """It pickles, so that a worker process can open a connection of its own.
+
+    >>> Sources(sample=True).connect().execute("SELECT COUNT(*) FROM book").fetchall()
+    [(10,)]
+    """
+
+    files: tuple[str, ...] = ()
+    csv_options: tuple[tuple[str, Any], ...] = ()
+    group: str | None = None
+    sample: bool = False
+    dialect: str | None = None
+    engine: str = "auto"
+
+    @classmethod
+    def from_arguments(cls, given: argparse.Namespace) -> Self:
+        files, options = tuple(given.files), tuple(given.csv)
+        return cls(files, options, given.group, given.sample, given.dialect, given.engine)
+
+    def __repr__(self) -> str:
+        # A URL or an inline model may hold a password.
+        return f"<Sources: {len(self.files)} given>"
+
+    def or_sample(self) -> Self:
+        """The sample tables, if nothing else was given."""
+        return self if self.files else self._replace(sample=True)
+
+    def connect(self) -> Connection:
+        """A new connection: the model, then the sample and the data, and then the scripts."""
+        from relbuilder.connection import connect
+        from relbuilder.sample import sample_script
+
+        models = [file for file in self.files if _is_model(file)]
+        if len(models) > 1:
+            raise ProgrammingError(
+                "only one model or database URL can be given", "list the others in the model"
+            )
+        scripts = [file for file in self.files if is_script(file)]
+        with contextlib.ExitStack() as on_error:
+            db = on_error.enter_context(connect(*models, dialect=self.dialect, engine=self.engine))
+            if self.sample:
+                db.executescript(sample_script())
+            self._add_data(db, [file for file in self.files if file not in models + scripts])
+            for script in scripts:
+                text = read_script(script)
+                with naming(script):
+                    db.executescript(text).close()
+            db.commit()
+            on_error.pop_all()
+        return db
+
+    def _add_data(self, db: Connection, files: list[str]) -> None:
+        taken = set()
+        for file in files:
+            if _is_data_set(file):
+                with naming(file):
+                    db.load_dataset(Path(file), self.group)
+                continue
+            name, path = _name_and_path(file)
+            if name.casefold() in taken:
+                raise ProgrammingError(f'two files would be the table "{name}"', "write NAME=FILE")
+            taken.add(name.casefold())
+            db.register(name, self._with_options(path))
+
+    def _with_options(self, path: str) -> Any:
+        from relbuilder import adapters
+
+        if self.csv_options and isinstance(adapters.table_of(path), adapters.CsvTable):
+            return adapters.CsvTable(path, **dict(self.csv_options))
+        return path
+
+
+def is_script(file: str) -> bool:
+    return file.lower().endswith(".sql") and not _ADDRESS.match(file)
+
+
+def read_script(file: str) -> str:
+    """The text of a script, in any of the encodings that editors save."""
+    from relbuilder.adapters.csv.source import Source
+
+    try:
+        with Source(Path(file), None).text() as text:
+            return text.read()
+    except OSError as error:
+        raise OperationalError(f"{file}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def naming(file: str) -> Iterator[None]:
+    """Puts the file's name in front of the errors that come of it."""
+    try:
+        yield
+    except Error as error:
+        if file not in error.message:
+            error.message = f"{file}: {error.message}"
+        raise
+
+
+def _is_model(file: str) -> bool:
+    if _ADDRESS.match(file):
+        return True
+    if not file.lower().endswith((".json", ".yaml", ".yml")) or not os.path.isfile(file):
+        return False
+    from relbuilder.model import is_model
+
+    return is_model(Path(file))
+
+
+def _is_data_set(file: str) -> bool:
+    """RelaX's files have no suffix of their own, and `.txt` is also one of CSV's."""
+    if not os.path.isfile(file) or Path(file).suffix.lower() not in ("", ".txt", ".relax"):
+        return False
+    try:
+        with open(file, "rb") as opened:
+            start = opened.read(_HEAD_BYTES)
+    except OSError:
+        return False
+    # The marks are ASCII, and without its zeros UTF-16 reads as ASCII too.
+    head = start.replace(b"\0", b"").decode("ascii", "ignore")
+    return file.lower().endswith(".relax") or bool(
+        _DATA_SET_HEADER.match(head) or _DATA_SET_TABLE.search(head)
+    )
+
+
+def _name_and_path(file: str) -> tuple[str, str]:
+    """
+    >>> [_name_and_path(file)[0] for file in ("a/b.csv.gz", "c=d.csv", "logs/*.csv", "e-*.csv")]
+    ['b', 'c', 'logs', 'e']
+    """
+    name, _, path = file.partition("=")
+    if path and name.isidentifier() and not os.path.exists(file):
+        return name, path
+    if glob.has_magic(file) and not os.path.exists(file):
+        fixed = re.split(r"[*?[]", file)[0].rstrip("-_. ")
+        return Path(os.path.abspath(fixed)).name, file
+    return Path(os.path.abspath(file.removesuffix(".gz"))).stem, file
