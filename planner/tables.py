@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
 from rex.interning import Node, node
 from rex.types import RelDataType
+
+if TYPE_CHECKING:
+    from planner.matching import Rule
+    from planner.nodes import RelNode
+    from rex.nodes import RexNode
 
 Row = Sequence[Any]
 
@@ -50,6 +55,11 @@ class Statistics:
 class Table(abc.ABC):
     """A source of rows."""
 
+    #: The `relbuilder.Engine` that holds it, and can run operators on it.
+    engine: Any = None
+    #: Whether its rows are known to fit its type, so that they need no check.
+    is_trusted: ClassVar[bool] = False
+
     @property
     @abc.abstractmethod
     def row_type(self) -> RelDataType:
@@ -69,7 +79,11 @@ class ScannableTable(Table):
 
     @abc.abstractmethod
     def scan(self) -> Iterable[Row]:
-        """Its rows, with values of the Python classes that stand for their SQL types."""
+        """Its rows, with values of the Python classes that stand for their SQL types.
+
+        If what it returns has `close`, that is called however the query ends. If it has `cancel`,
+        the thread that cancels the query calls that.
+        """
 
 
 class ProjectableTable(ScannableTable):
@@ -81,3 +95,32 @@ class ProjectableTable(ScannableTable):
 
     def scan(self) -> Iterable[Row]:
         return self.scan_fields(range(len(self.row_type.types)))
+
+
+class FilterableTable(ProjectableTable):
+    """A table that gains from knowing which rows are wanted."""
+
+    @abc.abstractmethod
+    def takes(self, condition: RexNode) -> bool:
+        """Whether it will leave out every row for which this is not TRUE. Nobody checks again."""
+
+    @abc.abstractmethod
+    def scan_where(self, filters: Sequence[RexNode], fields: Sequence[int]) -> Iterable[Row]:
+        """The rows that pass the conditions that it took, cut to these fields.
+
+        The conditions read the whole row, and their parameters have become literals.
+        """
+
+    def scan_fields(self, fields: Sequence[int]) -> Iterable[Row]:
+        return self.scan_where((), fields)
+
+
+class TranslatableTable(Table):
+    """A table whose scan becomes a node of its own, which its own rules then improve."""
+
+    #: They run after the optimizer's, until none applies.
+    rules: Sequence[Rule] = ()
+
+    @abc.abstractmethod
+    def to_rel(self, description: TableDescription) -> RelNode:
+        """A plan that gives all its rows and columns. Most often it is a `CustomScan`."""

@@ -4,19 +4,32 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from planner.comparisons import Comparison as Comparison
     from planner.nodes import RelNode as RelNode
+    from planner.tables import FilterableTable as FilterableTable
+    from planner.tables import ProjectableTable as ProjectableTable
+    from planner.tables import ScannableTable as ScannableTable
+    from planner.tables import Statistics as Statistics
+    from planner.tables import Table as Table
+    from planner.tables import TranslatableTable as TranslatableTable
     from relbuilder.builder import Expr as Expr
     from relbuilder.builder import RelBuilder as RelBuilder
     from relbuilder.builder import col as col
     from relbuilder.builder import lit as lit
+    from relbuilder.catalog import Schema as Schema
+    from relbuilder.catalog import SchemaFactory as SchemaFactory
+    from relbuilder.catalog import TableFactory as TableFactory
     from relbuilder.column_lineage import lineage as lineage
     from relbuilder.connection import *  # noqa: F403
     from relbuilder.counterexamples import check_rule as check_rule
     from relbuilder.counterexamples import counterexample as counterexample
+    from relbuilder.engines.engine import Engine as Engine
+    from relbuilder.engines.python import CustomScan as CustomScan
     from relbuilder.graphs import to_dot as to_dot
     from relbuilder.graphs import to_mermaid as to_mermaid
     from relbuilder.graphs import to_svg as to_svg
     from relbuilder.plan_json import to_json as to_json
+    from relbuilder.python_types import row_type as row_type
     from relbuilder.python_writer import to_python as to_python
     from relbuilder.sql_writer import to_sql as to_sql
     from relbuilder.substrait import to_substrait as to_substrait
@@ -40,6 +53,13 @@ _HOMES = {
     "relbuilder.builder": "RelBuilder Expr col lit",
     "relbuilder.connection": "connect Connection Cursor Date Time Timestamp Binary DateFromTicks "
     "TimeFromTicks TimestampFromTicks STRING BINARY NUMBER DATETIME ROWID",
+    "planner.tables": "Table ScannableTable ProjectableTable FilterableTable "
+    "TranslatableTable Statistics",
+    "planner.comparisons": "Comparison",
+    "relbuilder.catalog": "Schema SchemaFactory TableFactory",
+    "relbuilder.engines.engine": "Engine",
+    "relbuilder.engines.python": "CustomScan",
+    "relbuilder.python_types": "row_type",
     "relbuilder.plan_json": "to_json",
     "relbuilder.column_lineage": "lineage",
     "relbuilder.graphs": "to_dot to_mermaid to_svg",

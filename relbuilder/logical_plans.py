@@ -8,7 +8,7 @@ from rex.nodes import TRUE
 
 
 def has_engine(rel: RelNode) -> bool:
-    return rel.convention in ("Enumerable", "DuckDB") or isinstance(rel, Converter)
+    return rel.convention not in ("Logical", "") or isinstance(rel, Converter)
 
 
 def logical_class(rel: RelNode) -> type[RelNode]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from rex.nodes import RexInputRef, RexNode
+from rex.nodes import DYNAMIC, RexDynamicParam, RexInputRef, RexLiteral, RexNode
 from rex.types import RelDataType
 
 
@@ -88,6 +88,18 @@ def map_fields(expr: RexNode, replacement: Callable[[RexInputRef], RexNode]) -> 
     return rewriter(
         lambda x: replacement(x) if isinstance(x, RexInputRef) else None if x.refs else x
     )(expr)
+
+
+def with_parameters(expr: RexNode, values: Sequence[object]) -> RexNode:
+    """`expr` with a literal for each parameter."""
+
+    def literal(part: RexNode) -> RexNode | None:
+        if not isinstance(part, RexDynamicParam):
+            return None if part.flags & DYNAMIC else part
+        value = values[part.index]
+        return RexLiteral(value, part.type.with_nullable(value is None))
+
+    return rewriter(literal)(expr)
 
 
 def substitute(expr: RexNode, exprs: Sequence[RexNode] | Mapping[int, RexNode]) -> RexNode:

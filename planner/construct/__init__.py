@@ -1,6 +1,7 @@
 """The simplifying constructors, through which the builder, SQL and the rules all make plans."""
 
 from planner.construct.aggregates import aggregate, distinct, group
+from planner.construct.by_name import divide, natural_join
 from planner.construct.joins import asof_join, correlate, join, join_fields
 from planner.construct.rows import (
     ONE_ROW,
@@ -28,11 +29,13 @@ __all__ = [
     "convert",
     "correlate",
     "distinct",
+    "divide",
     "empty",
     "filter",
     "group",
     "join",
     "join_fields",
+    "natural_join",
     "project",
     "quantified",
     "rename",

@@ -6,7 +6,7 @@ finds the cheapest plan, as a graph of `choices`. `volcano_planner` puts the par
 """
 
 from planner.volcano.choices import Choice
-from planner.volcano.conventions import LOGICAL, Convention, Offer, Order, Traits
+from planner.volcano.conventions import LOGICAL, Convention, Converter, Offer, Order, Traits
 from planner.volcano.costs import CostModel, row_steps
 from planner.volcano.exploration import BudgetWarning
 from planner.volcano.volcano_planner import VolcanoPlanner
@@ -16,6 +16,7 @@ __all__ = [
     "BudgetWarning",
     "Choice",
     "Convention",
+    "Converter",
     "CostModel",
     "Offer",
     "Order",

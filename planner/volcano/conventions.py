@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
+from planner.metadata.query import MetadataQuery
 from planner.nodes import FieldOrder, RelNode
 
 Order = tuple[FieldOrder, ...]
@@ -40,6 +41,9 @@ class Offer(NamedTuple):
 class Convention:
     """An engine, as the planner sees it. This one leaves operators logical; others subclass it."""
 
+    #: The first part of its operators' names.
+    name = "Logical"
+
     def offers(self, rel: RelNode, order: Order) -> Iterable[Offer]:
         """Its implementation rules: the ways to run `rel` that give the rows in `order`."""
         return [] if order else [self.offer(rel, type(rel))]
@@ -47,6 +51,10 @@ class Convention:
     def converter(self, rel: RelNode, source: Convention) -> type[RelNode] | None:
         """The class of operator that brings it the rows of `rel`, in order, from `source`."""
         return None
+
+    def surcharge(self, offer: Offer, is_converter: bool, mq: MetadataQuery) -> float:
+        """A cost that only it knows, on top of the cost model's. A converter pays at both ends."""
+        return 0
 
     def build(self, offer: Offer, inputs: Sequence[RelNode], shared: Container[RelNode]) -> RelNode:
         """The physical operator. It may absorb an input that is not among the `shared`."""

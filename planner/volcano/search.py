@@ -113,6 +113,9 @@ class Search:
             if not (isinstance(cost, int | float) and cost >= 0):
                 what = f"the cost model gave {cost!r} for {offer.algorithm.__name__}"
                 raise ProgrammingError(what, "a cost is a number, 0 or more")
+            cost += traits.convention.surcharge(offer, role == "converter", self._mq)
+            if role == "converter":
+                cost += offer.needs[0].convention.surcharge(offer, True, self._mq)
             is_rewrite = role == "member" and offer.rel is not group.plan
             found.append(_Candidate(is_rewrite, cost, role, offer))
         return sorted(found, key=lambda candidate: candidate[:2]) if len(found) > 1 else found

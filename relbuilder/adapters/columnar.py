@@ -29,6 +29,7 @@ class ColumnarTable(ProjectableTable):
     """Arrow data in memory. It never changes."""
 
     version = 0
+    is_trusted = True
 
     def __init__(self, data: pyarrow.Table) -> None:
         import pyarrow as pa
@@ -60,6 +61,8 @@ class ColumnarTable(ProjectableTable):
 
 class FileTable(ProjectableTable):
     """A file, as it is at each moment: what is known of it is kept only while `version` holds."""
+
+    is_trusted = True
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike) or "\0" in str(path):

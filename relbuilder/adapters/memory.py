@@ -28,6 +28,8 @@ class MemoryTable(ScannableTable):
     list and its length, and costs nothing.
     """
 
+    is_trusted = True
+
     def __init__(
         self,
         row_type: RelDataType,
@@ -135,14 +137,14 @@ class MemoryTable(ScannableTable):
         return set(counts)
 
     def _checked(self, row: Row) -> Row:
-        stored = tuple(map(_stored, row, self._row_type.types, self._row_type.names))
+        values = tuple(map(stored, row, self._row_type.types, self._row_type.names))
         for text, holds in self.checks:
-            if holds(stored) is False:
-                raise IntegrityError(f"the row {stored} breaks the constraint CHECK {text}")
-        return stored
+            if holds(values) is False:
+                raise IntegrityError(f"the row {values} breaks the constraint CHECK {text}")
+        return values
 
 
-def _stored(value: Any, type: RelDataType, column: str) -> Any:
+def stored(value: Any, type: RelDataType, column: str) -> Any:
     """A cast would silently cut a string that is too long, so lengths are dealt with here."""
     if value is None:
         if not type.nullable:

@@ -9,6 +9,7 @@ import attrs
 
 from planner import construct
 from planner.correlation import fields_read, free_accesses
+from planner.names import matching
 from planner.nodes import Combine, Intersect, Minus, RelNode, SetOp, Union
 from planner.nodes.joins import keeps_right
 from relbuilder.builder.aggregation import Aggregation
@@ -91,6 +92,49 @@ class Combining(Aggregation):
         [('Di',)]
         """
         return self._join("anti", spread(conditions), (), self._as_written())
+
+    def natural_join(self, kind: str = "inner") -> Self:
+        """Joins the top two on the columns that have the same name, and keeps one of each pair.
+
+        As in textbooks, the lower relation's columns come first, in their order.
+
+        >>> floors = b.scan("emp").values(["dept", "floor"], 10, 3).natural_join()
+        >>> rows(floors.sort("id").project("name", "floor"))
+        [('Ada', 3), ('Bob', 3)]
+        """
+        left, right = self._top(2)
+        spelled: Any = str(kind).lower()
+        pairs = self._same_names()
+        rel = construct.natural_join(left.rel, right.rel, spelled, pairs, self._settings)
+        if not keeps_right(spelled):
+            return self._joined(rel, spelled)
+        partners = dict(pairs)
+        rest = sorted(set(range(right.rel.width)) - set(partners.values()))
+        aliases = [
+            own + right.aliases[partners[i]] if i in partners else own
+            for i, own in enumerate(left.aliases)
+        ]
+        names = (*left.names, *(right.names[i] for i in rest))
+        aliases += [right.aliases[i] for i in rest]
+        return self._replace(2, Frame(rel, names, tuple(aliases), names != rel.row_type.names))
+
+    def divide(self) -> Self:
+        """The lower relation's other columns, where they occur with every row of the top one.
+
+        >>> _ = b.values(["who", "skill"], "Ann", "C", "Ann", "Go", "Bob", "C")
+        >>> rows(b.values(["skill"], "C", "Go").divide())
+        [('Ann',)]
+        """
+        left, right = (frame.named_rel() for frame in self._top(2))
+        quotient = construct.divide(left, right, self._same_names(), self._settings)
+        return self._replace(2, Frame(quotient))
+
+    def _same_names(self) -> list[tuple[int, int]]:
+        left, right = self._top(2)
+        scopes = self._scope([left]), self._scope([right])
+        ignores_case = scopes[0].dialect.ignores_case
+        shared = (name for name in left.names if matching(name, right.names, ignores_case))
+        return [(scopes[0].position(name), scopes[1].position(name)) for name in shared]
 
     def _as_written(self) -> construct.Settings:
         return attrs.evolve(self._settings, simplify=False)

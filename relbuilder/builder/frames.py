@@ -100,6 +100,13 @@ class Scope(NamedTuple):
                     return found
         raise self.unknown(name)
 
+    def position(self, name: str) -> int:
+        """The field that has this whole name."""
+        found = self._find(None, name)
+        if not isinstance(found, RexInputRef):
+            raise self.unknown(name)
+        return found.index
+
     def _find(self, alias: str | None, name: str) -> RexNode | None:
         for any_case in (False, True)[: 1 + self.dialect.ignores_case]:
             found = [

@@ -1,5 +1,17 @@
 """The names of a connection: its schemas, tables, views and functions."""
 
-from relbuilder.catalog.catalog import Catalog, Index, Path, Schema, View
+from relbuilder.catalog.catalog import Catalog
+from relbuilder.catalog.namespaces import Index, Mounted, Namespace, Path, View
+from relbuilder.catalog.schemas import Schema, SchemaFactory, TableFactory
 
-__all__ = ["Catalog", "Index", "Path", "Schema", "View"]
+__all__ = [
+    "Catalog",
+    "Index",
+    "Mounted",
+    "Namespace",
+    "Path",
+    "Schema",
+    "SchemaFactory",
+    "TableFactory",
+    "View",
+]

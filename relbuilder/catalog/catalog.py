@@ -3,63 +3,38 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
-
-import attrs
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from typing import Any, TypeVar
 
 from planner.names import matching
-from planner.nodes import RelNode, TableScan
+from planner.nodes import RelNode, TableModify, TableScan
 from planner.tables import Statistics, Table, TableDescription
 from relbuilder.adapters.memory import MemoryTable
+from relbuilder.catalog.namespaces import Mounted, Namespace, Path, View
+from relbuilder.catalog.schemas import Schema
+from relbuilder.dialects import Dialect
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.table import Function
 from rex.traversal import postorder
 from rex.types import RelDataType
 
 T = TypeVar("T")
-Path = tuple[str, ...]
-
-
-@attrs.define(eq=False)
-class View:
-    """A named query. It is planned again after anything has been dropped or replaced."""
-
-    define: Callable[[], RelNode]
-    plan: RelNode
-    generation: int
-    is_expanding: bool = False
-
-
-class Index(NamedTuple):
-    """Only a UNIQUE index does anything: it adds a constraint to its table."""
-
-    table: Table
-    unique: tuple[int, ...] | None
-
-
-@attrs.frozen(eq=False)
-class Schema:
-    path: Path
-    tables: dict[str, Table | View] = attrs.field(factory=dict)
-    schemas: dict[str, Schema] = attrs.field(factory=dict)
-    indexes: dict[str, Index] = attrs.field(factory=dict)
 
 
 class Catalog:
     """A tree of schemas. A name is looked for in the default schema, then in those around it."""
 
-    def __init__(self, ignores_case: bool) -> None:
-        self.root = Schema(())
+    def __init__(self, dialect: Dialect) -> None:
+        self.root = Namespace(())
         self.default: Path = ()
-        self.functions: dict[str, Function] = {}
         #: Changes whenever a name may have come to mean something else.
         self.version = 0
         #: Changes when something that existed is dropped, replaced or altered.
         self.generation = 0
-        self._ignores_case = ignores_case
+        self._dialect, self._mounted = dialect, list[Mounted]()
         self._statistics: dict[Path, tuple[RelDataType, object, Statistics]] = {}
-        self._undo_names: list[tuple[dict[str, Any], str, Any]] = []
+        self._undo_names: list[tuple[MutableMapping[str, Any], str, Any]] = []
         self._undo_rows: dict[MemoryTable, MemoryTable] = {}
 
     def key(self, name: str, entries: Mapping[str, object]) -> str | None:
@@ -67,12 +42,12 @@ class Catalog:
         if name in entries:
             return name
         names = list(entries)
-        found = [names[i] for i in matching(name, names, self._ignores_case)]
+        found = [names[i] for i in matching(name, names, self._dialect.ignores_case)]
         if len(found) > 1:
             raise ProgrammingError(f'"{name}" could be {" or ".join(found)}', "spell it exactly")
         return found[0] if found else None
 
-    def _descend(self, path: Sequence[str]) -> Schema | None:
+    def _descend(self, path: Sequence[str]) -> Namespace | None:
         schema = self.root
         for name in path:
             if (key := self.key(name, schema.schemas)) is None:
@@ -80,19 +55,64 @@ class Catalog:
             schema = schema.schemas[key]
         return schema
 
-    def _candidates(self, path: Sequence[str]) -> Iterator[Schema]:
+    def _candidates(self, path: Sequence[str]) -> Iterator[Namespace]:
         starts = (self.default[:length] for length in range(len(self.default), -1, -1))
         return filter(None, (self._descend((*start, *path)) for start in starts))
 
-    def schema(self, path: Sequence[str]) -> Schema:
+    @property
+    def functions(self) -> Mapping[str, Function]:
+        """The users' functions that need no schema before their name."""
+        if not self.default:
+            return self.root.functions
+        return ChainMap(*(schema.functions for schema in self._candidates(())))
+
+    def mount(self, path: Sequence[str], source: Schema) -> None:
+        """Adds or replaces a schema."""
+        parent = self.schema(path[:-1]) if path[:-1] else self.root
+        name = self.key(path[-1], parent.schemas) or path[-1]
+        schema = Mounted((*parent.path, name), source, self._dialect, self._plan_view)
+        self.put(parent.schemas, name, schema, undoable=False)
+        self._mounted.append(schema)
+
+    def sources(self) -> list[Schema]:
+        """The schemas that have been mounted, and those of their sub-schemas that are in use."""
+        return [schema.source for mounted in self._mounted for schema in mounted.opened()]
+
+    def refresh(self) -> None:
+        """Notices the schemas that have changed."""
+        for mounted in self._mounted:
+            for schema in mounted.opened():
+                if schema.refresh():
+                    self.changed()
+
+    @contextlib.contextmanager
+    def using(self, default: Path) -> Iterator[None]:
+        """The names in a view mean what they do where it was made."""
+        current, self.default = self.default, default
+        try:
+            yield
+        finally:
+            self.default = current
+
+    def _plan_view(self, sql: str, schema: Path) -> RelNode:
+        from relbuilder.sql import parse_one
+
+        statement = parse_one(sql, self._dialect)
+        with self.using(schema):
+            plan = statement.plan(self)
+        if statement.parameter_count or statement.explain or isinstance(plan, TableModify):
+            raise ProgrammingError("a view is a query with no parameters", at=statement.start)
+        return plan
+
+    def schema(self, path: Sequence[str]) -> Namespace:
         for schema in self._candidates(path):
             return schema
         known = [name for schema in self._candidates(path[:-1]) for name in schema.schemas]
         raise unknown_name("schema", ".".join(path), known)
 
     def lookup(
-        self, path: Sequence[str], entries: Callable[[Schema], dict[str, T]]
-    ) -> tuple[Schema, str] | None:
+        self, path: Sequence[str], entries: Callable[[Namespace], Mapping[str, T]]
+    ) -> tuple[Namespace, str] | None:
         """The schema that has the name among its `entries`, and its spelling there."""
         for schema in self._candidates(path[:-1]):
             if (key := self.key(path[-1], entries(schema))) is not None:
@@ -101,6 +121,7 @@ class Catalog:
 
     def find(self, path: Sequence[str]) -> tuple[Path, Table | View]:
         """A table or view, and its full name."""
+        self.refresh()
         if found := self.lookup(path, lambda schema: schema.tables):
             schema, key = found
             return (*schema.path, key), schema.tables[key]
@@ -114,7 +135,7 @@ class Catalog:
         name, found = self.find(path)
         if isinstance(found, Table):
             return name, TableScan(TableDescription(name, found.row_type, found.keys, False))
-        if found.generation != self.generation:
+        if found.plan is None or found.generation != self.generation:
             if found.is_expanding:
                 raise ProgrammingError(f'the view "{name[-1]}" is defined in terms of itself')
             found.is_expanding = True
@@ -128,7 +149,7 @@ class Catalog:
         """The table that a plan describes, which must still have those columns and keys."""
         *path, name = description.name
         schema = self._descend(path)
-        table = schema and schema.tables.get(name)
+        table = schema.tables.get(name) if schema else None
         if not isinstance(table, Table):
             hint = "run the plan on a connection that has it"
             raise ProgrammingError(f'no table "{".".join(description.name)}"', hint)
@@ -172,7 +193,9 @@ class Catalog:
         self.version += 1
         self.generation += 1
 
-    def put(self, entries: dict[str, T], name: str, entry: T | None, undoable: bool = True) -> None:
+    def put(
+        self, entries: MutableMapping[str, T], name: str, entry: T | None, undoable: bool = True
+    ) -> None:
         """Adds, replaces or, with None, removes an entry of a schema."""
         old = entries.pop(name, None)
         if entry is not None:

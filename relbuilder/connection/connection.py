@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Self, TypeVar
 
@@ -12,11 +13,13 @@ from planner.pipeline import Pipeline
 from planner.tables import Statistics
 from planner.tracing import Step
 from relbuilder.adapters import table_of
-from relbuilder.catalog import Catalog
+from relbuilder.catalog import Catalog, Schema
 from relbuilder.connection.cursor import Cursor
 from relbuilder.connection.runner import Query, Runner
 from relbuilder.connection.statements import Outcome
 from relbuilder.dialects import dialect_named
+from relbuilder.engines.cancellation import Cancellation
+from relbuilder.engines.engine import Engine
 from rex import errors
 from rex.errors import InterfaceError, NotSupportedError, ProgrammingError, unknown_name
 from rex.functions.table import Function
@@ -78,26 +81,30 @@ class Connection:
         lambda runner: runner.executor, "rules", Sequence, "give a list of rules"
     )
 
-    def __init__(self, dialect: str | None = None, engine: str = "auto") -> None:
+    def __init__(self, dialect: str | None = None, engine: str | Engine = "auto") -> None:
         if engine == "spark":
             raise NotSupportedError("the Spark engine is not built yet")
-        if engine not in _ENGINES:
+        if not isinstance(engine, Engine) and engine not in _ENGINES:
             raise unknown_name("engine", str(engine), _ENGINES)
         self.dialect = dialect_named(dialect)
-        self.catalog = Catalog(self.dialect.ignores_case)
+        self.catalog = Catalog(self.dialect)
         self._runner = Runner(self.catalog, self.dialect, engine)
         self._lock = threading.RLock()
         self._is_closed = False
+        self._running = weakref.WeakValueDictionary[int, Cancellation]()
 
     def register(self, name: str | Sequence[str], data: Any) -> None:
         """Adds or replaces a table: a file's path, a list of dicts, a data frame or a `Table`.
 
-        A `rollback` does not undo it.
+        It takes a `Schema` too. A `rollback` does not undo it.
         """
         self._check_open()
         if not isinstance(name, str | list | tuple) or not name:
             raise ProgrammingError("register takes the table's name first, and then its data")
         *path, last = [name] if isinstance(name, str) else name
+        if isinstance(data, Schema):
+            with self._lock:
+                return self.catalog.mount([*path, last], data)
         table = table_of(data)
         with self._lock:
             tables = self.catalog.schema(path).tables
@@ -111,14 +118,14 @@ class Connection:
         Types come from its annotations. A NULL for a parameter that is not `| None` gives NULL,
         or no rows, without a call. Say `volatile` if equal arguments may give different results.
         """
-        from relbuilder.connection.user_functions import scalar_or_table
+        from relbuilder.catalog.user_functions import scalar_or_table
 
         self._add_function(scalar_or_table(function, _name(function, name), volatile, self.dialect))
         return function
 
     def register_aggregate(self, function: F, name: str | None = None) -> F:
         """Adds an aggregate function, which takes a list of a group's values for each argument."""
-        from relbuilder.connection.user_functions import aggregate
+        from relbuilder.catalog.user_functions import aggregate
 
         self._add_function(aggregate(function, _name(function, name), self.dialect))
         return function
@@ -126,7 +133,7 @@ class Connection:
     def _add_function(self, function: Function) -> None:
         self._check_open()
         with self._lock:
-            self.catalog.put(self.catalog.functions, function.name, function, undoable=False)
+            self.catalog.put(self.catalog.root.functions, function.name, function, undoable=False)
 
     def set_statistics(self, table: str | Sequence[str], statistics: Statistics) -> None:
         """Adds to what a table says of itself, as ANALYZE does. Estimates never change rows."""
@@ -199,8 +206,18 @@ class Connection:
             for statement in parse(sql, self.dialect):
                 if cursor.description:
                     cursor.fetchall()
-                cursor = Cursor(self, self._runner.ready(statement).run(()))
+                cursor = Cursor(self)
+                cursor._outcome = self._runner.ready(statement).run((), cursor._start())
         return cursor
+
+    def cancel(self) -> None:
+        """Stops every statement that is running, or has rows left to fetch. Any thread may call it.
+
+        Each raises OperationalError, and a write changes nothing.
+        """
+        for reference in self._running.valuerefs():
+            if cancellation := reference():
+                cancellation.cancel()
 
     def commit(self) -> None:
         """Makes the changes so far permanent: a later `rollback` will not undo them."""
@@ -219,6 +236,8 @@ class Connection:
             self._is_closed = True
             self._runner.cache.clear()
             self._runner.executor.close()
+            for schema in self.catalog.sources():
+                schema.close()
 
     def __enter__(self) -> Self:
         return self
@@ -230,17 +249,26 @@ class Connection:
         if self._is_closed:
             raise InterfaceError("the connection is closed")
 
-    def _run(self, query: Query, parameters: Sequence[Any], optimize: bool) -> Outcome:
-        with self._lock:
-            return self._runner.run(query, parameters, optimize)
+    def _new_cancellation(self) -> Cancellation:
+        cancellation = Cancellation()
+        self._running[id(cancellation)] = cancellation
+        return cancellation
 
-    def _run_many(self, query: Query, parameter_rows: Iterable[Sequence[Any]]) -> Outcome:
+    def _run(
+        self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
+    ) -> Outcome:
+        with self._lock:
+            return self._runner.run(query, parameters, optimize, cancellation)
+
+    def _run_many(
+        self, query: Query, parameter_rows: Iterable[Sequence[Any]], cancellation: Cancellation
+    ) -> Outcome:
         if not isinstance(parameter_rows, Iterable):
             raise ProgrammingError(f"executemany takes rows of parameters, not {parameter_rows!r}")
         written = 0
         with self._lock, self.catalog.all_or_nothing():
             for parameters in parameter_rows:
-                outcome = self._runner.run(query, parameters, True)
+                outcome = self._runner.run(query, parameters, True, cancellation)
                 if outcome.written < 0:
                     raise ProgrammingError("executemany is for INSERT, UPDATE, DELETE and MERGE")
                 written += outcome.written
@@ -254,7 +282,9 @@ def _name(function: Callable[..., Any], given: str | None) -> str:
     return name.upper()
 
 
-def connect(model: Any = None, *, dialect: str | None = None, engine: str = "auto") -> Connection:
+def connect(
+    model: Any = None, *, dialect: str | None = None, engine: str | Engine = "auto"
+) -> Connection:
     """A new connection, with no tables.
 
     `dialect` is how SQL text is read: None for ours, "calcite", or one of sqlglot's. `engine` is

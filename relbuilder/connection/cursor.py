@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from planner.nodes import RelNode
 from relbuilder.connection.statements import Outcome
+from relbuilder.engines.cancellation import Cancellation
 from rex import types
 from rex.errors import InterfaceError, NotSupportedError, ProgrammingError
 
@@ -40,9 +41,10 @@ class Cursor:
     arraysize = 1
     lastrowid = None
 
-    def __init__(self, connection: Connection, outcome: Outcome | None = None) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self._outcome = outcome or Outcome()
+        self._outcome = Outcome()
+        self._cancellation: Cancellation | None = None
         self._rows: Iterator[Row] | None = None
         self._is_closed = False
 
@@ -61,21 +63,26 @@ class Cursor:
         self, query: str | RelNode, parameters: Sequence[Any] = (), *, optimize: bool = True
     ) -> Self:
         """Runs a plan or one SQL statement, with a value for each `?`."""
-        self._reset()
-        self._outcome = self.connection._run(query, parameters, optimize)
+        self._outcome = self.connection._run(query, parameters, optimize, self._start())
         return self
 
     def executemany(self, query: str | RelNode, parameter_rows: Iterable[Sequence[Any]]) -> Self:
         """Runs a statement that writes, once for each row of parameters: all of them, or none."""
-        self._reset()
-        self._outcome = self.connection._run_many(query, parameter_rows)
+        self._outcome = self.connection._run_many(query, parameter_rows, self._start())
         return self
 
-    def _reset(self) -> None:
+    def cancel(self) -> None:
+        """Stops its statement, which raises OperationalError. Any thread may call it."""
+        if self._cancellation:
+            self._cancellation.cancel()
+
+    def _start(self) -> Cancellation:
         self._check_open()
         if self._outcome.result:
             self._outcome.result.close()
         self._outcome, self._rows = Outcome(), None
+        self._cancellation = self.connection._new_cancellation()
+        return self._cancellation
 
     def _check_open(self) -> None:
         if self._is_closed:

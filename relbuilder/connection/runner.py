@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +16,8 @@ from relbuilder.connection import parameters as binding
 from relbuilder.connection.explaining import annotated
 from relbuilder.connection.statements import Compiled, Outcome, plan_text, tables_read
 from relbuilder.dialects import Dialect
+from relbuilder.engines.cancellation import Cancellation
+from relbuilder.engines.engine import Engine
 from relbuilder.engines.executor import Executor
 from relbuilder.engines.python import PythonOperator
 from relbuilder.logical_plans import has_engine, logical_plan
@@ -31,7 +34,7 @@ _CACHED_STATEMENTS = 256
 
 
 class _Ready(NamedTuple):
-    run: Callable[[Sequence[Any]], Outcome]
+    run: Callable[[Sequence[Any], Cancellation], Outcome]
     #: None if the statement is not worth remembering.
     compiled: Compiled | None = None
 
@@ -39,7 +42,7 @@ class _Ready(NamedTuple):
 class Runner:
     """Not safe across threads by itself: the connection holds a lock around it."""
 
-    def __init__(self, catalog: Catalog, dialect: Dialect, engine: str) -> None:
+    def __init__(self, catalog: Catalog, dialect: Dialect, engine: str | Engine) -> None:
         self.catalog, self.dialect = catalog, dialect
         self.executor = Executor(engine, catalog.table)
         self.pipeline = pipeline.DEFAULT
@@ -75,6 +78,7 @@ class Runner:
             raise ProgrammingError(f"the plan reads {access}, but nothing in it binds that", hint)
         if isinstance(plan, TableModify):
             return plan.with_inputs([self.physical(plan.input, optimize, steps)])
+        self.catalog.refresh()
         self._check_tables(plan)
         operators = plan.walk()
         if any(map(has_engine, operators)):
@@ -91,7 +95,9 @@ class Runner:
     def _compile(self, plan: RelNode, optimize: bool) -> Compiled:
         return Compiled(plan, self.physical(plan, optimize), self.catalog, self.executor)
 
-    def run(self, query: Query, parameters: Sequence[Any], optimize: bool) -> Outcome:
+    def run(
+        self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
+    ) -> Outcome:
         if not isinstance(query, str | RelNode):
             hint = "give SQL text, or a plan from build()"
             raise ProgrammingError(f"cannot execute a {type(query).__name__}", hint)
@@ -107,24 +113,26 @@ class Runner:
             self.cache[key] = ready
             if len(self.cache) > _CACHED_STATEMENTS:
                 del self.cache[next(iter(self.cache))]
-        return ready.run(values)
+        return ready.run(values, cancellation)
 
     def _ready_plan(self, plan: RelNode, optimize: bool) -> _Ready:
         compiled, declared = self._compile(plan, optimize), binding.declared_in(plan)
-        return _Ready(lambda values: compiled.run(binding.fitted(values, declared)), compiled)
+        return _Ready(
+            lambda values, stop: compiled.run(binding.fitted(values, declared), stop), compiled
+        )
 
     def ready(self, statement: Statement, given: Types = (), optimize: bool = True) -> _Ready:
         if statement.explain is None or statement.explain.runs:
             binding.check_count(statement.parameter_count, given)
         if statement.explain:
-            return _Ready(lambda values: self._explain(statement, given, values, optimize))
+            return _Ready(functools.partial(self._explain, statement, given, optimize))
         if statement.has_plan:
             compiled = self._compile(self.logical(statement, given), optimize)
             return _Ready(compiled.run, compiled)
 
-        def perform(values: Sequence[Any]) -> Outcome:
+        def perform(values: Sequence[Any], cancellation: Cancellation) -> Outcome:
             def rows_of(plan: RelNode) -> list[tuple[Any, ...]]:
-                result = self._compile(plan, optimize).run(values).result
+                result = self._compile(plan, optimize).run(values, cancellation).result
                 return list(result.rows()) if result else []
 
             statement.perform(self.catalog, given, rows_of)
@@ -133,7 +141,12 @@ class Runner:
         return _Ready(perform)
 
     def _explain(
-        self, statement: Statement, given: Types, values: Sequence[Any], optimize: bool
+        self,
+        statement: Statement,
+        given: Types,
+        optimize: bool,
+        values: Sequence[Any],
+        cancellation: Cancellation,
     ) -> Outcome:
         assert statement.explain
         is_logical, estimates, runs = statement.explain
@@ -145,7 +158,7 @@ class Runner:
                 raise NotSupportedError(
                     "EXPLAIN ANALYZE runs only queries, so that it changes nothing"
                 )
-            run = Compiled(plan, shown, self.catalog, self.executor).starting(values)
+            run = Compiled(plan, shown, self.catalog, self.executor).starting(values, cancellation)
             measured = dict(self.executor.analyze(shown, run))
         mq = MetadataQuery(self.catalog.statistics) if estimates else None
-        return plan_text(annotated(shown, mq, measured))
+        return plan_text(annotated(shown, mq, measured, self.executor.query_of))

@@ -10,8 +10,10 @@ from planner.tables import Table, TableDescription
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.catalog import Catalog
 from relbuilder.connection import writes
+from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.execution import Result, Run
 from relbuilder.engines.executor import Executor
+from relbuilder.engines.python import CustomScan
 from rex import types
 from rex.compiler import new_context
 from rex.errors import Error, NotSupportedError
@@ -42,7 +44,9 @@ def plan_text(text: str) -> Outcome:
 
 
 def tables_read(plan: RelNode) -> list[TableDescription]:
-    scans = (rel.table for rel in plan.walk(sub_queries=True) if isinstance(rel, TableScan))
+    scans = (
+        rel.table for rel in plan.walk(sub_queries=True) if isinstance(rel, TableScan | CustomScan)
+    )
     return [table for table in scans if not table.is_transient]
 
 
@@ -66,19 +70,20 @@ class Compiled:
         """False once a name means something else, or a table has grown or shrunk by far."""
         catalog = self._catalog
         try:
+            catalog.refresh()
             return self._version == catalog.version and all(
                 self._size(catalog.table(table)) == size for table, size in self._sizes.items()
             )
         except Error:
             return False
 
-    def starting(self, parameters: Sequence[Any]) -> Run:
+    def starting(self, parameters: Sequence[Any], cancellation: Cancellation) -> Run:
         # Rows are produced as they are fetched, and must be those of the moment that it started.
         tables = {name: _as_it_is_now(self._catalog.table(name)) for name in self._sizes}
-        return Run(new_context(parameters), tables.__getitem__)
+        return Run(new_context(parameters), tables.__getitem__, cancellation)
 
-    def run(self, parameters: Sequence[Any]) -> Outcome:
-        result = self._prepared(self.starting(parameters))
+    def run(self, parameters: Sequence[Any], cancellation: Cancellation) -> Outcome:
+        result = self._prepared(self.starting(parameters, cancellation))
         if self._modify is None:
             return Outcome(self._row_type, result)
         try:

@@ -45,6 +45,8 @@ def runnable(plan: RelNode) -> Runnable:
 
 
 class _Rows(ScannableTable):
+    is_trusted = True
+
     def __init__(self, description: TableDescription, rows: list[Row]) -> None:
         self._description, self._rows = description, rows
 

@@ -8,7 +8,7 @@ from planner import nodes
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
 from planner.volcano import row_steps
-from relbuilder.engines.duckdb import DuckDBToEnumerableConverter, EnumerableToDuckDBConverter
+from relbuilder.engines.operators import PYTHON, EngineConverter
 from relbuilder.engines.python import nodes as python
 
 
@@ -21,9 +21,9 @@ class ValueConversion(RelNode):
     convention: ClassVar[str] = ""
 
 
-def prefer_duckdb(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
+def prefer_named_engine(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
     """As few operators in Python as there can be; and then as few converters."""
-    if algorithm in (DuckDBToEnumerableConverter, EnumerableToDuckDBConverter):
+    if issubclass(algorithm, EngineConverter):
         return 1.0
     return 10.0 if issubclass(algorithm, python.Enumerable) else 0.0
 
@@ -33,20 +33,28 @@ def prefer_duckdb(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> 
 _DUCKDB_START = 2000.0
 #: Turning one value from Arrow into Python, or back.
 _PER_VALUE = 0.15
-_TO_START: dict[type[RelNode], float] = {
-    DuckDBToEnumerableConverter: _DUCKDB_START,
-    EnumerableToDuckDBConverter: _DUCKDB_START / 4,
-    ValueConversion: _DUCKDB_START / 2,
-}
 
 
 def microseconds(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
-    """The default cost model: estimated running time, with that of compiling."""
-    if algorithm in _TO_START:
-        return _TO_START[algorithm] + _PER_VALUE * mq.row_count(rel) * max(rel.width, 1)
+    """The default cost model: estimated running time, with that of compiling.
+
+    The engine of a table adds what happens on its side.
+    """
+    if algorithm is ValueConversion:
+        return _DUCKDB_START / 2 + _conversion(rel, mq)
+    if issubclass(algorithm, EngineConverter):
+        ends = algorithm.source, algorithm.target
+        start = _DUCKDB_START * (1 if ends[0] == "DuckDB" else 1 / 4 if ends[1] == "DuckDB" else 0)
+        return start + (_conversion(rel, mq) if PYTHON in ends else 0)
     if algorithm.convention == "DuckDB":
         return _to_compile_in_duckdb(rel) + 0.002 * row_steps(rel, algorithm, mq)
-    return 0.0 if algorithm is python.Skipped else 50 + 0.06 * _python_steps(rel, algorithm, mq)
+    if algorithm is python.Skipped or not issubclass(algorithm, python.Enumerable):
+        return 0.0
+    return 50 + 0.06 * _python_steps(rel, algorithm, mq)
+
+
+def _conversion(rel: RelNode, mq: MetadataQuery) -> float:
+    return _PER_VALUE * mq.row_count(rel) * max(rel.width, 1)
 
 
 def _to_compile_in_duckdb(rel: RelNode) -> float:

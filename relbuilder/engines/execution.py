@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planner.tables import Table, TableDescription
+from relbuilder.engines.cancellation import Cancellation
 from rex.values import Context
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ class Run(NamedTuple):
 
     context: Context
     find_table: FindTable
+    cancellation: Cancellation = Cancellation()
 
 
 class Result(abc.ABC):

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from planner.metadata.query import MetadataQuery
-from planner.nodes import RelNode
+from planner.nodes import Filter, Project, RelNode, TableScan
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, Offer, Order, Traits, VolcanoPlanner
-from relbuilder.engines import duckdb
 from relbuilder.engines.dependencies import is_ordered, is_tied, passes_order
+from relbuilder.engines.engine import Engine
+from relbuilder.engines.execution import FindTable
+from relbuilder.engines.operators import LOGICAL, converter_class, physical_class
 from rex.nodes import VOLATILE
+from rex.traversal import postorder
 
 # A fragment is a connected part of the plan that one engine runs. It computes its shared
 # operators once, but shares nothing with other fragments; and it calls those below it.
@@ -20,35 +23,95 @@ _MAX_RUNS = 4
 _MAX_NESTED_FRAGMENTS = 12
 
 
-class DuckDBConvention(Convention):
-    """DuckDB picks its own algorithms, so there is one offer for each operator that it supports."""
+class EngineConvention(Convention):
+    """An engine picks its own algorithms, so there is one offer for an operator that it supports.
 
-    def __init__(self, supports: Callable[[RelNode], bool]) -> None:
-        self._supports = supports
+    This is the connection's own engine, which may be sent the rows of any input.
+    """
+
+    def __init__(self, engine: Engine, find_table: FindTable) -> None:
+        self.name, self.engine, self._find_table = engine.name, engine, find_table
         self._is_allowed: dict[RelNode, bool] = {}
 
     def offers(self, rel: RelNode, order: Order) -> Iterator[Offer]:
         if not order and self._allows(rel):
-            # DuckDB need not keep the order of rows that Python hands it.
+            # It need not keep the order of rows that it is handed.
             need = Traits(self, (), is_native=passes_order(rel) and is_ordered(rel))
-            yield Offer(rel, duckdb.physical_class(rel), (need,) * len(rel.inputs))
+            yield self._offer(rel, (need,) * len(rel.inputs))
 
     def converter(self, rel: RelNode, source: Convention) -> type[RelNode] | None:
-        return None if is_tied(rel) else duckdb.EnumerableToDuckDBConverter
+        return None if is_tied(rel) else converter_class(source.name, self.name)
 
     def forbid(self, rel: RelNode) -> None:
         self._is_allowed[rel] = False
 
+    def _offer(self, rel: RelNode, needs: Sequence[Traits]) -> Offer:
+        return Offer(rel, physical_class(self.name, type(rel)), tuple(needs))
+
     def _allows(self, rel: RelNode) -> bool:
         if rel not in self._is_allowed:
-            self._is_allowed[rel] = self._supports(rel)
+            self._is_allowed[rel] = type(rel) in LOGICAL and self._supports(rel)
         return self._is_allowed[rel]
+
+    def _supports(self, rel: RelNode) -> bool:
+        if isinstance(rel, TableScan) and not rel.table.is_transient:
+            home = self._find_table(rel.table).engine
+            if home is not None and home is not self.engine:
+                return False
+        return self.engine.supports(rel, self._find_table)
+
+
+class SourceConvention(EngineConvention):
+    """The engine of some tables. Each of its operators lies above the scan of one of them.
+
+    If it `only_reads`, it is given no more than to pick rows and columns.
+    """
+
+    def __init__(
+        self, engine: Engine, find_table: FindTable, scans: Container[RelNode], only_reads: bool
+    ) -> None:
+        super().__init__(engine, find_table)
+        self._scans, self._only_reads = scans, only_reads
+        self._reads_own: dict[RelNode, bool] = {}
+
+    def offers(self, rel: RelNode, order: Order) -> Iterator[Offer]:
+        if order or not self._is_above_own(rel) or not self._allows(rel):
+            return
+        native, sent = Traits(self, (), True), Traits(self)
+        positions = range(len(rel.inputs))
+        needs = [sent if self.engine.accepts(rel, i) else native for i in positions]
+        if native in needs or not needs:
+            yield self._offer(rel, needs)
+            return
+        for anchor in [i for i in positions if self._is_above_own(rel.inputs[i])][:2]:
+            yield self._offer(rel, [native if i == anchor else sent for i in positions])
+
+    def surcharge(self, offer: Offer, is_converter: bool, mq: MetadataQuery) -> float:
+        rel, costs = offer.rel, self.engine.costs
+        if not is_converter:
+            return self.engine.cost(rel, mq)
+        values = mq.row_count(rel) * max(rel.width, 1)
+        if offer.needs[0].convention is self:
+            return costs.start + costs.per_value * values
+        return costs.per_sent_value * values
+
+    def _supports(self, rel: RelNode) -> bool:
+        is_reading = isinstance(rel, TableScan | Filter | Project)
+        return (is_reading or not self._only_reads) and super()._supports(rel)
+
+    def _is_above_own(self, rel: RelNode) -> bool:
+        known = self._reads_own
+        if rel not in known:
+            for each in postorder([rel], lambda x: [i for i in x.inputs if i not in known]):
+                known[each] = each in self._scans or any(known[i] for i in each.inputs)
+        return known[rel]
 
 
 def place(
     planner: VolcanoPlanner, plan: RelNode, mq: MetadataQuery, steps: list[Step] | None = None
 ) -> Choice:
-    """The planner's choices, made again with less in DuckDB for as long as they are unsound."""
+    """The planner's choices, made again with more in Python for as long as they are unsound."""
+    engines = [x for x in planner.conventions if isinstance(x, EngineConvention)]
     while True:
         taken: list[Step] | None = None if steps is None else []
         winner = planner.choose(plan, mq, taken)
@@ -59,13 +122,11 @@ def place(
                 steps += taken
             return winner
         # With all that lies above it in Python, an operator has one reader and runs once.
-        _, in_duckdb = planner.conventions
-        assert isinstance(in_duckdb, DuckDBConvention)
         for choice in choices:
             if not unsound.isdisjoint(choice.inputs):
                 unsound.add(choice)
-                if choice.role != "converter":
-                    in_duckdb.forbid(choice.offer.rel)
+                for engine in engines if choice.role != "converter" else ():
+                    engine.forbid(choice.offer.rel)
 
 
 def _unsound(choices: Sequence[Choice]) -> set[Choice]:

@@ -16,7 +16,7 @@ from planner.nodes import RelNode
 from planner.nodes.marks import ConditionalCorrelate
 from planner.sharing import Shared
 from planner.tables import TableDescription
-from relbuilder.engines.duckdb import operators as duckdb_nodes
+from relbuilder.engines import operators
 from relbuilder.engines.python import nodes as python_nodes
 from rex import nodes as rex
 from rex.functions.table import AggregateFunction, Operator
@@ -36,14 +36,10 @@ _LOGICAL = (
     *(ConditionalCorrelate, Shared),
 )
 _PHYSICAL = (
-    duckdb_nodes.DuckDBToEnumerableConverter,
-    duckdb_nodes.EnumerableToDuckDBConverter,
-    *(
-        cls
-        for module in (python_nodes, duckdb_nodes)
-        for cls in vars(module).values()
-        if isinstance(cls, type) and issubclass(cls, _LOGICAL)
-    ),
+    operators.converter_class("DuckDB", operators.PYTHON),
+    operators.converter_class(operators.PYTHON, "DuckDB"),
+    *(operators.physical_class("DuckDB", logical) for logical in operators.LOGICAL),
+    *(x for x in vars(python_nodes).values() if isinstance(x, type) and issubclass(x, _LOGICAL)),
 )
 _EXPRESSIONS = (
     *(rex.RexInputRef, rex.RexLiteral, rex.RexDynamicParam, rex.RexCall, rex.RexAggregate),

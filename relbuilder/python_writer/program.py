@@ -16,7 +16,7 @@ from planner.nodes.base import checked_plan
 from planner.tables import Table, TableDescription
 from relbuilder.builder import RelBuilder
 from relbuilder.builder.frames import Frame
-from relbuilder.catalog import Schema
+from relbuilder.catalog import Namespace
 from relbuilder.connection import Connection
 from relbuilder.python_writer.expressions import ExpressionWriter
 from relbuilder.python_writer.layout import IMPORTS, Code, Group, constant, flat, invoke, lines
@@ -273,7 +273,7 @@ def _connection_for(operators: Sequence[RelNode]) -> Connection:
             *path, name = rel.table.name
             schema = db.catalog.root
             for part in path:
-                schema = schema.schemas.setdefault(part, Schema((*schema.path, part)))
+                schema = schema.schemas.setdefault(part, Namespace((*schema.path, part)))
             schema.tables[name] = _Described(rel.table)
         for part_of in (part for expr in rel.expressions for part in expr.walk()):
             call = part_of.call if isinstance(part_of, RexOver) else part_of
@@ -287,5 +287,5 @@ def _connection_for(operators: Sequence[RelNode]) -> Connection:
             if function and function not in FUNCTIONS.get(
                 (function.called or (function.name,))[0], ()
             ):
-                db.catalog.functions[function.name] = function
+                db.catalog.root.functions[function.name] = function
     return db

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -13,7 +13,7 @@ from planner.names import unique_names
 from planner.nodes import RelNode
 from planner.tables import Table
 from relbuilder.adapters.memory import MemoryTable
-from relbuilder.catalog import Catalog, Index, Schema, View
+from relbuilder.catalog import Catalog, Index, Namespace, View
 from relbuilder.sql import queries
 from relbuilder.sql.analysis import analyze
 from relbuilder.sql.scope import Scope
@@ -21,7 +21,7 @@ from relbuilder.sql.table_definition import RowsOf, new_table, positions_of
 from relbuilder.sql.tables import renamed
 from rex.errors import ProgrammingError, unknown_name
 
-Entries = Callable[[Schema], dict[str, Any]]
+Entries = Callable[[Namespace], MutableMapping[str, Any]]
 
 _ENTRIES: dict[str, Entries] = {
     "TABLE": lambda schema: schema.tables,
@@ -99,7 +99,7 @@ def _create(node: exp.Create, scope: Scope, rows_of: RowsOf) -> None:
     elif kind == "INDEX":
         entry = _index(written, table, bool(node.args.get("unique")), scope)
     else:
-        entry = Schema((*schema.path, name))
+        entry = Namespace((*schema.path, name))
     catalog.put(entries, key or name, entry)
 
 
@@ -119,12 +119,8 @@ def _view(names: Sequence[exp.Expr], body: exp.Expr | None, scope: Scope) -> Vie
         raise ProgrammingError("a view needs AS and a query with no parameters")
 
     def define() -> RelNode:
-        # Its names mean what they did where it was made.
-        current, catalog.default = catalog.default, default
-        try:
+        with catalog.using(default):
             rel, own = queries.query(body, scope, True)
-        finally:
-            catalog.default = current
         return finished(construct.rename(rel, unique_names(renamed(own, names, scope))))
 
     return View(define, define(), catalog.generation)
@@ -166,7 +162,7 @@ def _drop(node: exp.Drop, path: Sequence[str], catalog: Catalog) -> None:
     if (actual := _kind_of(entry, kind)) != kind:
         raise ProgrammingError(f'"{key}" is a {actual.lower()}', f"write DROP {actual}")
     if (
-        isinstance(entry, Schema)
+        isinstance(entry, Namespace)
         and (entry.tables or entry.schemas)
         and not node.args.get("cascade")
     ):

@@ -153,6 +153,8 @@ def name_parts(node: exp.Expr, scope: Scope) -> list[str] | None:
 def _name(node: exp.Expr, scope: Scope) -> RexNode:
     parts = name_parts(node, scope)
     if parts is None:
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Anonymous):
+            return convert(node.expression, scope)
         if not isinstance(node, exp.Dot) or not isinstance(node.expression, exp.Identifier):
             raise ProgrammingError("only a column or a field can be named here")
         return scope.members(convert(node.this, scope), [scope.source.name(node.expression)])

@@ -18,6 +18,7 @@ from relbuilder.sql.expressions import (
     convert_all,
     handles,
     is_query,
+    name_parts,
     sub_plan,
     unwrapped,
     written_cast,
@@ -27,7 +28,7 @@ from relbuilder.sql.stars import expand_star, is_star
 from relbuilder.sql.window_clause import over, sort_keys
 from rex import types
 from rex.calls import aggregate_call, call, in_groups
-from rex.errors import NotSupportedError, ProgrammingError
+from rex.errors import NotSupportedError, ProgrammingError, unknown_name
 from rex.functions.parameters import FLAG
 from rex.functions.row_patterns import GROUP_WINDOWS
 from rex.functions.table import AggregateFunction, Function, overloads
@@ -122,7 +123,7 @@ def _call(node: exp.Expr, scope: Scope) -> RexNode:
         written.read_argument(argument)
     if not written.has_modifiers and (special := _special_form(name, written.arguments, scope)):
         return special
-    own = scope.env.catalog.functions.get(name)
+    own = own_function(node, name, scope)
     if scope.dialect.name == "sqlite" and name in ("MIN", "MAX") and len(written.arguments) > 1:
         name = "mysql:LEAST" if name == "MIN" else "mysql:GREATEST"
     candidates = [own] if own else overloads(name, scope.dialect.name)
@@ -134,6 +135,17 @@ def _call(node: exp.Expr, scope: Scope) -> RexNode:
     if own:
         return call(own, *operands, system=scope.settings.system)
     return dialect_calls.call_of(name, operands, call_name(node.parent or node), scope)
+
+
+def own_function(node: exp.Expr, name: str, scope: Scope) -> Function | None:
+    """The user's function that a call names, maybe after its schema."""
+    catalog, dot = scope.env.catalog, node.parent
+    if not (isinstance(dot, exp.Dot) and dot.expression is node):
+        return catalog.functions.get(name)
+    functions = catalog.schema(name_parts(dot.this, scope) or [dot.this.sql()]).functions
+    if name not in functions:
+        raise unknown_name("function", name, functions, dot.this.sql())
+    return functions[name]
 
 
 def _built_in(written: _Call, name: str, scope: Scope) -> RexNode:

@@ -22,6 +22,7 @@ from relbuilder.sql.expressions import (
     is_query,
     sub_plan,
 )
+from relbuilder.sql.function_calls import own_function
 from relbuilder.sql.match_recognize import match_recognize
 from relbuilder.sql.scope import Columns, Query, Relation, Scope
 from rex.calls import call
@@ -185,6 +186,7 @@ def _named_by_alias(rel: RelNode, holder: exp.Expr, ordinality: bool, scope: Sco
 def _function(node: exp.Expr, holder: exp.Expr, scope: Scope) -> Relation:
     if call_name(node) == "TABLE" and len(node.expressions) == 1:
         node = node.expressions[0]
+    node = node.expression if isinstance(node, exp.Dot) else node
     name = call_name(node)
     if not name:
         raise scope.source.unsupported(node)
@@ -208,7 +210,7 @@ def _function(node: exp.Expr, holder: exp.Expr, scope: Scope) -> Relation:
             return call(DESCRIPTOR, *convert_all(argument.expressions, inside))
         return convert(argument, scope)
 
-    function = scope.env.catalog.functions.get(name, name)
+    function = own_function(node, name, scope) or name
     rel = sources.function_scan(
         function, list(map(operand, arguments)), tables, scope.settings.system
     )

@@ -9,11 +9,13 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from planner.nodes import RelNode
+from planner.nodes import RelNode, TableScan
+from planner.tables import ScannableTable
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.duckdb.inputs import ArrowCopies
 from relbuilder.engines.duckdb.results import DuckDBResult
-from relbuilder.engines.execution import Prepared, Run
+from relbuilder.engines.engine import Engine
+from relbuilder.engines.execution import FindTable, Prepared, Run
 from rex.errors import InterfaceError
 
 if TYPE_CHECKING:
@@ -26,8 +28,10 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 }
 
 
-class DuckDBEngine:
+class DuckDBEngine(Engine):
     """Starts DuckDB when a plan first runs. Each run has a DuckDB connection of its own."""
+
+    name = "DuckDB"
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -37,17 +41,29 @@ class DuckDBEngine:
         self._copies = ArrowCopies()
         self._results: weakref.WeakSet[DuckDBResult] = weakref.WeakSet()
 
-    def prepare(self, plan: RelNode, prepare_input: Callable[[RelNode], Prepared]) -> Prepared:
-        """`prepare_input` compiles what lies under each `EnumerableToDuckDBConverter`."""
+    def supports(self, rel: RelNode, find_table: FindTable) -> bool:
+        from relbuilder.sql_writer import DUCKDB, can_write
+
+        if isinstance(rel, TableScan) and not rel.table.is_transient:
+            return can_write(rel, DUCKDB) and isinstance(find_table(rel.table), ScannableTable)
+        return can_write(rel, DUCKDB)
+
+    def describe(self, plan: RelNode) -> str:
         from relbuilder.engines.duckdb.script import Script
 
-        script = Script(plan, prepare_input)
+        return Script(plan).readable()
+
+    def prepare(self, plan: RelNode, prepare_input: Callable[[RelNode], Prepared]) -> Prepared:
+        from relbuilder.engines.duckdb.script import Script
+
+        script = Script(plan)
+        inputs = {rel: prepare_input(rel.input) for rel in script.converters}
 
         def start(run: Run) -> DuckDBResult:
             with self._lock, translated():
                 result = DuckDBResult(script, self._opened().cursor(), self._start_afresh)
                 self._results.add(result)
-            result.bind(run, self._copies)
+            result.bind(run, inputs, self._copies)
             return result
 
         return start

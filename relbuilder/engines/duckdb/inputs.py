@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from planner.nodes import RelNode, TableScan, Values
-from planner.tables import Row, ScannableTable, Table
+from planner.tables import Row, Table
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.execution import Prepared, Run
 from relbuilder.engines.python.running import our_error
+from relbuilder.engines.scans import Reader, open_table
 from rex.compiler import data_errors
 from rex.errors import Error
 from rex.types import RelDataType
@@ -29,7 +31,7 @@ class ArrowCopies:
         self._copies: weakref.WeakKeyDictionary[Table, tuple[Hashable, pyarrow.Table]]
         self._copies = weakref.WeakKeyDictionary()
 
-    def of(self, table: ScannableTable, version: Hashable) -> pyarrow.Table:
+    def of(self, table: Table, version: Hashable, scan: Callable[[], Reader]) -> pyarrow.Table:
         from relbuilder.adapters.columnar import ColumnarTable, FileTable
 
         copy = self._copies.get(table) if isinstance(table, Hashable) else None
@@ -37,8 +39,8 @@ class ArrowCopies:
             if isinstance(table, ColumnarTable | FileTable):
                 batches = table.arrow().to_batches()
             else:
-                with _reading():
-                    batches = _batches(table.scan(), table.row_type)
+                with _reading(), scan() as rows:
+                    batches = list(_batches(rows, table.row_type))
             copy = version, _arrow_table(batches, table.row_type)
             if isinstance(table, Hashable):
                 self._copies[table] = copy
@@ -69,15 +71,14 @@ class Inputs:
             return self._stream(result.batches() or _batches(result.rows(), row_type), row_type)
         assert isinstance(rel, TableScan)
         table = run.find_table(rel.table)
-        assert isinstance(table, ScannableTable)
+        scan = functools.partial(open_table, table, rel.table, range(rel.width), run.cancellation)
         if isinstance(table, FileTable) and (query := table.duckdb_query()):
             return f"({query})"
         if (version := getattr(table, "version", None)) is not None:
-            return self._table(copies.of(table, version))
+            return self._table(copies.of(table, version, scan))
         with _reading():
-            scan = iter(table.scan())
-        self._open.callback(getattr(scan, "close", lambda: None))
-        return self._stream(_batches(scan, row_type), row_type)
+            scanned = self._open.enter_context(scan())
+        return self._stream(_batches(_until_cancelled(scanned, run), row_type), row_type)
 
     def start_streams(self, execute: Callable[[str], None]) -> None:
         """A short stream becomes a table, whose size DuckDB can plan with."""
@@ -140,6 +141,12 @@ def _batches(rows: Iterable[Row], row_type: RelDataType) -> Iterator[pyarrow.Rec
 
     with _reading():
         yield from rows_to_batches(rows, row_type)
+
+
+def _until_cancelled(rows: Iterable[Row], run: Run) -> Iterator[Row]:
+    stop = run.cancellation.flag
+    yield from itertools.takewhile(lambda _: not stop, rows)
+    run.cancellation.check()
 
 
 @contextlib.contextmanager

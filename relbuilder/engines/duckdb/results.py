@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from planner.nodes import RelNode
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.duckdb.inputs import ArrowCopies, Inputs
 from relbuilder.engines.duckdb.interrupts import Interruptible
-from relbuilder.engines.execution import Result, Run
+from relbuilder.engines.execution import Prepared, Result, Run
 from rex import types
 from rex.errors import Error, InterfaceError, InternalError
 
@@ -40,11 +40,12 @@ class DuckDBResult(Result):
         self._fillings: list[str] = []
         self._is_closed = False
 
-    def bind(self, run: Run, copies: ArrowCopies) -> None:
+    def bind(self, run: Run, inputs: Mapping[Any, Prepared], copies: ArrowCopies) -> None:
         """Takes the parameters, and the tables as they are now."""
+        self._calls.stop_on(run.cancellation)
         try:
             self._fillings = [
-                self._inputs.add(gap, self._script.inputs.get(gap), run, copies)
+                self._inputs.add(gap, inputs.get(gap), run, copies)
                 if isinstance(gap, RelNode)
                 else gap(run.context)
                 for gap in self._script.gaps
@@ -106,6 +107,7 @@ class DuckDBResult(Result):
             with translated(sql):
                 yield sql
         except Error as error:
+            self._calls.check()
             if self._inputs.failure:
                 raise self._inputs.failure from None
             if self._is_closed:

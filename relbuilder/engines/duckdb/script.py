@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from planner import nodes
 from planner.nodes import RelNode
+from planner.volcano import Converter
 from relbuilder.engines.dependencies import free_variables
-from relbuilder.engines.duckdb.operators import EnumerableToDuckDBConverter
-from relbuilder.engines.execution import Prepared
+from relbuilder.engines.operators import own_inputs
 from relbuilder.engines.python.sorting import row_count
 from relbuilder.sql_writer import DUCKDB, Outside, Sql, write_sql
 from rex import evaluate
@@ -44,15 +44,11 @@ class Script(Outside):
     Parameters are written into the text as constants, which DuckDB can push into scans.
     """
 
-    def __init__(self, plan: RelNode, prepare_input: Callable[[RelNode], Prepared]) -> None:
-        operators = postorder([plan], _own_inputs)
+    def __init__(self, plan: RelNode) -> None:
+        operators = postorder([plan], own_inputs)
         self.row_type = plan.row_type
         self.gaps: list[Gap] = []
-        self.inputs: dict[RelNode, Prepared] = {
-            rel: prepare_input(rel.input)
-            for rel in operators
-            if isinstance(rel, EnumerableToDuckDBConverter)
-        }
+        self.converters = [x for x in operators if isinstance(x, Converter)]
         #: Whether DuckDB is sure to read its one input once, so that it may be a stream.
         self.is_pipeline = all(map(_reads_once, operators))
         self.steps: list[Statement] = []
@@ -65,9 +61,21 @@ class Script(Outside):
             self._tables[rel] = name
         self.query = Statement(write_sql(plan, DUCKDB, self).split(_GAP))
 
+    def readable(self) -> str:
+        """The statements, with a name for each input and `?` for each parameter."""
+        fillings = [
+            ".".join(gap.table.name)
+            if isinstance(gap, nodes.TableScan)
+            else f"input{number}"
+            if isinstance(gap, RelNode)
+            else "?"
+            for number, gap in enumerate(self.gaps)
+        ]
+        return ";\n".join([statement.text(fillings) for statement in (*self.steps, self.query)])
+
     def relation(self, rel: RelNode) -> str | None:
         if rel not in self._tables and (
-            rel in self.inputs
+            isinstance(rel, Converter)
             or (isinstance(rel, nodes.TableScan) and not rel.table.is_transient)
             or (isinstance(rel, nodes.Values) and len(rel.rows) * max(rel.width, 1) > _MAX_CELLS)
         ):
@@ -90,10 +98,6 @@ class Script(Outside):
         return f"{_GAP}{len(self.gaps) - 1}{_GAP}"
 
 
-def _own_inputs(rel: RelNode) -> Sequence[RelNode]:
-    return () if isinstance(rel, EnumerableToDuckDBConverter) else rel.inputs
-
-
 def _reads_once(rel: RelNode) -> bool:
     """DuckDB may rewrite windows, grouping sets and DISTINCT calls to read an input twice."""
     if isinstance(rel, nodes.Aggregate):
@@ -105,11 +109,11 @@ def _stages(operators: Sequence[RelNode]) -> Mapping[RelNode, Sequence[RelNode]]
     """The operators to compute into tables, each with the stages that it is the last to read."""
     if operators[-1].depth <= _MAX_DEPTH:
         return {}
-    uses = Counter([input for rel in operators for input in _own_inputs(rel)])
+    uses = Counter([input for rel in operators for input in own_inputs(rel)])
     depths: dict[RelNode, int] = {}
     staged: dict[RelNode, list[RelNode]] = {}
     for rel in operators[:-1]:
-        inputs = _own_inputs(rel)
+        inputs = own_inputs(rel)
         depths[rel] = 1 + max((depths[input] for input in inputs), default=0)
         # A CTE is shared only within its statement.
         is_due = depths[rel] >= _MAX_DEPTH or (uses[rel] > 1 and inputs)
@@ -118,7 +122,7 @@ def _stages(operators: Sequence[RelNode]) -> Mapping[RelNode, Sequence[RelNode]]
     last_readers = {
         part: stage
         for stage in (*staged, operators[-1])
-        for part in postorder(stage.inputs, lambda x: () if x in staged else _own_inputs(x))
+        for part in postorder(stage.inputs, lambda x: () if x in staged else own_inputs(x))
         if part in staged
     }
     for part, reader in last_readers.items():

@@ -6,7 +6,7 @@ has `rows`, `joins`, `aggregates` and `sets` write each operator into the loop o
 
 from relbuilder.engines.python import aggregates, joins, rows, sets  # noqa: F401
 from relbuilder.engines.python.implementation import PythonConvention
-from relbuilder.engines.python.nodes import PythonOperator
+from relbuilder.engines.python.nodes import CustomScan, PythonOperator
 from relbuilder.engines.python.program import Program
 
-__all__ = ["Program", "PythonConvention", "PythonOperator"]
+__all__ = ["CustomScan", "Program", "PythonConvention", "PythonOperator"]

@@ -10,7 +10,7 @@ from planner.nodes import Calc, FieldOrder, Filter, Join, Project, RelNode, Sort
 from planner.nodes.joins import pads_left
 from planner.volcano import Convention, Offer, Order, Traits
 from relbuilder.engines.dependencies import free_variables, is_ordered, is_tied
-from relbuilder.engines.duckdb.operators import DuckDBToEnumerableConverter
+from relbuilder.engines.operators import PYTHON, converter_class
 from relbuilder.engines.python import nodes
 from relbuilder.engines.python.keys import split_condition
 from rex.calls import and_
@@ -45,13 +45,18 @@ _ONLY_WAY: dict[type[RelNode], type[RelNode]] = {
 class PythonConvention(Convention):
     """With `may_add_sorts`, it also offers what needs an order that the query does not make."""
 
-    def __init__(self, may_add_sorts: bool) -> None:
-        self._may_add_sorts = may_add_sorts
+    name = PYTHON
+
+    def __init__(self, may_add_sorts: bool, elsewhere: Container[RelNode] = ()) -> None:
+        """`elsewhere` has the scans that only their table's engine can run."""
+        self._may_add_sorts, self._elsewhere = may_add_sorts, elsewhere
 
     def offers(self, rel: RelNode, order: Order) -> Iterator[Offer]:
         if order:
             if below := _order_below(rel, order):
                 yield Offer(rel, nodes.EnumerableCalc, (Traits(self, below),))
+        elif rel in self._elsewhere:
+            return
         elif algorithm := _ONLY_WAY.get(type(rel)):
             yield self.offer(rel, algorithm)
         elif isinstance(rel, Join):
@@ -86,7 +91,7 @@ class PythonConvention(Convention):
         return self._may_add_sorts or is_ordered(rel)
 
     def converter(self, rel: RelNode, source: Convention) -> type[RelNode] | None:
-        return None if is_tied(rel) else DuckDBToEnumerableConverter
+        return None if is_tied(rel) else converter_class(source.name, PYTHON)
 
     def build(self, offer: Offer, inputs: Sequence[RelNode], shared: Container[RelNode]) -> RelNode:
         rel, algorithm = offer.rel, offer.algorithm

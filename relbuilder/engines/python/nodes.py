@@ -6,7 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 from planner import nodes
-from planner.tables import Row
+from planner.nodes.base import Terms
+from planner.nodes.core import list_text
+from planner.tables import Row, TableDescription
+from rex.interning import node
+from rex.types import RelDataType
 
 
 class Enumerable(nodes.RelNode):
@@ -25,6 +29,25 @@ class PythonOperator(Enumerable):
 
     convention: ClassVar[str] = ""
     rows: ClassVar[Callable[..., Iterable[Row]]]
+
+
+@node
+class CustomScan(PythonOperator):
+    """The base for a `TranslatableTable`'s own node.
+
+    Declare it with `@node`, with fields for what the table's rules push into it. Its method
+    `rows` takes the table. By then the parameters in its expressions have become literals.
+    Unless you override `derive_row_type`, its rows are the table's.
+    """
+
+    table: TableDescription
+
+    def derive_row_type(self) -> RelDataType:
+        return self.table.row_type
+
+    def terms(self) -> Terms:
+        own = super().terms()
+        return [(name, list_text(x) if isinstance(x, tuple) else x) for name, x in own]
 
 
 class Skipped(Enumerable):

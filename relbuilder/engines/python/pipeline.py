@@ -71,6 +71,7 @@ class Pipeline:
         fields = self.names(layout)
         self._source = rows, tuple_of(fields.values())
         self.open(f"for {self._source[1]} in {rows}:")
+        self.add("if stop: run.cancellation.check()")
         return fields
 
     def end_loops(self) -> None:
@@ -94,11 +95,11 @@ class Pipeline:
     def source_of(self, row: str) -> str | None:
         """The rows that it reads, if to yield `row` would only pass them on."""
         rows, target = self._source
-        is_bare = not self._before and len(self._loop) == 1 and row == target
+        is_bare = not self._before and len(self._loop) == 2 and row == target
         return rows if is_bare and len(rows) < _MAX_NESTED_CODE else None
 
     def start_with(self, statements: Iterable[str]) -> None:
         self._before[:0] = [f"    {statement}" for statement in statements]
 
     def lines(self) -> list[str]:
-        return self._before + self._loop
+        return ["    stop = run.cancellation.flag", *self._before, *self._loop]

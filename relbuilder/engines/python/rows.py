@@ -45,6 +45,9 @@ def _function_scan(rel: nodes.EnumerableTableFunctionScan, program: Program) -> 
 def _users_own(rel: nodes.PythonOperator, program: Program) -> Pipeline:
     if not hasattr(rel, "rows"):
         raise ProgrammingError(f"{rel.name} cannot run", "give it a method rows(self, *inputs)")
+    if isinstance(rel, nodes.CustomScan):
+        layout, bind = program.layout(rel), program.compiler.bind
+        return program.reading(f"run.scan_custom({bind(rel)}, {bind(layout)})", layout)
     inputs = [f"iter({program.rows(program.input(input), input)})" for input in rel.inputs]
     return program.loop(program.compiler.apply(rel.rows, *inputs), range(rel.width))
 

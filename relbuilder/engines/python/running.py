@@ -11,45 +11,17 @@ import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
-from planner.tables import ProjectableTable, Row, ScannableTable, Table, TableDescription
+from planner.tables import Row, TableDescription
 from relbuilder.engines.execution import Prepared, Result, Run
+from relbuilder.engines.python.nodes import CustomScan
+from relbuilder.engines.scans import Reader, cut, open_rows, open_table
 from rex.compiler import data_errors
-from rex.errors import Error, InternalError, NotSupportedError, OperationalError
+from rex.errors import Error, InternalError, OperationalError
+from rex.fields import with_parameters
 
 Stage = Callable[..., Any]
 # Generated code has no module name.
 _NOT_THE_USERS = {"", "rex", "planner", "relbuilder", *sys.stdlib_module_names}
-
-
-class _Reader:
-    """Rows in a `with` statement. Their sources are closed at its end, or else at the run's."""
-
-    def __init__(self, rows: Iterable[Row], *sources: object) -> None:
-        self._rows, self._sources = rows, list(sources)
-
-    def __enter__(self) -> Iterable[Row]:
-        return self._rows
-
-    def __exit__(self, *_: object) -> None:
-        self._rows = ()
-        while self._sources:
-            if close := getattr(self._sources.pop(), "close", None):
-                close()
-
-
-def _cut(rows: Iterable[Row], fields: Sequence[int]) -> Iterable[Row]:
-    if len(fields) > 1:
-        return map(operator.itemgetter(*fields), rows)
-    return zip(map(operator.itemgetter(*fields), rows)) if fields else (() for _ in rows)
-
-
-def _open(table: Table, description: TableDescription, fields: Sequence[int]) -> _Reader:
-    if not isinstance(table, ScannableTable):
-        raise NotSupportedError(f"the table {description} cannot be read from Python")
-    scan = table.scan_fields(fields) if isinstance(table, ProjectableTable) else table.scan()
-    rows = iter(scan)
-    fits = isinstance(table, ProjectableTable) or len(fields) == len(description.row_type.types)
-    return _Reader(rows if fits else _cut(rows, fields), scan, *[rows] * (rows is not scan))
 
 
 class Running(Result):
@@ -57,8 +29,9 @@ class Running(Result):
 
     def __init__(self, run: Run, main: Stage) -> None:
         self._run, self._main = run, main
+        self.cancellation = run.cancellation
         self._results: dict[Stage, tuple[tuple[Any, ...], Any]] = {}
-        self._readers: list[_Reader] = []
+        self._readers: list[Reader] = []
         self._rows: Generator[tuple[Any, ...], None, None] | None = None
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
@@ -70,14 +43,24 @@ class Running(Result):
             self._rows.close()
         self._release()
 
-    def scan(self, table: TableDescription, fields: Sequence[int]) -> _Reader:
-        self._readers.append(_open(self._run.find_table(table), table, fields))
+    def scan(self, table: TableDescription, fields: Sequence[int]) -> Reader:
+        found = self._run.find_table(table)
+        self._readers.append(open_table(found, table, fields, self.cancellation))
         return self._readers[-1]
 
-    def read(self, prepared: Prepared, fields: Sequence[int]) -> _Reader:
+    def scan_custom(self, rel: CustomScan, fields: Sequence[int]) -> Reader:
+        table, values = self._run.find_table(rel.table), self._run.context.parameters
+        rows = rel.map_expressions(lambda expr: with_parameters(expr, values)).rows(table)
+        wanted = fields if len(fields) < rel.width else None
+        self._readers.append(
+            open_rows(rows, table, rel.table, rel.row_type, wanted, self.cancellation)
+        )
+        return self._readers[-1]
+
+    def read(self, prepared: Prepared, fields: Sequence[int]) -> Reader:
         """Some fields of the rows that another engine gives."""
         result = prepared(self._run)
-        self._readers.append(_Reader(_cut(result.rows(), fields), result))
+        self._readers.append(Reader(cut(result.rows(), fields), result))
         return self._readers[-1]
 
     def once(self, stage: Stage, *variables: Any, keep: Stage = lambda result: result) -> Any:
@@ -100,9 +83,12 @@ class Running(Result):
         try:
             with data_errors():
                 yield from self._main(self, self._run.context)
+            # A source that was woken may have just stopped, short of its last row.
+            self.cancellation.check()
         except Error:
             raise
         except Exception as error:
+            self.cancellation.check()
             raise our_error(error) from error
         finally:
             self._release()

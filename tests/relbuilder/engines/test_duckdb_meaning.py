@@ -16,7 +16,7 @@ import pytest
 from planner.nodes import Aggregate, Filter, Project, TableScan
 from planner.tables import TableDescription
 from relbuilder.adapters.memory import MemoryTable
-from relbuilder.engines.duckdb import DuckDBEngine, supports
+from relbuilder.engines.duckdb import DuckDBEngine
 from relbuilder.engines.execution import Run
 from rex import RexCall, RexInputRef, RexLiteral, aggregate_call, call, literal, types
 from rex.compiler import Compiler, data_errors, new_context
@@ -118,7 +118,7 @@ class Comparer:
             make_plan(TableScan(TableDescription(("t",), row_type))),
             MemoryTable(row_type, rows),
         )
-        if not supports(plan, lambda _: table):
+        if not self.engine.supports(plan, lambda _: table):
             return None
         result = self.engine.prepare(plan, None)(Run(new_context(), lambda _: table))
         return outcome(lambda: [row[0] for row in result.rows()])

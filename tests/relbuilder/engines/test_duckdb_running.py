@@ -101,7 +101,8 @@ def in_python(function, operand=N):
 def test_deciding_on_an_engine_imports_nothing_heavy():
     code = (
         "import sys; from planner.construct import ONE_ROW;"
-        "from relbuilder.engines.duckdb import supports; assert supports(ONE_ROW, None);"
+        "from relbuilder.engines.duckdb import DuckDBEngine;"
+        "assert DuckDBEngine().supports(ONE_ROW, None);"
         "assert not {'duckdb', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -12,12 +12,14 @@ import relbuilder
 from planner import MetadataQuery, VolcanoPlanner, construct
 from planner.nodes import Correlate, FieldOrder, Filter, Project, Sample, Sort, TableScan, Union
 from planner.tables import TableDescription
-from relbuilder.engines.costs import prefer_duckdb
-from relbuilder.engines.placement import DuckDBConvention, place
+from relbuilder.adapters.memory import MemoryTable
+from relbuilder.engines.costs import prefer_named_engine
+from relbuilder.engines.duckdb import DuckDBEngine
+from relbuilder.engines.placement import EngineConvention, place
 from relbuilder.engines.python import PythonConvention
 from rex import RexCorrelVariable, RexFieldAccess, RexInputRef, call, literal, types
 
-PYTHON, DUCKDB = "PythonConvention", "DuckDBConvention"
+PYTHON, DUCKDB = "PythonConvention", "EngineConvention"
 ROW = types.row_of("a", [types.INTEGER])
 A = RexInputRef(0, types.INTEGER)
 T = TableScan(TableDescription(("t",), ROW))
@@ -30,8 +32,12 @@ def above(input, bound):
 
 
 def placed(plan, *unsupported):
-    conventions = [PythonConvention(False), DuckDBConvention(lambda rel: rel not in unsupported)]
-    planner = VolcanoPlanner(cost_model=prefer_duckdb, conventions=conventions)
+    class Picky(DuckDBEngine):
+        def supports(self, rel, find_table):
+            return rel not in unsupported
+
+    conventions = [PythonConvention(False), EngineConvention(Picky(), lambda _: MemoryTable(ROW))]
+    planner = VolcanoPlanner(cost_model=prefer_named_engine, conventions=conventions)
     choices = place(planner, plan, MetadataQuery()).walk()
     return {x.offer.rel: type(x.convention).__name__ for x in choices if x.role == "member"}
 

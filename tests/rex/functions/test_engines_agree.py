@@ -14,7 +14,7 @@ import pytest
 from planner import construct
 from relbuilder import DataError, NotSupportedError, ProgrammingError, RelBuilder, connect
 from relbuilder.adapters.memory import MemoryTable
-from relbuilder.engines.duckdb import supports
+from relbuilder.engines.duckdb import DuckDBEngine
 from rex import RexInputRef, RexLiteral, aggregate_call, call, literal, types
 from rex.compiler import Compiler, data_errors, new_context
 from rex.conversions import converter
@@ -287,7 +287,9 @@ def test_scalar_function(function, duckdb, monkeypatch):
             # Beside an operand that is NULL, an engine need not evaluate one that fails.
             good = [(row, value) for row, value in good if value is not None]
         query = plan([row for row, _ in good])
-        if expr.flags & (VOLATILE | DYNAMIC) or not supports(query, duckdb.catalog.table):
+        if expr.flags & (VOLATILE | DYNAMIC) or not DuckDBEngine().supports(
+            query, duckdb.catalog.table
+        ):
             continue
         try:
             found = dict(duckdb.execute(query, optimize=False).fetchall())

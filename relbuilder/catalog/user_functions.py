@@ -2,49 +2,19 @@
 
 from __future__ import annotations
 
-import datetime
 import inspect
 import typing
-import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from decimal import Decimal
-from types import NoneType, UnionType
-from typing import Annotated, Any
+from typing import Any
 
 from relbuilder.dialects import Dialect
-from relbuilder.type_names import parse_type
+from relbuilder.python_types import ALSO_TAKES, Misfit, annotated_type, fitted
 from rex import types
-from rex.conversions import converter
 from rex.errors import DataError, Error, ProgrammingError
 from rex.functions.parameters import Parameter
 from rex.functions.table import ALWAYS, PARTIAL, UNSUPPORTED, AggregateFunction, Operator
-from rex.literals import typed_value
 from rex.nodes import DYNAMIC, VOLATILE
 from rex.types import RelDataType
-from rex.values import row_maker
-
-_SIMPLE: dict[object, RelDataType] = {
-    bool: types.BOOLEAN,
-    int: types.BIGINT,
-    float: types.DOUBLE,
-    Decimal: types.decimal(38, 9),
-    str: types.VARCHAR,
-    bytes: types.VARBINARY,
-    datetime.date: types.DATE,
-    datetime.time: types.TIME,
-    datetime.datetime: types.TIMESTAMP,
-    datetime.timedelta: types.DURATION,
-    uuid.UUID: types.UUID,
-}
-# The types that a parameter of each type takes besides its own, all without loss of meaning.
-_ALSO_TAKES = {
-    "DOUBLE": types.NUMBERS,
-    "DECIMAL": types.EXACT,
-    "VARCHAR": types.STRINGS,
-    "VARBINARY": types.BINARIES,
-    "TIMESTAMP": frozenset({"DATE"}),
-    **dict.fromkeys(types.INTEGERS, types.INTEGERS),
-}
 
 
 class _Typed:
@@ -68,28 +38,11 @@ class _Typed:
         return self.hints[name]
 
     def type_of(self, hint: Any) -> RelDataType:
-        origin, parts = typing.get_origin(hint), typing.get_args(hint)
-        if origin is Annotated and isinstance(parts[1], str):
-            return parse_type(parts[1], self._dialect)
-        if origin in (typing.Union, UnionType) and len(parts) == 2 and NoneType in parts:
-            return self.type_of(parts[parts[0] is NoneType]).with_nullable(True)
-        if origin in (list, Sequence):
-            return types.array_of(self.type_of(parts[0]))
-        if origin is dict:
-            return types.map_of(*map(self.type_of, parts))
-        if origin is tuple and ... not in parts:
-            return types.row_of((f"EXPR${i}" for i in range(len(parts))), map(self.type_of, parts))
-        if isinstance(hint, type) and hasattr(hint, "_fields"):
-            fields = typing.get_type_hints(hint, include_extras=True)
-            return types.row_of(map(self._dialect.fold, fields), map(self.type_of, fields.values()))
-        if hint not in _SIMPLE:
-            advice = 'use a plain class such as int, or Annotated[int, "SMALLINT"]'
-            raise ProgrammingError(f"{hint!r} in {self.name} is not a SQL type", advice)
-        return _SIMPLE[hint]
+        return annotated_type(hint, self.name, self._dialect)
 
     def signature(self, given: Sequence[RelDataType]) -> tuple[Parameter, ...]:
         def parameter(written: inspect.Parameter, type: RelDataType) -> Parameter:
-            others = _ALSO_TAKES.get(type.name, frozenset()) - {type.name}
+            others = ALSO_TAKES.get(type.name, frozenset()) - {type.name}
             is_optional = written.default is not written.empty
             accepts = others | {type.name}
             return Parameter(
@@ -107,25 +60,10 @@ class _Typed:
             raise DataError(f"{self.name} raised {error!r}") from error
 
     def checked(self, value: Any, type: RelDataType) -> Any:
-        """A result as the engines hold it. The plan relies on its type, so a misfit is an error."""
-        if value is None:
-            if type.nullable:
-                return None
-        elif type.name == "ROW" and isinstance(value, tuple) and len(value) == len(type.types):
-            return row_maker(type.names)(*map(self.checked, value, type.types))
-        elif type.name == "MAP" and isinstance(value, dict):
-            return {
-                self.checked(k, type.types[0]): self.checked(v, type.element)
-                for k, v in value.items()
-            }
-        elif type.name == "ARRAY" and isinstance(value, list | tuple):
-            return [self.checked(element, type.element) for element in value]
-        elif not type.types and not isinstance(value, list | tuple | dict):
-            plain, given = typed_value(value)
-            is_text = given.family == type.family == "STRING"
-            if given.name in _ALSO_TAKES.get(type.name, ()) or given.name == type.name:
-                return plain if is_text else (converter(given, type) or str)(plain)
-        raise DataError(f"{self.name} gave {value!r:.60}, which is not {type.full_text}")
+        try:
+            return fitted(value, type)
+        except Misfit as misfit:
+            raise DataError(f"{self.name} gave {misfit}") from None
 
 
 def scalar_or_table(
