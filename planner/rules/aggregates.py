@@ -17,6 +17,8 @@ from rex.nodes import SUB_QUERY, VOLATILE, RexAggregate, RexInputRef
 
 #: How many times fewer rows an early grouping must give, to be worth its cost.
 _LEAST_REDUCTION = 5
+#: Whether to group an input of a join by some of its fields.
+IsWorth = Callable[[RelNode, Sequence[int], Join], bool]
 
 
 def regrouped(
@@ -109,12 +111,10 @@ def aggregate_project_join_remove(rel: Aggregate) -> RelNode | None:
     """
     join = rel.input.inputs[0]
     assert isinstance(join, Join)
-    return _through_project(rel, aggregate_join_remove) if join.kind in ("left", "right") else None
+    return through_project(rel, aggregate_join_remove) if join.kind in ("left", "right") else None
 
 
-def _through_project(
-    rel: Aggregate, rewrite: Callable[[RelNode], RelNode | None]
-) -> RelNode | None:
+def through_project(rel: Aggregate, rewrite: Callable[[RelNode], RelNode | None]) -> RelNode | None:
     merged = aggregate_project_merge(rel)
     if isinstance(merged, Project):
         result = rewrite(merged.input)
@@ -136,15 +136,15 @@ def aggregate_below_join(rel: Aggregate, mq: MetadataQuery) -> RelNode | None:
           Scan(sale)
         Scan(emp)
     """
-    join = rel.input
-    assert isinstance(join, Join)
-    if rel.sets or join.kind not in ("inner", "left", "right") or not all(map(_splits, rel.calls)):
-        return None
-    if join.condition.flags & (VOLATILE | SUB_QUERY):
-        return None
-    mirrored, places = swapped(join)
-    refs = [fields_of(mirrored)[place] for place in places]
-    return _left_grouped(rel, join, fields_of(join), mq) or _left_grouped(rel, mirrored, refs, mq)
+
+    def is_worth(left: RelNode, groups: Sequence[int], join: Join) -> bool:
+        if any(mq.column(left, field).is_guess for field in groups):
+            return False
+        saved = min(mq.row_count(left), mq.row_count(join) * 2)
+        return mq.distinct_count(left, groups) * _LEAST_REDUCTION <= saved
+
+    # A sum in a wider type would cost more than it saves.
+    return grouped_below_join(rel, is_worth) if all(map(_splits, rel.calls)) else None
 
 
 @rule(Aggregate, (Project, Join))
@@ -160,7 +160,7 @@ def aggregate_below_project_join(rel: Aggregate, mq: MetadataQuery) -> RelNode |
     """
     if not all(map(_splits, rel.calls)):
         return None
-    return _through_project(rel, lambda merged: aggregate_below_join(merged, mq))
+    return through_project(rel, lambda merged: aggregate_below_join(merged, mq))
 
 
 def _splits(each: RexAggregate) -> bool:
@@ -168,8 +168,24 @@ def _splits(each: RexAggregate) -> bool:
     return bool(partials.combiner(each)) and not partials.may_overflow(each)
 
 
+def grouped_below_join(rel: Aggregate, is_worth: IsWorth) -> RelNode | None:
+    """An Aggregate over a Join, with a partial one over an input that `is_worth` grouping."""
+    join = rel.input
+    assert isinstance(join, Join)
+    if rel.sets or join.kind not in ("inner", "left", "right"):
+        return None
+    if join.condition.flags & (VOLATILE | SUB_QUERY):
+        return None
+    if not all(_splits(partials.partial(each)) for each in rel.calls):
+        return None
+    mirrored, places = swapped(join)
+    refs = [fields_of(mirrored)[place] for place in places]
+    as_written = _left_grouped(rel, join, fields_of(join), is_worth)
+    return as_written or _left_grouped(rel, mirrored, refs, is_worth)
+
+
 def _left_grouped(
-    rel: Aggregate, join: Join, refs: Sequence[RexInputRef], mq: MetadataQuery
+    rel: Aggregate, join: Join, refs: Sequence[RexInputRef], is_worth: IsWorth
 ) -> RelNode | None:
     """`refs` has the field of `join` for each field of the Aggregate's input."""
     left, calls = join.left, calls_over(rel.calls, refs)
@@ -178,12 +194,10 @@ def _left_grouped(
     # A padded row has no partial result, but COUNT(*) must count it.
     if fields_used(calls) & ~own or (join.kind == "right" and not all(x.arguments for x in calls)):
         return None
-    if not groups or any(mq.column(left, field).is_guess for field in groups):
+    if not groups or not is_worth(left, groups, join):
         return None
-    saved = min(mq.row_count(left), mq.row_count(join) * 2)
-    if mq.distinct_count(left, groups) * _LEAST_REDUCTION > saved:
-        return None
-    early = Aggregate(left, tuple(groups), tuple(calls_over(calls, fields_of(left))), rel.names)
+    parts = map(partials.partial, calls_over(calls, fields_of(left)))
+    early = Aggregate(left, tuple(groups), tuple(parts), rel.names)
     rights = range(left.width, join.width)
     places = positions(groups) | {old: new for new, old in enumerate(rights, early.width)}
     joined = Join(early, join.right, remap(join.condition, places), join.kind)

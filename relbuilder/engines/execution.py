@@ -6,6 +6,7 @@ import abc
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from planner.nodes import RelNode
 from planner.tables import Table, TableDescription
 from relbuilder.engines.cancellation import Cancellation
 from rex.values import Context
@@ -23,6 +24,8 @@ class Run(NamedTuple):
     context: Context
     find_table: FindTable
     cancellation: Cancellation = Cancellation()
+    #: The rows that are held for several readers, if the plan has any such.
+    spools: dict[RelNode, Result] | None = None
 
 
 class Result(abc.ABC):

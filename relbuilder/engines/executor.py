@@ -6,13 +6,16 @@ import contextlib
 import functools
 from collections import deque
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from planner import federation
+from planner.federation import Homes
 from planner.matching import Rule
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, TableScan
 from planner.tables import Table
 from planner.tracing import Step
-from planner.volcano import Convention, Converter, CostModel, VolcanoPlanner
+from planner.volcano import Choice, Convention, Converter, CostModel, VolcanoPlanner
 from relbuilder.adapters.columnar import ColumnarTable, FileTable
 from relbuilder.engines.costs import ValueConversion, microseconds, prefer_named_engine
 from relbuilder.engines.dependencies import needed_fields
@@ -23,9 +26,16 @@ from relbuilder.engines.measuring import Measured, Meter
 from relbuilder.engines.operators import PYTHON, own_inputs
 from relbuilder.engines.placement import EngineConvention, SourceConvention, place
 from relbuilder.engines.python import Program, PythonConvention
+from relbuilder.engines.spools import spooled, spooled_parts
 from relbuilder.engines.translation import translated
 from rex.errors import ProgrammingError
 from rex.traversal import postorder
+
+
+class _Placed(NamedTuple):
+    plan: RelNode
+    winner: Choice
+    steps: list[Step]
 
 
 class Executor:
@@ -49,19 +59,34 @@ class Executor:
         is_ours = self.cost_model in (microseconds, prefer_named_engine)
         elsewhere = {scan for scan, table in tables.items() if table.engine is not None}
         conventions: list[Convention] = [PythonConvention(not is_ours, elsewhere)]
-        cost_model = self.cost_model
         if self.engine != "python":
             conventions.append(EngineConvention(self._own, self._find_table))
-            cost_model = self._with_conversions(plan) if callable(cost_model) else cost_model
-        conventions += self._sources(tables)
-        planner = VolcanoPlanner(
-            self.rules, cost_model=cost_model, conventions=conventions, never_forbids=is_ours
-        )
-        rewrites: list[Step] = []
-        physical = place(planner, plan, mq, None if steps is None else rewrites).physical()
+        sources = self._sources(tables)
+
+        def placed(plan: RelNode) -> _Placed:
+            planner = VolcanoPlanner(
+                self.rules,
+                cost_model=self._with_conversions(plan),
+                conventions=[*conventions, *sources],
+                never_forbids=is_ours,
+            )
+            rewrites: list[Step] = []
+            winner = place(planner, plan, mq, None if steps is None else rewrites)
+            return _Placed(plan, winner, rewrites)
+
+        best, kept = placed(plan), list[Step]()
+        if sources and self.engine == "auto":
+            homes = Homes({x: source for source in sources for x in source.scans})
+            for rewrite in federation.REWRITES:
+                rewritten = rewrite(best.plan, homes, mq)
+                other = best if rewritten is best.plan else placed(rewritten)
+                if other.winner.cost < best.winner.cost:
+                    kept.append(Step(rewrite.__name__, best.plan, rewritten))
+                    best = other
+        physical = best.winner.physical()
         if steps is not None:
-            chosen = rewrites[-1].after if rewrites else plan
-            steps += [*rewrites, Step("choose_physical_plan", chosen, physical)]
+            chosen = best.steps[-1].after if best.steps else best.plan
+            steps += [*kept, *best.steps, Step("choose_physical_plan", chosen, physical)]
         return physical
 
     def _tables(self, operators: Sequence[RelNode]) -> dict[TableScan, Table]:
@@ -78,6 +103,8 @@ class Executor:
 
     def _with_conversions(self, plan: RelNode) -> CostModel:
         """The cost model, with the cost of reading a table whose form suits the other engine."""
+        if self.engine == "python" or not callable(self.cost_model):
+            return self.cost_model
         model, needed = self.cost_model, needed_fields(plan.walk())
 
         def cost(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
@@ -113,14 +140,22 @@ class Executor:
         return engine.describe(part) if engine else ""
 
     def prepare(self, physical: RelNode, meter: Meter | None = None) -> Prepared:
-        prepare_part = functools.partial(self.prepare, meter=meter)
-        # The engine's own result goes to the reader, so that output as Arrow needs no copy.
-        part = physical.input if isinstance(physical, Converter) else physical
-        engine = self.engine_of(part)
-        prepared = (
-            engine.prepare(part, prepare_part) if engine else Program(part, prepare_part, meter)
-        )
-        return meter.timed(prepared, *{physical, part}) if meter else prepared
+        held = spooled_parts(physical)
+
+        @functools.cache
+        def prepare_part(rel: RelNode) -> Prepared:
+            if isinstance(rel, Converter):
+                # The engine's own result goes to the reader, so that Arrow needs no copy.
+                prepared = prepare_part(rel.input)
+            elif engine := self.engine_of(rel):
+                prepared = engine.prepare(rel, prepare_part)
+            else:
+                prepared = Program(rel, prepare_part, meter)
+            prepared = meter.timed(prepared, rel) if meter else prepared
+            return spooled(prepared, rel) if rel in held else prepared
+
+        whole = prepare_part(physical)
+        return (lambda run: whole(run._replace(spools={}))) if held else whole
 
     def analyze(self, physical: RelNode, run: Run) -> Mapping[RelNode, Measured]:
         """Runs a plan to its end, and drops its rows.

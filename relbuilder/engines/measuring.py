@@ -31,14 +31,13 @@ class Meter:
         """A list of one number, to which generated code adds each row of `rel`."""
         return self._rows.setdefault(rel, [0])
 
-    def timed(self, prepared: Prepared, *roots: RelNode) -> Prepared:
+    def timed(self, prepared: Prepared, rel: RelNode) -> Prepared:
         """Measures a part that one engine runs, as its rows are handed over."""
 
         def record(rows: int, since: float) -> None:
             seconds = time.perf_counter() - since
-            for rel in roots:
-                self._handed_over[rel] += rows
-                self._seconds[rel] += seconds
+            self._handed_over[rel] += rows
+            self._seconds[rel] += seconds
 
         def start(run: Run) -> Result:
             since = time.perf_counter()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Filter, Project, RelNode, TableScan
+from planner.sharing import Shared
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, Offer, Order, Traits, VolcanoPlanner
 from relbuilder.engines.dependencies import is_ordered, is_tied, passes_order
@@ -68,10 +69,10 @@ class SourceConvention(EngineConvention):
     """
 
     def __init__(
-        self, engine: Engine, find_table: FindTable, scans: Container[RelNode], only_reads: bool
+        self, engine: Engine, find_table: FindTable, scans: Collection[RelNode], only_reads: bool
     ) -> None:
         super().__init__(engine, find_table)
-        self._scans, self._only_reads = scans, only_reads
+        self.scans, self._only_reads = scans, only_reads
         self._reads_own: dict[RelNode, bool] = {}
 
     def offers(self, rel: RelNode, order: Order) -> Iterator[Offer]:
@@ -85,6 +86,9 @@ class SourceConvention(EngineConvention):
             return
         for anchor in [i for i in positions if self._is_above_own(rel.inputs[i])][:2]:
             yield self._offer(rel, [native if i == anchor else sent for i in positions])
+
+    def takes_keys(self, semi_join: RelNode) -> bool:
+        return self._allows(semi_join) and self.engine.accepts(semi_join, 1)
 
     def surcharge(self, offer: Offer, is_converter: bool, mq: MetadataQuery) -> float:
         rel, costs = offer.rel, self.engine.costs
@@ -103,7 +107,7 @@ class SourceConvention(EngineConvention):
         known = self._reads_own
         if rel not in known:
             for each in postorder([rel], lambda x: [i for i in x.inputs if i not in known]):
-                known[each] = each in self._scans or any(known[i] for i in each.inputs)
+                known[each] = each in self.scans or any(known[i] for i in each.inputs)
         return known[rel]
 
 
@@ -138,6 +142,8 @@ def _unsound(choices: Sequence[Choice]) -> set[Choice]:
     unsound: set[Choice] = set()
     for choice in reversed(choices):
         own = paths.pop(choice, set())
+        if isinstance(choice.offer.rel, Shared) and choice.role == "member":
+            own = {()}
         is_volatile = choice.offer.rel.flags & VOLATILE
         allowed = 1 if is_volatile else _MAX_RUNS if choice.inputs else math.inf
         if len(own) > allowed or any(len(path) > _MAX_NESTED_FRAGMENTS for path in own):

@@ -8,11 +8,13 @@ from planner import nodes as logical
 from planner.conditions import swapped
 from planner.nodes import Calc, FieldOrder, Filter, Join, Project, RelNode, Sort, fields_of
 from planner.nodes.joins import pads_left
+from planner.sharing import Shared
 from planner.volcano import Convention, Offer, Order, Traits
 from relbuilder.engines.dependencies import free_variables, is_ordered, is_tied
 from relbuilder.engines.operators import PYTHON, converter_class
 from relbuilder.engines.python import nodes
 from relbuilder.engines.python.keys import split_condition
+from relbuilder.engines.spools import EnumerableSpool
 from rex.calls import and_
 from rex.fields import substitute
 from rex.nodes import TRUE, WINDOW, RexInputRef, RexNode
@@ -39,6 +41,7 @@ _ONLY_WAY: dict[type[RelNode], type[RelNode]] = {
     logical.Combine: nodes.EnumerableCombine,
     logical.Exchange: nodes.Skipped,
     logical.Snapshot: nodes.Skipped,
+    Shared: EnumerableSpool,
 }
 
 
