@@ -73,6 +73,14 @@ _HOMES = {
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 
+
+def load_ipython_extension(ipython: Any) -> None:
+    """`%load_ext relbuilder` adds the magics for SQL and algebra."""
+    from relbuilder.notebook.magics import RelBuilderMagics
+
+    ipython.register_magics(RelBuilderMagics)
+
+
 if not TYPE_CHECKING:
     __all__ = [*_HOME_OF, "apilevel", "paramstyle", "threadsafety"]
 

@@ -20,11 +20,18 @@ Rows = Iterable[Sequence[Any]]
 # A sign before nothing but digits and punctuation, as in a phone number, can call no function.
 _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![-+\d\s.,()/]*\Z))")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A\Z|\A | \Z')
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# A terminal would obey these. The last ones turn the text after them round.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+PAGE_ROWS = 10_000
+_json_string = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def as_table(names: Sequence[str], rows: Rows) -> Iterator[str]:
+def as_table(
+    names: Sequence[str], rows: Rows, *, page_rows: int = PAGE_ROWS, counted: bool = True
+) -> Iterator[str]:
     """Aligned columns, with numbers to the right.
+
+    It holds `page_rows` at a time. A page that needs wider columns gets the header again.
 
     >>> print(*as_table(["name", "n"], [("Ada", 12), (None, 3)]), sep="\\n")
     name   n
@@ -33,24 +40,57 @@ def as_table(names: Sequence[str], rows: Rows) -> Iterator[str]:
     NULL   3
     (2 rows)
     """
-    rows = list(rows)
-    header, *body = [list(map(_shown, row)) for row in (names, *rows)]
-    columns = range(len(names))
-    widths = [max(_width(line) for row in (header, *body) for line in row[i]) for i in columns]
-    is_number = [any(_is_number(row[i]) for row in rows) for i in columns]
-    for row in (header, [["-" * width] for width in widths], *body):
-        for cells in itertools.zip_longest(*row, fillvalue=""):
-            yield "  ".join(map(_padded, cells, widths, is_number)).rstrip()
-    yield f"({len(rows)} row{'s' * (len(rows) != 1)})"
+    remaining, count = iter(rows), 0
+    header = list(map(shown, names))
+    widths, to_right = list(map(_width, header)), [False] * len(names)
+    while (page := list(itertools.islice(remaining, page_rows))) or not count:
+        body = [list(map(shown, row)) for row in page]
+        before = list(widths)
+        for i in range(len(names)):
+            widths[i] = max(widths[i], max((_width(row[i]) for row in body), default=0))
+            to_right[i] = to_right[i] or any(is_number(row[i]) for row in page)
+        if not count or widths != before:
+            yield from [""] if count else []
+            body[:0] = header, ["-" * width for width in widths]
+        for row in body:
+            for cells in itertools.zip_longest(*(cell.split("\n") for cell in row), fillvalue=""):
+                yield "  ".join(map(_padded, cells, widths, to_right)).rstrip()
+        count += len(page)
+        if len(page) < page_rows:
+            break
+    if counted:
+        yield f"({row_count(count)})"
 
 
-def _shown(value: Any) -> list[str]:
-    """The lines of a cell. A terminal would obey the control characters in it."""
+def as_vertical(names: Sequence[str], rows: Rows) -> Iterator[str]:
+    """A line for each value, for rows that are too wide for a table."""
+    labels = [shown(name).replace("\n", " ") for name in names]
+    width = max(map(_width, labels), default=0)
+    for row in rows:
+        for label, value in zip(labels, row, strict=True):
+            for i, line in enumerate(shown(value).split("\n")):
+                yield f"{_padded('' if i else label, width, False)}  {line}".rstrip()
+        yield ""
+
+
+def row_count(count: int) -> str:
+    return f"{count} row{'s' * (count != 1)}"
+
+
+def shown(value: Any) -> str:
+    """A value as people read it, on one line or several."""
     text = "NULL" if value is None else _text(value)
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text.removesuffix("\n")).split("\n")
+    return text if text.isprintable() else harmless(text.removesuffix("\n")).replace("\t", "\\t")
+
+
+def harmless(text: str) -> str:
+    """The text with its control characters as escapes, but for line feeds and tabs."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def _width(text: str) -> int:
+    if "\n" in text:
+        return max(map(_width, text.split("\n")))
     if text.isascii():
         return len(text)
     spacing = itertools.filterfalse(unicodedata.combining, text)
@@ -62,7 +102,9 @@ def _padded(text: str, width: int, to_right: bool) -> str:
     return padding + text if to_right else text + padding
 
 
-def as_csv(names: Sequence[str], rows: Rows, formulas: str | None = None) -> Iterator[str]:
+def as_csv(
+    names: Sequence[str], rows: Rows, formulas: str | None = None, separator: str = ","
+) -> Iterator[str]:
     """RFC 4180, where NULL is an empty cell and the empty string is `""`.
 
     A spreadsheet runs text such as `=1+1`, quoted or not, and the usual guard, an apostrophe in
@@ -83,18 +125,32 @@ def as_csv(names: Sequence[str], rows: Rows, formulas: str | None = None) -> Ite
             text = f"'{text}"
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
-    return (",".join(map(cell, row)) for row in itertools.chain([names], rows))
+    return (separator.join(map(cell, row)) for row in itertools.chain([names], rows))
 
 
-def as_json(names: Sequence[str], rows: Rows) -> Iterator[str]:
-    """An array of objects, one to a line. A DECIMAL keeps all its digits."""
+def as_json(names: Sequence[str], rows: Rows, *, at_once: bool = False) -> Iterator[str]:
+    """An array of objects, one to a line. A DECIMAL keeps all its digits.
+
+    A line that ends with a comma has to wait for the next row. So `at_once`, commas come first.
+    """
+    objects = as_json_lines(names, rows)
+    if at_once:
+        yield "["
+        yield from (f"{',' if i else ' '} {text}" for i, text in enumerate(objects))
+        yield "]"
+        return
+    line = "["
+    for text in objects:
+        yield line if line == "[" else f"{line},"
+        line = f"  {text}"
+    yield from ["[]"] if line == "[" else [line, "]"]
+
+
+def as_json_lines(names: Sequence[str], rows: Rows) -> Iterator[str]:
     from planner.names import unique_names
 
-    keys, line = unique_names(names), "["
-    for row in rows:
-        yield line if line == "[" else f"{line},"
-        line = "  " + _json(dict(zip(keys, row, strict=True)))
-    yield from ["[]"] if line == "[" else [line, "]"]
+    keys = [f"{_json(name)}: " for name in unique_names(names)]
+    return ("{" + ", ".join(map(str.__add__, keys, map(_json, row))) + "}" for row in rows)
 
 
 def _json(value: Any) -> str:
@@ -107,16 +163,18 @@ def _json(value: Any) -> str:
         return f"[{', '.join(map(_json, value))}]"
     if value is None:
         return "null"
-    is_bare = isinstance(value, bool) or (_is_number(value) and math.isfinite(value))
-    return _text(value) if is_bare else json.dumps(_text(value), ensure_ascii=False)
+    is_bare = isinstance(value, bool) or (is_number(value) and math.isfinite(value))
+    return _text(value) if is_bare else _json_string(_text(value))
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return type(value) in (int, float, Decimal)
 
 
 def _text(value: Any) -> str:
     match value:
+        case str():
+            return value
         case bool():
             return str(value).lower()
         case Decimal():

@@ -33,6 +33,9 @@ class RelNode(Node):
     #: Who runs it: the first part of its printed name.
     convention: ClassVar[str] = "Logical"
 
+    #: Draws a plan as SVG for notebooks. The layer above, which can draw, sets it.
+    painter: ClassVar[Callable[[RelNode], str] | None] = None
+
     _input_fields: ClassVar[tuple[str, ...]] = ()
     _expression_fields: ClassVar[tuple[str, ...]] = ()
 
@@ -146,6 +149,9 @@ class RelNode(Node):
         from planner.explain import explain
 
         return explain(self)
+
+    def _repr_svg_(self) -> str | None:
+        return RelNode.painter(self) if RelNode.painter else None
 
 
 def checked_plan(plan: object) -> RelNode:

@@ -1,5 +1,6 @@
 """The connection and its cursor, after PEP 249."""
 
+from planner.nodes import RelNode
 from relbuilder.connection.connection import Connection, connect
 from relbuilder.connection.cursor import Cursor
 from relbuilder.connection.type_objects import (
@@ -16,6 +17,9 @@ from relbuilder.connection.type_objects import (
     Timestamp,
     TimestampFromTicks,
 )
+from relbuilder.notebook import plan_svg
+
+RelNode.painter = plan_svg
 
 __all__ = [
     "BINARY",

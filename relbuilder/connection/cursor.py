@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import importlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from planner.nodes import RelNode
 from relbuilder.connection.statements import Outcome
 from relbuilder.engines.cancellation import Cancellation
 from rex import types
-from rex.errors import InterfaceError, NotSupportedError, ProgrammingError
+from rex.errors import Error, InterfaceError, NotSupportedError, OperationalError, ProgrammingError
 
 if TYPE_CHECKING:
     import pandas
@@ -59,6 +59,11 @@ class Cursor:
         """The number of rows that were written; -1 after any other statement."""
         return self._outcome.written
 
+    @property
+    def is_stream(self) -> bool:
+        """Whether its rows are those of a `SELECT STREAM`, and so may never end."""
+        return self._outcome.is_stream
+
     def execute(
         self, query: str | RelNode, parameters: Sequence[Any] = (), *, optimize: bool = True
     ) -> Self:
@@ -75,6 +80,14 @@ class Cursor:
         """Stops its statement, which raises OperationalError. Any thread may call it."""
         if self._cancellation:
             self._cancellation.cancel()
+
+    def track_progress(self) -> Callable[[], float | None]:
+        """Gives a function that tells any thread how far the query is: from 0 to 1, or None.
+
+        Call it before the first fetch.
+        """
+        result = self._outcome.result
+        return result.track_progress() if result else lambda: None
 
     def _start(self) -> Cancellation:
         self._check_open()
@@ -111,6 +124,26 @@ class Cursor:
     def fetchall(self) -> list[Row]:
         return list(self)
 
+    def peek(self, size: int) -> list[Row]:
+        """The next rows, which stay to be fetched. So does an error that comes among them."""
+        rest, ahead = iter(self), list[Row]()
+        try:
+            ahead.extend(itertools.islice(rest, size))
+        except Error as error:
+            rest = _failing(error)
+            raise
+        except KeyboardInterrupt:
+            rest = _failing(OperationalError("the query was cancelled"))
+            raise
+        finally:
+            self._rows = itertools.chain(ahead, rest)
+        return list(ahead)
+
+    def _repr_html_(self) -> str | None:
+        from relbuilder.notebook.tables import cursor_html
+
+        return None if self._is_closed else cursor_html(self)
+
     def to_arrow(self) -> pyarrow.Table:
         """The rows that have not been fetched, as an Arrow table."""
         import pyarrow
@@ -118,7 +151,7 @@ class Cursor:
         from relbuilder.adapters.arrow import arrow_schema, rows_to_batches
 
         self._check_open()
-        row_type, result, _ = self._outcome
+        row_type, result, *_ = self._outcome
         batches = result.batches() if result and self._rows is None else None
         if batches is None:
             rows = iter(self)
@@ -164,6 +197,11 @@ class Cursor:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _failing(error: Error) -> Iterator[Row]:
+    yield from ()
+    raise error
 
 
 def _describe(name: str, type: types.RelDataType) -> Column:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from planner.nodes import RelNode, TableModify, TableScan
+from planner.nodes import Delta, RelNode, TableModify, TableScan
 from planner.tables import Table, TableDescription
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.catalog import Catalog
@@ -26,6 +26,7 @@ class Outcome(NamedTuple):
     row_type: RelDataType | None = None
     result: Result | None = None
     written: int = -1
+    is_stream: bool = False
 
 
 class ListedRows(Result):
@@ -58,6 +59,7 @@ class Compiled:
     ) -> None:
         self._catalog, self._version, self._row_type = catalog, catalog.version, plan.row_type
         self._modify = plan if isinstance(plan, TableModify) else None
+        self._is_stream = any(isinstance(rel, Delta) for rel in plan.walk())
         # Of the logical plan: what the optimizer left out, it left out because of keys.
         self._sizes = {table: self._size(catalog.table(table)) for table in tables_read(plan)}
         self._prepared = executor.prepare(physical.inputs[0] if self._modify else physical)
@@ -85,7 +87,7 @@ class Compiled:
     def run(self, parameters: Sequence[Any], cancellation: Cancellation) -> Outcome:
         result = self._prepared(self.starting(parameters, cancellation))
         if self._modify is None:
-            return Outcome(self._row_type, result)
+            return Outcome(self._row_type, result, is_stream=self._is_stream)
         try:
             target = self._catalog.table(self._modify.table)
             if not isinstance(target, MemoryTable):

@@ -39,6 +39,10 @@ class Result(abc.ABC):
         """The same rows in place of `rows`, if the engine has them as Arrow already."""
         return None
 
+    def track_progress(self) -> Callable[[], float | None]:
+        """Gives a function that tells any thread the share of the work that is done, if known."""
+        return lambda: None
+
     @abc.abstractmethod
     def close(self) -> None:
         """Stops the run, and frees what it holds."""

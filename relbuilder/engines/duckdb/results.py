@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 _NEEDS_ARROW = types.NESTED | {types.ZONED, types.YEAR_MONTH}
 _FETCHED_ROWS = 2048
 _BATCH_ROWS = 65_536
+_TRACK_PROGRESS = """
+    SET enable_progress_bar = true; SET enable_progress_bar_print = false; SET progress_bar_time = 0
+"""
 
 
 class DuckDBResult(Result):
@@ -38,7 +42,8 @@ class DuckDBResult(Result):
         self._calls = Interruptible(connection.interrupt)
         self._inputs = Inputs(connection, script.is_pipeline)
         self._fillings: list[str] = []
-        self._is_closed = False
+        self._has_started = self._is_closed = False
+        self._closing = threading.RLock()
 
     def bind(self, run: Run, inputs: Mapping[Any, Prepared], copies: ArrowCopies) -> None:
         """Takes the parameters, and the tables as they are now."""
@@ -67,9 +72,23 @@ class DuckDBResult(Result):
     def batches(self) -> Iterator[pyarrow.RecordBatch]:
         return self._batches(_BATCH_ROWS)
 
+    def track_progress(self) -> Callable[[], float | None]:
+        # It takes longer than a small query, and would end one that is being read.
+        if not (self._has_started or self._is_closed):
+            with translated():
+                self._connection.execute(_TRACK_PROGRESS)
+
+        def share() -> float | None:
+            with self._closing:
+                percent = -1 if self._is_closed else self._connection.query_progress()
+            return percent / 100 if percent > 0 else None
+
+        return share
+
     def close(self) -> None:
         if not self._is_closed:
-            self._is_closed = True
+            with self._closing:
+                self._is_closed = True
             with translated():
                 self._connection.interrupt()
                 self._connection.close()
@@ -96,6 +115,7 @@ class DuckDBResult(Result):
     @contextlib.contextmanager
     def _running(self) -> Iterator[str]:
         """Runs all but the last query, gives that, and cleans up however it ends."""
+        self._has_started = True
         sql = self._script.query.text(self._fillings)
         try:
             with translated(sql):
