@@ -2,37 +2,63 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from planner.tables import Table
 from relbuilder.adapters import objects
-from relbuilder.adapters.columnar import ColumnarTable, FileTable
+from relbuilder.adapters.columnar import ColumnarTable
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.adapters.parquet import ParquetTable
-from rex.errors import DataError, NotSupportedError, ProgrammingError
+from rex.errors import DataError, ProgrammingError
 
 if TYPE_CHECKING:
     from relbuilder.adapters.csv import CsvTable
+    from relbuilder.adapters.file_sets import FileSet
+    from relbuilder.adapters.folders import FolderSchema
+    from relbuilder.adapters.formats import file_table
+    from relbuilder.adapters.json import JsonTable
 
-__all__ = ["CsvTable", "ParquetTable", "table_of"]
+__all__ = [
+    "CsvTable",
+    "FileSet",
+    "FolderSchema",
+    "JsonTable",
+    "ParquetTable",
+    "file_table",
+    "schema_of",
+    "table_of",
+]
 
-_CSV_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
-_PARQUET_SUFFIXES = (".parquet", ".pq")
+_MODULES = {
+    "CsvTable": "csv",
+    "FileSet": "file_sets",
+    "FolderSchema": "folders",
+    "JsonTable": "json",
+    "file_table": "formats",
+}
 _ARROW_METHODS = ("__arrow_c_stream__", "__arrow_c_array__")
 
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        """Every connection imports this package, and few need the CSV reader."""
-        if name != "CsvTable":
+        """Every connection imports this package, and few need the readers of text."""
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from relbuilder.adapters.csv import CsvTable
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
-        return CsvTable
+
+def schema_of(data: Any) -> Any:
+    """A `FolderSchema` for the path of a folder of several tables. Anything else, as it is."""
+    if not isinstance(data, str | os.PathLike) or not os.path.isdir(os.path.expanduser(data)):
+        return data
+    from relbuilder.adapters.folders import FolderSchema, is_one_table
+
+    schema = FolderSchema(data)
+    return data if is_one_table(schema.path) else schema
 
 
 def table_of(data: Any) -> Table:
@@ -46,7 +72,15 @@ def table_of(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return _file_table(Path(data))
+        from relbuilder.adapters.formats import file_table
+
+        return file_table(data)
+    if isinstance(data, list | tuple) and data and all(map(_is_path, data)):
+        from relbuilder.adapters.file_sets import FileSet
+
+        table = FileSet(data)
+        _ = table.version  # A mistyped path is reported here, not at the first query.
+        return table
     if isinstance(data, Mapping):
         return _table_of_columns(data)
     if _speaks_arrow(data) or type(data).__module__.startswith("polars."):
@@ -65,16 +99,9 @@ def _speaks_arrow(data: Any) -> bool:
     return any(hasattr(data, method) for method in _ARROW_METHODS)
 
 
-def _file_table(path: Path) -> FileTable:
-    from relbuilder.adapters.csv import CsvTable
-
-    name = path.name.lower()
-    table = ParquetTable(path) if name.endswith(_PARQUET_SUFFIXES) else CsvTable(path)
-    _ = table.version  # A mistyped path is reported here, not at the first query.
-    if isinstance(table, CsvTable) and not name.removesuffix(".gz").endswith(_CSV_SUFFIXES):
-        hint = "wrap the path in CsvTable or ParquetTable if it is one of those"
-        raise NotSupportedError(f"{path} is not named as a CSV or Parquet file", hint)
-    return table
+def _is_path(item: Any) -> bool:
+    """A list of words is more likely a mistake for a list of rows."""
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and "." in item)
 
 
 def _table_of_columns(data: Mapping[Any, Any]) -> Table:

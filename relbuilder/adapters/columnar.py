@@ -5,14 +5,16 @@ from __future__ import annotations
 import abc
 import contextlib
 import os
-import stat
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import attrs
 
 from planner.tables import ColumnStatistics, ProjectableTable, Row, Statistics
 from relbuilder.adapters import arrow
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
+from relbuilder.adapters.versions import Watch
 from rex import types
 from rex.errors import OperationalError, ProgrammingError
 from rex.types import RelDataType
@@ -20,9 +22,37 @@ from rex.types import RelDataType
 if TYPE_CHECKING:
     import pyarrow
 
+T = TypeVar("T")
+
 
 def only_fields(row_type: RelDataType, fields: Sequence[int]) -> RelDataType:
     return types.row_of([row_type.names[i] for i in fields], [row_type.types[i] for i in fields])
+
+
+def with_text_for_unknown(type: RelDataType) -> RelDataType:
+    """Where a file has nothing but NULLs, its table has VARCHAR."""
+    if type is types.NULL:
+        return types.VARCHAR.with_nullable(True)
+    if not type.types:
+        return type
+    return attrs.evolve(type, types=tuple(map(with_text_for_unknown, type.types)))
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """A path that survives a change of the working directory."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise ProgrammingError(f"{path!r:.60} is not the path of a file")
+    return Path(os.path.expanduser(path)).absolute()
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns the system's refusal to read a file or folder into an error of our own."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise OperationalError(f"cannot read {error.filename or path}: {reason}") from None
 
 
 class ColumnarTable(ProjectableTable):
@@ -64,20 +94,27 @@ class FileTable(ProjectableTable):
 
     is_trusted = True
 
+    is_trusted = True
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-            raise ProgrammingError(f"{path!r:.60} is not the path of a file")
-        #: Absolute, so that the table survives a change of the working directory.
-        self.path = Path(os.path.expanduser(path)).absolute()
+        self.path = absolute(path)
+        self._watch = Watch(self.path)
+        self._known: tuple[Hashable, Any] | None = None
 
     @property
     def version(self) -> Hashable:
         """Changes when the file is written or replaced."""
-        with self.opening():
-            status = self.path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise OperationalError(f"{self.path} is not a regular file", "name one data file")
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        with reading(self.path):
+            return self._watch.version()
+
+    @property
+    def found_type(self) -> RelDataType:
+        """The row type, with the type NULL where the file has no value to show a type."""
+        return self.row_type
+
+    @abc.abstractmethod
+    def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:
+        """Opens the file for the first row, and closes it when the scan ends or is closed."""
 
     @abc.abstractmethod
     def duckdb_query(self) -> str | None:
@@ -86,22 +123,37 @@ class FileTable(ProjectableTable):
         None if DuckDB might read the file otherwise than `scan` does, or would gain nothing.
         """
 
+    def batches(self) -> Generator[pyarrow.RecordBatch, None, None]:
+        """Its rows, in `arrow_schema(self.row_type)`, a few at a time."""
+        row_type = self.row_type
+        with contextlib.closing(self.scan_fields(range(len(row_type.types)))) as rows:
+            yield from arrow.rows_to_batches(rows, row_type)
+
     def arrow(self) -> pyarrow.Table:
-        """Its rows, in `arrow_schema(self.row_type)`."""
         import pyarrow as pa
 
-        row_type = self.row_type
-        batches = arrow.rows_to_batches(self.scan(), row_type)
-        return pa.Table.from_batches(batches, arrow.arrow_schema(row_type))
+        return pa.Table.from_batches(self.batches(), arrow.arrow_schema(self.row_type))
 
-    @contextlib.contextmanager
-    def opening(self) -> Iterator[None]:
-        """Turns the system's refusal to read the file into an error of our own."""
-        try:
-            yield
-        except OSError as error:
-            reason = os.strerror(error.errno) if error.errno else error
-            raise OperationalError(f"cannot read {self.path}: {reason}") from None
+    def remembered(self, find: Callable[[], T]) -> T:
+        """What `find` learns of the file, which it is asked for once for each version."""
+        version, known = self.version, self._known
+        if known is None or known[0] != version:
+            with reading(self.path):
+                known = self._known = version, find()
+        return cast("T", known[1])
+
+    def unchanged(self, parts: Generator[T, None, None]) -> Generator[T, None, None]:
+        """The parts of the file as it is remembered. Those of another version may not fit it."""
+        version = self._known and self._known[0]
+        with reading(self.path), contextlib.closing(parts):
+            for part in parts:
+                self._check(version)
+                yield part
+        self._check(version)
+
+    def _check(self, version: Hashable) -> None:
+        if self.version != version:
+            raise OperationalError(f"{self.path} changed while it was read", "try again")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.path)!r})"

@@ -34,9 +34,9 @@ _TYPES: dict[type, RelDataType] = {
     Months: types.MONTHS,
 }
 _CLASSES = {*_TYPES, int, Decimal, datetime.datetime, list, dict, type(None)}
-_MAX_DEPTH = 32
+MAX_DEPTH = 32
 #: With more keys than this, nested dicts are taken for look-up tables, not for records.
-_MAX_FIELDS = 1000
+MAX_FIELDS = 1000
 
 
 class Place(NamedTuple):
@@ -200,13 +200,13 @@ def _timestamps(values: list[Any], place: Place) -> Column:
 
 def _nested(values: list[Any], are_dicts: bool, place: Place) -> Column:
     """Lists make an ARRAY. Dicts make a ROW if their keys are names, and else a MAP."""
-    if place.depth == _MAX_DEPTH:
-        raise place.error(0, f"values are nested more than {_MAX_DEPTH} deep")
+    if place.depth == MAX_DEPTH:
+        raise place.error(0, f"values are nested more than {MAX_DEPTH} deep")
     place = place._replace(depth=place.depth + 1)
     items = [item for value in values if value for item in value]
     built: Iterable[Any]
     keys = list(dict.fromkeys(items)) if are_dicts else []
-    if 0 < len(keys) <= _MAX_FIELDS and all(key.__class__ is str for key in keys):
+    if 0 < len(keys) <= MAX_FIELDS and all(key.__class__ is str for key in keys):
         fields = [
             typed_column(
                 [value.get(key) if value else None for value in values],

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+import io
+from collections.abc import Generator, Iterator, Sequence
+from typing import IO, TYPE_CHECKING, Any
 
 from planner.tables import ColumnStatistics, Row, Statistics
 from relbuilder.adapters import arrow
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
 from relbuilder.adapters.arrow.schemas import arrow_type
-from relbuilder.adapters.columnar import FileTable, only_fields
+from relbuilder.adapters.columnar import FileTable, only_fields, reading
+from relbuilder.adapters.compression import compression_of, decompressed
 from relbuilder.adapters.duckdb_files import path_literal
+from relbuilder.adapters.uniting import distinct_of_parts
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
 from rex.errors import DataError, Error
@@ -27,30 +30,33 @@ if TYPE_CHECKING:
 class ParquetTable(FileTable):
     """A Parquet file. Only the columns that a query needs are read."""
 
-    _known: tuple[Hashable, _Footer] | None = None
-
     @property
     def row_type(self) -> RelDataType:
         return self._footer().row_type
 
+    @property
+    def found_type(self) -> RelDataType:
+        footer = self._footer()
+        pairs = zip(footer.schema.types, footer.row_type.types, strict=True)
+        found = [types.NULL if str(stored) == "null" else type for stored, type in pairs]
+        return types.row_of(footer.row_type.names, found)
+
     def statistics(self) -> Statistics:
         return self._footer().statistics
 
-    def scan_fields(self, fields: Sequence[int]) -> Iterator[Row]:
+    def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:
         row_type = only_fields(self.row_type, fields)
-        for batch in self._batches(fields):
+        for batch in self.unchanged(self._batches(fields)):
             yield from arrow.batch_to_rows(batch, row_type)
 
-    def arrow(self) -> pyarrow.Table:
-        import pyarrow as pa
-
+    def batches(self) -> Generator[pyarrow.RecordBatch, None, None]:
         row_type = self.row_type
-        batches = [arrow.conform(b, row_type) for b in self._batches(range(len(row_type.types)))]
-        return pa.Table.from_batches(batches, arrow.arrow_schema(row_type))
+        for batch in self.unchanged(self._batches(range(len(row_type.types)))):
+            yield arrow.conform(batch, row_type)
 
     def duckdb_query(self) -> str | None:
         columns, path = self._footer().duckdb_columns, path_literal(self.path)
-        if not columns or not path:
+        if not columns or not path or compression_of(self.path) != "none":
             return None
         aliases = ", ".join(f"c{i}" for i in range(len(columns)))
         # Left on, a folder named `year=2024` would add or replace a column.
@@ -58,7 +64,7 @@ class ParquetTable(FileTable):
         source = f"read_parquet({path}, hive_partitioning = false, can_have_nan = true)"
         return f"SELECT {', '.join(columns)} FROM {source} AS file({aliases})"
 
-    def _batches(self, fields: Sequence[int]) -> Iterator[pyarrow.RecordBatch]:
+    def _batches(self, fields: Sequence[int]) -> Generator[pyarrow.RecordBatch, None, None]:
         with self._open() as file:
             names = file.schema_arrow.names
             # Arrow selects by name, and reads a dot as a step into a nested column.
@@ -69,19 +75,23 @@ class ParquetTable(FileTable):
                 yield batch.select(wanted if is_by_name else list(fields))
 
     def _footer(self) -> _Footer:
-        version, known = self.version, self._known
-        if known is None or known[0] != version:
-            with self._open() as file:
-                known = self._known = version, _Footer(file.metadata, file.schema_arrow)
-        return known[1]
+        return self.remembered(self._read_footer)
+
+    def _read_footer(self) -> _Footer:
+        with self._open() as file:
+            return _Footer(file.metadata, file.schema_arrow)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        with self.opening():
-            handle = self.path.open("rb")
+        with reading(self.path):
+            handle: IO[bytes] = self.path.open("rb")
+            if compression_of(self.path) != "none":
+                # Parquet is read from its end, which a compressed stream cannot jump to.
+                with handle, decompressed(self.path) as content:
+                    handle = io.BytesIO(content.read())
         try:
             # As nanoseconds, Spark's INT96 timestamps would wrap around outside 1677 to 2262.
             with handle, pq.ParquetFile(handle, coerce_int96_timestamp_unit="us") as file:
@@ -116,9 +126,8 @@ class _Footer:
         if all(chunk.has_null_count for chunk in chunks):
             nulls = sum(chunk.null_count for chunk in chunks) / self.metadata.num_rows
         if all(chunk.has_distinct_count for chunk in chunks):
-            # Row groups share few values if each is nearly unique, and else most of them.
             counts = [chunk.distinct_count for chunk in chunks]
-            distinct = sum(counts) if 2 * sum(counts) > self.metadata.num_rows else max(counts)
+            distinct = distinct_of_parts(counts, self.metadata.num_rows)
         filled = [chunk for chunk in chunks if chunk.num_values]
         type = self.row_type.types[field]
         if filled and all(chunk.has_min_max for chunk in filled):

@@ -12,7 +12,7 @@ from planner.nodes import RelNode
 from planner.pipeline import Pipeline
 from planner.tables import Statistics
 from planner.tracing import Step
-from relbuilder.adapters import table_of
+from relbuilder.adapters import schema_of, table_of
 from relbuilder.catalog import Catalog, Schema
 from relbuilder.connection.cursor import Cursor
 from relbuilder.connection.runner import Query, Runner
@@ -96,13 +96,13 @@ class Connection:
     def register(self, name: str | Sequence[str], data: Any) -> None:
         """Adds or replaces a table: a file's path, a list of dicts, a data frame or a `Table`.
 
-        It takes a `Schema` too. A `rollback` does not undo it.
+        It takes a `Schema` or a folder too. A `rollback` does not undo it.
         """
         self._check_open()
         if not isinstance(name, str | list | tuple) or not name:
             raise ProgrammingError("register takes the table's name first, and then its data")
         *path, last = [name] if isinstance(name, str) else name
-        if isinstance(data, Schema):
+        if isinstance(data := schema_of(data), Schema):
             with self._lock:
                 return self.catalog.mount([*path, last], data)
         table = table_of(data)

@@ -136,7 +136,7 @@ def is_script(file: str) -> bool:
 
 def read_script(file: str) -> str:
     """The text of a script, in any of the encodings that editors save."""
-    from relbuilder.adapters.csv.source import Source
+    from relbuilder.adapters.text import Source
 
     try:
         with Source(Path(file), None).text() as text:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
 
 from planner.names import unique_names
 from relbuilder.adapters.csv import spellings
 from relbuilder.adapters.csv.layout import Layout
-from relbuilder.adapters.csv.options import Options
-from relbuilder.adapters.csv.source import Source
+from relbuilder.adapters.csv.options import Options, SharedTypes
 from relbuilder.adapters.csv.spellings.spelling import Spelling
+from relbuilder.adapters.text import Source
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
 from rex.errors import DataError, unknown_name
@@ -20,20 +21,26 @@ from rex.types import RelDataType
 
 # SQL's names, and those of Calcite's CSV adapter.
 _TYPES = {
-    **dict.fromkeys(("string", "varchar", "char", "text"), types.VARCHAR),
+    **dict.fromkeys(
+        ("string", "varchar", "char", "text", "character", "charactervarying"), types.VARCHAR
+    ),
     **dict.fromkeys(("boolean", "bool"), types.BOOLEAN),
     **dict.fromkeys(("tinyint", "byte"), types.TINYINT),
     **dict.fromkeys(("smallint", "short"), types.SMALLINT),
     **dict.fromkeys(("integer", "int"), types.INTEGER),
     **dict.fromkeys(("bigint", "long"), types.BIGINT),
-    **dict.fromkeys(("double", "float"), types.DOUBLE),
+    **dict.fromkeys(("double", "float", "doubleprecision"), types.DOUBLE),
     "real": types.REAL,
     "date": types.DATE,
     "time": types.TIME,
     "timestamp": types.TIMESTAMP,
-    **dict.fromkeys(("timestamptz", types.ZONED.lower()), types.TIMESTAMP_TZ),
+    **dict.fromkeys(
+        ("timestamptz", "timestampwithlocaltimezone", types.ZONED.lower()), types.TIMESTAMP_TZ
+    ),
     "uuid": types.UUID,
 }
+#: Gives the line of each cell. It is called only when one is needed, since that may take time.
+Lines = Callable[[], Sequence[int]]
 
 
 class Column:
@@ -53,7 +60,7 @@ class Column:
         self._missing = self._nulls | {""} if "nulls" in options else spellings.MISSING
         self._is_tidy = True
 
-    def observe(self, cells: Sequence[str], lines: Sequence[int]) -> bool:
+    def observe(self, cells: Sequence[str], lines: Lines) -> bool:
         """Takes in more cells. True if those before them must be shown again."""
         if self.is_text:
             return False
@@ -70,7 +77,7 @@ class Column:
             values = {v for v in values if not all(s.fits(v) for s in self.spellings)}
         if not values:
             return False
-        for cell, line in zip(cells, lines, strict=True):
+        for cell, line in zip(cells, lines(), strict=True):
             if (value := cell.strip(spellings.BLANKS)) in values:
                 self._witnesses.setdefault(value, line)
         before, self.spellings = self.spellings, self._fitting(self._witnesses)
@@ -108,7 +115,13 @@ class Column:
         found = self.spellings[0].type if self.spellings else types.VARCHAR
         return (self.declared or found).with_nullable(True)
 
-    def values(self, cells: Sequence[str], lines: Sequence[int]) -> Sequence[Any]:
+    @property
+    def found_type(self) -> RelDataType:
+        return (
+            types.NULL if self.is_empty and "" in self._nulls and not self.declared else self.type
+        )
+
+    def values(self, cells: Sequence[str], lines: Lines) -> Sequence[Any]:
         if self.type.family == "STRING":
             nulls = self._nulls
             return cells if nulls.isdisjoint(cells) else [None if c in nulls else c for c in cells]
@@ -120,7 +133,7 @@ class Column:
                 try:
                     read[cell] = parse(trimmed)
                 except (ValueError, ArithmeticError, DataError):
-                    raise self._unreadable(cell, lines[cells.index(cell)]) from None
+                    raise self._unreadable(cell, lines()[cells.index(cell)]) from None
         return list(map(read.__getitem__, cells))
 
     def sql(self, cell: str) -> str:
@@ -147,18 +160,30 @@ def columns_of(layout: Layout, source: Source, options: Options) -> list[Column]
         wanted.append((name.strip() if type else cell) or f"column{number}")
         declared.append(type)
     names = unique_names(wanted)
-    for name, given in options.get("types", {}).items():
-        if name not in names:
-            raise unknown_name("column", str(name), names, str(source.path))
-        spelled = str(given) if isinstance(given, str) or given.name == "DECIMAL" else given.name
-        declared[names.index(name)] = type = _type_named(spelled)
-        if type is None:
-            raise unknown_name("CSV type", spelled, [*_TYPES, "decimal(p, s)"])
+    for name, type in declared_types(options.get("types", {}), names, source.path).items():
+        declared[names.index(name)] = type
     return [Column(name, type, source, options) for name, type in zip(names, declared, strict=True)]
+
+
+def declared_types(
+    given: Mapping[str, str | RelDataType], columns: Sequence[str], path: Path
+) -> dict[str, RelDataType]:
+    """What the option `types` says of these columns."""
+    declared = {}
+    for name, type in given.items():
+        is_sized = not isinstance(type, RelDataType) or type.name == "DECIMAL"
+        spelled = str(type if is_sized else cast("RelDataType", type).name)
+        if not (found := _type_named(spelled)):
+            raise unknown_name("type", spelled, [*_TYPES, "decimal(p, s)"])
+        if name in columns:
+            declared[name] = found
+        elif not isinstance(given, SharedTypes):
+            raise unknown_name("column", str(name), columns, str(path))
+    return declared
 
 
 def _type_named(name: str) -> RelDataType | None:
     name = name.lower().replace(" ", "")
-    if sizes := re.fullmatch(r"(?:decimal|numeric)\((\d{1,2})(?:,(\d{1,2}))?\)", name):
+    if sizes := re.fullmatch(r"(?:decimal|numeric)\((\d{1,2})(?:[,/](\d{1,2}))?\)", name):
         return types.decimal(*map(int, sizes.groups("0")))
-    return _TYPES.get(re.sub(r"(?<=char)\(\d+\)$", "", name))
+    return _TYPES.get(re.sub(r"(char|character|varying|time|timestamp)\(\d+\)$", r"\1", name))

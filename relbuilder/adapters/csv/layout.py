@@ -13,13 +13,14 @@ import attrs
 
 from relbuilder.adapters.csv import spellings
 from relbuilder.adapters.csv.options import Options
-from relbuilder.adapters.csv.source import Source
+from relbuilder.adapters.text import Source
 from rex.errors import DataError
 
 _SAMPLE_LINES = 200
 _MAX_TITLES = 20
 # Where two fit equally well, the comma loses: it also turns up in numbers and in prose.
 _DELIMITERS = "\t;|,"
+_DECIMAL_SIZES = re.compile(r"(?i)(: ?(?:decimal|numeric) ?\( ?\d\d?),(?= ?\d\d? ?\))")
 
 
 @attrs.frozen
@@ -72,6 +73,8 @@ def find_layout(source: Source, options: Options) -> Layout:
         raise source.error(skip + 1, "this is not text", hint)
     if lines and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0])):
         options, lines, skip = {"delimiter": declared[1], **options}, lines[1:], skip + 1
+    # The comma in a header's `PAY:decimal(10,2)` ends no cell, even with no quotes around it.
+    lines = [_DECIMAL_SIZES.sub(r"\1/", line) for line in lines]
     dialect = _dialect(lines, source, options)
     records = list(_records(lines, dialect, skip))
     if not records:
@@ -102,7 +105,7 @@ def _dialect(lines: Sequence[str], source: Source, options: Options) -> Dialect:
     fits = {dialect: _fit(list(_records(lines, dialect, 0))) for dialect in dialects}
     if any(fits.values()):
         return max(dialects, key=fits.__getitem__)
-    return Dialect("\t" if ".tsv" in source.path.suffixes else ",", quote)
+    return Dialect("\t" if ".tsv" in source.path.name.lower() else ",", quote)
 
 
 def _records(lines: Sequence[str], dialect: Dialect, skipped: int) -> Iterator[_Record]:

@@ -36,10 +36,14 @@ class Options(TypedDict, total=False):
     types: Mapping[str, str | RelDataType]
 
 
-def check(options: Options) -> None:
+class SharedTypes(dict[str, str | RelDataType]):
+    """Types for the files of a folder, each of which may lack some of those columns."""
+
+
+def check(options: Mapping[str, object], format: str = "CSV", known: type = Options) -> None:
     for name, value in options.items():
-        if name not in Options.__optional_keys__:
-            raise unknown_name("CSV option", name, Options.__annotations__)
+        if name not in known.__annotations__:
+            raise unknown_name(f"{format} option", name, known.__annotations__)
         if wanted := _complaint(name, value):
             raise ProgrammingError(f"{name}={value!r} is not valid", f"give {wanted}")
     if options.get("delimiter") == options.get("quote", '"'):
@@ -58,7 +62,7 @@ def _complaint(name: str, value: object) -> str | None:
             return None if is_valid else "one character"
         case "skip" | "skip_footer", _:
             return None if isinstance(value, int) and value >= 0 else "a count"
-        case "header" | "pad", _:
+        case "header" | "pad" | "map_column", _:
             return None if isinstance(value, bool) else "True or False"
         case "decimal", _:
             return None if value in (".", ",") else "'.' or ','"

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 from relbuilder.adapters.csv.layout import Layout
 from relbuilder.adapters.csv.options import Options
-from relbuilder.adapters.csv.source import Source
+from relbuilder.adapters.text import Source
 
 _BATCH_ROWS = 2048
 _BLOCK_SIZE = 1 << 18

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -13,22 +13,19 @@ from relbuilder.adapters.csv.columns import columns_of
 from relbuilder.adapters.csv.layout import find_layout
 from relbuilder.adapters.csv.options import Options, check
 from relbuilder.adapters.csv.records import Records
-from relbuilder.adapters.csv.source import Source
-from relbuilder.adapters.duckdb_files import path_literal
+from relbuilder.adapters.text import Source
 from rex import types
 from rex.duckdb_sql.names import text_literal
-from rex.errors import OperationalError
 from rex.types import RelDataType
 
 
 class CsvTable(FileTable):
-    """A file of delimited text, which may be gzipped.
+    """A file of delimited text, which may be compressed.
 
     The layout and the types are found from the whole file. Where it can be read in two ways, the
     error names the one of `Options` that settles it: `CsvTable(path, date_format="%d/%m/%Y")`.
+    With `nulls=[]`, an empty cell of text is the empty string, as it is in Calcite.
     """
-
-    _known: tuple[Hashable, _Survey] | None = None
 
     def __init__(self, path: str | os.PathLike[str], **options: Unpack[Options]) -> None:
         super().__init__(path)
@@ -39,43 +36,38 @@ class CsvTable(FileTable):
     def row_type(self) -> RelDataType:
         return self._survey().row_type
 
+    @property
+    def found_type(self) -> RelDataType:
+        return self._survey().found_type
+
     def statistics(self) -> Statistics:
         return Statistics(self._survey().rows)
 
-    def scan_fields(self, fields: Sequence[int]) -> Iterator[Row]:
-        version, survey = self.version, self._survey()
+    def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:
+        survey = self._survey()
         wanted = [survey.kept[field] for field in fields]
-        with self.opening():
-            for cells, lines in survey.records().batches():
-                # Cells that the survey has not seen may not fit its types.
-                if self.version != version:
-                    raise OperationalError(f"{self.path} changed while it was read", "try again")
-                values = [survey.columns[i].values(cells[i], lines) for i in wanted]
-                yield from zip(*values, strict=True) if values else [()] * len(lines)
+        for cells, lines in self.unchanged(survey.records().batches()):
+            values = [survey.columns[i].values(cells[i], lambda: lines) for i in wanted]
+            yield from zip(*values, strict=True) if values else [()] * len(lines)
 
     def duckdb_query(self) -> str | None:
         """DuckDB is told all that the survey found, since its own guesses can be silently wrong."""
-        survey, path = self._survey(), path_literal(self.path)
-        source, layout = survey.source, survey.layout
+        survey = self._survey()
+        file, layout = survey.source.duckdb_arguments(), survey.layout
         is_ascii = (layout.dialect.delimiter + layout.dialect.quote).isascii()
-        if not (path and survey.rows and survey.is_regular and source.is_utf8 and is_ascii):
+        if not (file and survey.rows and survey.is_regular and is_ascii):
             return None
         cells = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(survey.columns)))
         values = ", ".join(f"{survey.columns[i].sql(f'c{i}')} AS c{i}" for i in survey.kept)
         quote = text_literal(layout.dialect.quote)
         return (
-            f"SELECT {values} FROM read_csv({path}, columns = {{{cells}}}, auto_detect = false,"
+            f"SELECT {values} FROM read_csv({file}, columns = {{{cells}}}, auto_detect = false,"
             f" header = false, skip = {layout.top}, quote = {quote}, escape = {quote},"
-            f" delim = {text_literal(layout.dialect.delimiter)}, hive_partitioning = false,"
-            f" compression = '{'gzip' if source.is_compressed else 'none'}')"
+            f" delim = {text_literal(layout.dialect.delimiter)})"
         )
 
     def _survey(self) -> _Survey:
-        version, known = self.version, self._known
-        if known is None or known[0] != version:
-            with self.opening():
-                known = self._known = version, _Survey(self.path, self.options)
-        return known[1]
+        return self.remembered(lambda: _Survey(self.path, self.options))
 
 
 class _Survey:
@@ -96,6 +88,7 @@ class _Survey:
         ]
         kept = [self.columns[i] for i in self.kept]
         self.row_type = types.row_of([c.name for c in kept], [c.type for c in kept])
+        self.found_type = types.row_of(self.row_type.names, [c.found_type for c in kept])
 
     def records(self) -> Records:
         return Records(self.source, self.layout, self.options)
@@ -106,7 +99,7 @@ class _Survey:
         for cells, lines in records.batches():
             self.rows += len(lines)
             for column, own in zip(self.columns, cells, strict=True):
-                again |= column.observe(own, lines)
+                again |= column.observe(own, lambda: lines)
         self.is_regular = records.is_regular
         return again
 

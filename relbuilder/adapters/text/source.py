@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
-import gzip
 import io
 import math
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
+from relbuilder.adapters.compression import compression_of, decompressed
+from relbuilder.adapters.duckdb_files import path_literal
+from relbuilder.adapters.text import code_pages
 from rex.errors import DataError
 
 _SAMPLE_BYTES = 1 << 20
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+_UNICODE = ["utf_8", "utf_32", "utf_16"]
 
 
 class Source:
@@ -22,8 +24,6 @@ class Source:
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path = path
-        with path.open("rb") as file:
-            self.is_compressed = file.read(2) == b"\x1f\x8b"
         self.encoding = encoding or self._detect_encoding()
 
     def error(self, line: int, problem: str, hint: str = "") -> DataError:
@@ -40,29 +40,34 @@ class Source:
             hint = "give its encoding, such as encoding='cp1252'"
             raise self.error(line, f"the text is not {self.encoding}", hint) from None
 
+    def duckdb_arguments(self) -> str | None:
+        """What has one of DuckDB's readers open this text. None if they cannot."""
+        path, method = path_literal(self.path), compression_of(self.path)
+        if not (path and self._is_utf8 and method in ("none", "gzip", "zstd")):
+            return None
+        method = method.replace("none", "uncompressed")
+        return f"{path}, compression = '{method}', hive_partitioning = false"
+
     @contextlib.contextmanager
     def _decoded(self, errors: str) -> Iterator[IO[str]]:
-        codec = "utf_8_sig" if self.is_utf8 else self.encoding
-        with self._bytes() as file, io.TextIOWrapper(file, codec, errors, newline="") as text:
+        codec = "utf_8_sig" if self._is_utf8 else self.encoding
+        with decompressed(self.path) as file, io.TextIOWrapper(file, codec, errors, "") as text:
             yield text
 
     @property
-    def is_utf8(self) -> bool:
-        return self.encoding.lower().replace("-", "_") in ("utf_8", "utf8", "utf_8_sig")
-
-    @contextlib.contextmanager
-    def _bytes(self) -> Iterator[IO[bytes]]:
-        try:
-            with gzip.open(self.path) if self.is_compressed else self.path.open("rb") as file:
-                yield cast("IO[bytes]", file)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise DataError(f"{self.path} is damaged: {error}") from None
+    def _is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
     def _detect_encoding(self) -> str:
+        """Judges by the first stretch that is not ASCII, however late it comes."""
+        lines = 0
+        with decompressed(self.path) as file:
+            while (sample := file.read(_SAMPLE_BYTES)) and sample.isascii():
+                lines += sample.count(b"\n")
+        if not sample:
+            return "utf_8"
         from charset_normalizer import from_bytes
 
-        with self._bytes() as file:
-            sample = file.read(_SAMPLE_BYTES)
         # A sample must not end inside a character.
         end = len(sample)
         while len(sample) == _SAMPLE_BYTES and not sample[max(end - 2, 0) : end].isascii():
@@ -70,6 +75,9 @@ class Source:
         # The library says which of these can decode the bytes. Its ranking is for prose: it
         # takes a short Western table for Chinese, and some good UTF-8 for Windows-1252.
         matches = from_bytes(
-            sample[:end], threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+            sample[:end], threshold=math.inf, cp_isolation=_UNICODE, preemptive_behaviour=False
         )
-        return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+        found = min((match.encoding for match in matches), key=_UNICODE.index, default=None)
+        return found or code_pages.choose(
+            sample, lambda line, problem, hint: self.error(lines + line, problem, hint)
+        )

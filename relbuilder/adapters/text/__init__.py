@@ -1,0 +1,5 @@
+"""The text of a file: `source` opens it, and `code_pages` tells which alphabet it is in."""
+
+from relbuilder.adapters.text.source import Source
+
+__all__ = ["Source"]
