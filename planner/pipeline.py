@@ -15,6 +15,7 @@ from planner.nodes import RelNode, TableModify
 from planner.passes.filters import filter_shared, push_filters
 from planner.passes.join_order import avoid_cross_products, order_joins
 from planner.passes.sub_queries import remove_sub_queries
+from planner.passes.time_windows import lower_time_windows
 from planner.passes.trimming import trim_fields
 from planner.passes.windows import windows_as_projects
 from planner.rules import aggregates, empty, projects, sets, sideways, sort_pushing, sorts, values
@@ -104,16 +105,19 @@ class Pipeline:
         return stages[name]
 
     def _run(self, original: RelNode, mq: MetadataQuery, steps: list[Step] | None) -> RelNode:
-        first = Stage("remove_sub_queries", lambda plan, _: _lowered(plan))
+        first = Stage("remove_sub_queries", lambda plan, _: without_sub_queries(plan))
+        lowering = Stage("lower_time_windows", lambda plan, _: fenced(lower_time_windows(plan)))
         last = Stage("restore_row_type", lambda plan, _: _typed_as(original, unfenced(plan)))
         plan = original
-        for name, work in (first, *self.stages, last):
+        for name, work in (first, lowering, *self.stages, last):
             if isinstance(work, Phase):
                 plan = HepPlanner(work, check=self.check).optimize(plan, mq, steps)
                 continue
             try:
                 before, plan = plan, work(plan, mq)
             except ProgrammingError as error:
+                if name == lowering.name:  # It is the first to look at the lengths of windows.
+                    raise
                 raise fault(name, f"made an invalid plan: {error}", plan) from error
             if not isinstance(plan, RelNode):
                 raise fault(name, f"gave a {type(plan).__name__}, not a plan", before)
@@ -124,8 +128,8 @@ class Pipeline:
         return plan
 
 
-def _lowered(plan: RelNode) -> RelNode:
-    return fenced(remove_sub_queries(windows_as_projects(plan)))
+def without_sub_queries(plan: RelNode) -> RelNode:
+    return remove_sub_queries(windows_as_projects(plan))
 
 
 def _typed_as(original: RelNode, plan: RelNode) -> RelNode:

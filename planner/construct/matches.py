@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from planner.names import unique_names
 from planner.nodes import FieldOrder, Match, RelNode
+from planner.nodes.match import kept_fields
 from rex import types
 from rex.calls import condition
 from rex.errors import ProgrammingError
@@ -26,16 +27,17 @@ def match(
     strict_start: bool,
     strict_end: bool,
     interval: RexNode | None,
+    showing: str = "",
 ) -> Match:
     """Its fields are the partition keys, with `all_rows` the others too, and then the measures."""
     keys = [_field(key) for key in partition]
     ordering = tuple(FieldOrder(_field(k.expr), k.descending, k.nulls_first) for k in order)
-    rest = [*(key.index for key in ordering), *range(input.width)] if all_rows else []
-    kept = list(dict.fromkeys([*keys, *rest])) if measures else range(input.width)
-    row = input.row_type
+    kept, row = kept_fields(input, keys, ordering, all_rows, bool(measures)), input.row_type
+    if interval:
+        _check_within(interval, order)
     type = types.row_of(
         unique_names([*(row.names[i] for i in kept), *measures]),
-        [*(row.types[i] for i in kept), *(measure.type for measure in measures.values())],
+        [*(row.types[i] for i in kept), *(x.type.with_nullable(True) for x in measures.values())],
     )
     return Match(
         input,
@@ -52,7 +54,16 @@ def match(
         strict_start,
         strict_end,
         interval,
+        showing,
     )
+
+
+def _check_within(interval: RexNode, order: Sequence[SortKey]) -> None:
+    if interval.type.name != types.DAY_TIME or interval.refs:
+        hint = "write one such as INTERVAL '5' MINUTE"
+        raise ProgrammingError(f"WITHIN takes an interval of days to seconds, not {interval}", hint)
+    if not order or order[0].expr.type.name not in types.DATES:
+        raise ProgrammingError("WITHIN needs a timestamp or a date as the first key of ORDER BY")
 
 
 def _field(key: RexNode) -> int:

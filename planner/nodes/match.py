@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from planner.nodes.base import RelNode, Terms
 from planner.nodes.core import FieldOrder, check_ordinals, list_text
 from rex.interning import node
 from rex.nodes import RexNode
 from rex.types import RelDataType
+
+
+def kept_fields(
+    input: RelNode,
+    partition: Sequence[int],
+    order: Sequence[FieldOrder],
+    all_rows: bool,
+    has_measures: bool,
+) -> Sequence[int]:
+    rest = [*(key.index for key in order), *range(input.width)] if all_rows else []
+    return list(dict.fromkeys([*partition, *rest])) if has_measures else range(input.width)
 
 
 @node
@@ -28,7 +41,17 @@ class Match(RelNode):
     all_rows: bool = False
     strict_start: bool = False
     strict_end: bool = False
+    #: WITHIN: how far a row of a match may lie from its first, by the first key of `order`.
     interval: RexNode | None = None
+    #: With `all_rows`, "OMIT EMPTY MATCHES" or "WITH UNMATCHED ROWS". Else empty matches show.
+    showing: str = ""
+
+    @property
+    def kept(self) -> Sequence[int]:
+        """The fields of `input` that come before the measures."""
+        return kept_fields(
+            self.input, self.partition, self.order, self.all_rows, bool(self.measures)
+        )
 
     def derive_row_type(self) -> RelDataType:
         check_ordinals(self, [*self.partition, *(key.index for key in self.order)], self.input)
@@ -40,6 +63,7 @@ class Match(RelNode):
             ("order", list_text(self.order)),
             ("outputFields", list_text(self.type.names)),
             ("allRows", self.all_rows),
+            *([("showing", self.showing)] if self.showing else []),
             ("after", self.after),
             ("pattern", self.pattern),
             ("isStrictStarts", self.strict_start),

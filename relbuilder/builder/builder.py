@@ -9,7 +9,7 @@ from typing import Any, Self
 from planner import construct
 from planner.construct import sources
 from planner.construct.rows import inferred_values
-from planner.nodes import Exchange, FieldOrder, Snapshot, SortExchange, Uncollect
+from planner.nodes import Delta, Exchange, FieldOrder, Snapshot, SortExchange, Uncollect
 from relbuilder.builder.calls import key_value, sort_key
 from relbuilder.builder.columns import checked_name, operand, resolve, spread
 from relbuilder.builder.frames import Frame
@@ -137,6 +137,15 @@ class RelBuilder(RowPatterns):
         return self._replace(
             1, Frame(sources.sample(self.peek(), bernoulli, Decimal(str(rate)), seed))
         )
+
+    def stream(self) -> Self:
+        """The top relation's rows as they become final: SQL's `SELECT STREAM`.
+
+        >>> print(b.scan("emp").stream().build())
+        LogicalDelta
+          LogicalTableScan(table=[[emp]])
+        """
+        return self._keep(Delta(self._top()[0].rel))
 
     def snapshot(self, period: Any) -> Self:
         """The top relation as of a time. A table that keeps no history is the same at all times.

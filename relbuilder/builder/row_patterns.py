@@ -1,4 +1,4 @@
-"""The builder's methods for MATCH_RECOGNIZE, which can be planned but not yet run."""
+"""The builder's methods for MATCH_RECOGNIZE."""
 
 from __future__ import annotations
 

@@ -176,15 +176,25 @@ def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> Rex
             names = unique_names((name for _, name in fields), "EXPR$")
             return row.replace(type=row.type.replace(names=names))
         case "HOP" | "HOP_START" | "HOP_END" | "SESSION" | "SESSION_START" | "SESSION_END", _:
-            operands = convert_all(arguments, scope)
-            start = call(GROUP_WINDOWS[name.partition("_")[0]], *operands)
-            return scope.call("+", start, operands[-1]) if name == "HOP_END" else start
+            return _group_window(name, convert_all(arguments, scope), scope)
         case "UNNEST" | "EXPLODE", _:
             hint = "write FROM t, UNNEST(t.items) AS u(item)"
             raise NotSupportedError(f"{name} is supported only in FROM", hint)
         case "COALESCE" | "NVL", [_, *_]:
             return dialect_meanings.coalesce(convert_all(arguments, scope), scope)
     return None
+
+
+def _group_window(name: str, operands: Sequence[RexNode], scope: Scope) -> RexNode:
+    """As a key of GROUP BY, a window is its start."""
+    start = call(GROUP_WINDOWS[name.partition("_")[0]], *operands)
+    if name == "HOP_END":
+        return scope.call("+", start, operands[:3][-1])
+    if name == "SESSION_END":
+        # The start is never the greater. Reading it requires that this session be a key.
+        last = in_groups(aggregate_call("MAX", operands[0]), may_be_empty=False)
+        return scope.call("+", scope.call("GREATEST", start, last), operands[1])
+    return start
 
 
 def _named_fields(node: exp.Expr, scope: Scope) -> Sequence[tuple[RexNode, str | None]]:

@@ -61,7 +61,7 @@ def matched(scope: Scope, select: Select, rel: Match) -> Select:
         "PARTITION BY": [columns[key].text for key in rel.partition],
         "ORDER BY": list(map(scope.dialect.ordering, order)),
         "MEASURES": [f"{value(x).text} AS {quoted(name)}" for x, name in measures],
-        "ALL ROWS": ["PER MATCH"] * rel.all_rows,
+        "ALL ROWS": [f"PER MATCH {rel.showing}".strip()] * rel.all_rows,
         "AFTER MATCH": [skip],
         "PATTERN": [f"({pattern})"],
         "WITHIN": [value(rel.interval).text] if rel.interval else [],
@@ -82,6 +82,8 @@ def _pattern(scope: Scope, pattern: RexNode, is_term: bool = False) -> str:
         counts = ",".join("" if count < 0 else str(count) for count in (low, high))
         repeats = _REPEATS.get((low, high), f"{{{counts}}}")
         text = _pattern(scope, operands[0], is_term=True) + repeats + "?" * is_reluctant
+    elif op in ops.ANCHORS.values():
+        return "^" if op is ops.ANCHORS["^"] else "$"
     elif op is ops.PERMUTE:
         return f"PERMUTE({', '.join(_pattern(scope, x) for x in operands)})"
     elif op is ops.EXCLUDE:

@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Callable
 
+from rex import intervals, types
 from rex.calls import call
 from rex.errors import DataError
-from rex.functions.parameters import DURATION, TIMESTAMP
-from rex.functions.table import UNSUPPORTED, macro, scalar
-from rex.nodes import RexNode
+from rex.functions.parameters import DURATION, TIMESTAMP, Parameter, optional
+from rex.functions.table import UNSUPPORTED, constant, macro, scalar
+from rex.functions.time_units import duckdb_moment, duckdb_timestamp
+from rex.literals import literal
+from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
+
+_OFFSET = Parameter("offset", frozenset({types.DAY_TIME, "TIME"}), types.DURATION)
+_NO_TIME = datetime.timedelta()
+
+
+def _duckdb_tumble(call: RexCall) -> str | None:
+    size = constant(call.operands[1])
+    if not isinstance(size, datetime.timedelta) or size <= _NO_TIME:
+        return None
+    ticks, moment = intervals.ticks(size), duckdb_timestamp(call, 0)
+    past = f"(epoch_us({moment}) % {ticks} + {ticks}) % {ticks}"
+    return duckdb_moment(call, f"({moment} - to_microseconds({past}))")
 
 
 @scalar(
@@ -17,24 +33,49 @@ from rex.type_system import TypeSystem
     (TIMESTAMP, DURATION),
     lambda operands, _: TIMESTAMP.adapt(operands[0].type),
     called=("TUMBLE", "TUMBLE_START"),
-    sql={"": UNSUPPORTED},
+    per_call=True,
+    sql={"": UNSUPPORTED, "duckdb": _duckdb_tumble},
 )
-def TUMBLE(moment: datetime.datetime, size: datetime.timedelta) -> datetime.datetime:
+def TUMBLE(call: RexCall) -> Callable[[datetime.datetime, datetime.timedelta], datetime.datetime]:
     """The start of the window that holds the moment. Windows of that size follow on from 1970.
 
     >>> evaluate("TUMBLE(TIMESTAMP '2024-05-01 10:47:00', INTERVAL '15' MINUTE)")
     (datetime.datetime(2024, 5, 1, 10, 45),)
     """
-    if size <= datetime.timedelta():
-        raise DataError("the size of a window must be positive")
-    return moment - (moment - datetime.datetime(1970, 1, 1, tzinfo=moment.tzinfo)) % size
+    zone = datetime.UTC if call.type.name == types.ZONED else None
+    epoch = datetime.datetime(1970, 1, 1, tzinfo=zone)
+
+    def start(moment: datetime.datetime, size: datetime.timedelta) -> datetime.datetime:
+        if size <= _NO_TIME:
+            raise DataError("the size of a window must be positive")
+        return moment - (moment - epoch) % size
+
+    return start
 
 
-@macro("TUMBLE_END", (TIMESTAMP, DURATION))
-def TUMBLE_END(system: TypeSystem, moment: RexNode, size: RexNode) -> RexNode:
+def as_offset(offset: RexNode) -> RexNode:
+    """A time of day at which a window starts, as an interval since midnight."""
+    if not isinstance(time := constant(offset), datetime.time):
+        return offset
+    return literal(datetime.datetime.combine(datetime.date.min, time) - datetime.datetime.min)
+
+
+@macro("TUMBLE", (TIMESTAMP, DURATION, _OFFSET), ("TUMBLE", "TUMBLE_START"))
+def TUMBLE_FROM(system: TypeSystem, moment: RexNode, size: RexNode, offset: RexNode) -> RexNode:
+    """The windows start later by an offset, which is an interval or a time of day.
+
+    >>> evaluate("TUMBLE(TIMESTAMP '2024-05-01 10:47:00', INTERVAL '1' DAY, TIME '12:00:00')")
+    (datetime.datetime(2024, 4, 30, 12, 0),)
+    """
+    earlier = call("-", moment, as_offset(offset), system=system)
+    return call("+", call(TUMBLE, earlier, size, system=system), as_offset(offset), system=system)
+
+
+@macro("TUMBLE_END", (TIMESTAMP, DURATION, optional(_OFFSET)))
+def TUMBLE_END(system: TypeSystem, moment: RexNode, size: RexNode, *offset: RexNode) -> RexNode:
     """The end of that window, which is the start of the next.
 
     >>> evaluate("TUMBLE_END(TIMESTAMP '2024-05-01 10:47:00', INTERVAL '15' MINUTE)")
     (datetime.datetime(2024, 5, 1, 11, 0),)
     """
-    return call("+", call(TUMBLE, moment, size, system=system), size, system=system)
+    return call("+", call("TUMBLE", moment, size, *offset, system=system), size, system=system)

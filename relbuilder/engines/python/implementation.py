@@ -38,6 +38,7 @@ _ONLY_WAY: dict[type[RelNode], type[RelNode]] = {
     logical.TableSpool: nodes.EnumerableTableSpool,
     logical.Uncollect: nodes.EnumerableUncollect,
     logical.Sample: nodes.EnumerableSample,
+    logical.Match: nodes.EnumerableMatch,
     logical.Combine: nodes.EnumerableCombine,
     logical.Exchange: nodes.Skipped,
     logical.Snapshot: nodes.Skipped,

@@ -134,5 +134,9 @@ class EnumerableTableFunctionScan(Enumerable, nodes.TableFunctionScan):
     """Streams the rows that its call gives."""
 
 
+class EnumerableMatch(Enumerable, nodes.Match):
+    """Sorts each partition, and searches it by backtracking."""
+
+
 class EnumerableCombine(Enumerable, nodes.Combine):
     """One row, with the rows of each query in an array."""

@@ -30,10 +30,10 @@ def framed_aggregate(over: RexOver) -> Callable[[Inputs, Frames], Iterable[Any]]
             return lambda inputs, frames: (sum(map(len, x)) for x in _counted(inputs, frames))
         if accumulator.start is None or call.function in (SUM0, AVG):
             return functools.partial(_from_subtotals, over, accumulator)
-    return functools.partial(_growing, accumulator)
+    return functools.partial(growing, accumulator)
 
 
-def _growing(accumulator: Accumulator, inputs: Inputs, frames: Frames) -> Iterator[Any]:
+def growing(accumulator: Accumulator, inputs: Inputs, frames: Frames) -> Iterator[Any]:
     """Goes on from the last row's state while the frame only gains rows at its end."""
     last: Sequence[range] = ()
     state = result = None

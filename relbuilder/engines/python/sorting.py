@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from planner.nodes import FieldOrder
 from planner.tables import Row
 from rex.errors import DataError
 from rex.types import RelDataType
@@ -28,6 +29,11 @@ class Column(NamedTuple):
     def key(self) -> Key:
         position, key = self.position, comparison_key(self.type)
         return (lambda row: key(row[position])) if key else operator.itemgetter(position)
+
+
+def columns_of(order: Iterable[FieldOrder], row_type: RelDataType) -> list[Column]:
+    """For tuples that hold every field."""
+    return [Column(x.index, row_type.types[x.index], x.descending, x.nulls_first) for x in order]
 
 
 def sort(rows: Iterable[Row], columns: Sequence[Column]) -> list[Row]:
