@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 T = TypeVar("T")
+_MAX_KEPT_VALUES = 2_000_000
 
 
 def only_fields(row_type: RelDataType, fields: Sequence[int]) -> RelDataType:
@@ -111,6 +112,11 @@ class FileTable(ProjectableTable):
     def found_type(self) -> RelDataType:
         """The row type, with the type NULL where the file has no value to show a type."""
         return self.row_type
+
+    @property
+    def is_large(self) -> bool:
+        """Whether an engine should stream its rows, and not keep a copy of them."""
+        return (self.statistics().rows or 0) * len(self.row_type.types) > _MAX_KEPT_VALUES
 
     @abc.abstractmethod
     def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:

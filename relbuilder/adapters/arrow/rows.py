@@ -6,7 +6,8 @@ import datetime
 import itertools
 import operator
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from planner.tables import Row
@@ -22,6 +23,14 @@ if TYPE_CHECKING:
 
 #: Enough rows to spread the cost of a batch, and few enough that a LIMIT wastes little.
 BATCH_ROWS = 16_384
+#: Python makes these from their text several times faster than Arrow makes them.
+_FROM_TEXT: dict[str, Callable[[str], Any]] = {
+    "DECIMAL": Decimal,
+    "DATE": datetime.date.fromisoformat,
+    "TIME": datetime.time.fromisoformat,
+    "TIMESTAMP": datetime.datetime.fromisoformat,
+}
+_FEW_VALUES = 256
 
 
 def rows_to_batches(rows: Iterable[Row], row_type: RelDataType) -> Iterator[pyarrow.RecordBatch]:
@@ -91,12 +100,16 @@ def _values(array: pyarrow.Array, type: RelDataType) -> list[Any]:
     if type.types:
         return _nested_values(array, type)
     if type.name == types.ZONED:
-        moments = array.view(pa.timestamp("us")).to_pylist()
+        moments = _values(array.view(pa.timestamp("us")), types.TIMESTAMP)
         return [moment and moment.replace(tzinfo=datetime.UTC) for moment in moments]
     if type.name == "UUID":
         return [data and uuid.UUID(bytes=data) for data in array.storage.to_pylist()]
     if type.name == types.YEAR_MONTH:
         return [interval and Months(interval.months) for interval in array.to_pylist()]
+    if len(array) > _FEW_VALUES and (parse := _FROM_TEXT.get(type.name)):
+        coded = array.dictionary_encode(null_encoding="encode")
+        made = [text and parse(text) for text in coded.dictionary.cast(pa.string()).to_pylist()]
+        return list(map(made.__getitem__, coded.indices.to_pylist()))
     values: list[Any] = array.to_pylist()
     return values
 

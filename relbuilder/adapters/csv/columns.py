@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -39,6 +40,7 @@ _TYPES = {
     ),
     "uuid": types.UUID,
 }
+_GROUPED = re.compile(r"\d[^\d,]\d{3},\d")
 #: Gives the line of each cell. It is called only when one is needed, since that may take time.
 Lines = Callable[[], Sequence[int]]
 
@@ -59,6 +61,17 @@ class Column:
         self._nulls = frozenset(options.get("nulls", [""]))
         self._missing = self._nulls | {""} if "nulls" in options else spellings.MISSING
         self._is_tidy = True
+
+    @property
+    def expected(self) -> list[str]:
+        """Patterns, such that a cell that matches them all would teach it nothing."""
+        if self.is_text:
+            return []
+        patterns = [f"|{spelling.pattern}" for spelling in self.spellings] or [""]
+        if self._is_tidy or self.is_empty:
+            return patterns
+        blanks, missing = f"[{spellings.BLANKS}]*", "|".join(map(re.escape, sorted(self._missing)))
+        return [f"{blanks}(?:{missing}{pattern}){blanks}" for pattern in patterns]
 
     def observe(self, cells: Sequence[str], lines: Lines) -> bool:
         """Takes in more cells. True if those before them must be shown again."""
@@ -104,11 +117,19 @@ class Column:
         if len(chosen := [s for s in self.spellings if s.option in preferred]) == 1:
             self.spellings = chosen
         if len(self.spellings) > 1 or any(s.is_doubtful for s in self.spellings):
-            cell = next((c for c in self._witnesses if not c.lstrip("-").isdigit()), "")
-            problem = f'{cell!r} in column "{self.name}" can be read in more than one way'
-            choices = " or ".join(spelling.option for spelling in self.spellings)
-            hint = f"give {choices}, or types={{{self.name!r}: 'varchar'}} to keep the text"
-            raise self.source.error(self._witnesses[cell], problem, hint)
+            raise self.doubt()
+
+    def doubt(self) -> DataError:
+        cell = next((c for c in self._witnesses if not c.lstrip("-").isdigit()), "")
+        problem = f'{cell!r} in column "{self.name}" can be read in more than one way'
+        choices = " or ".join(spelling.option for spelling in self.spellings)
+        hint = f"give {choices}, or types={{{self.name!r}: 'varchar'}} to keep the text"
+        return self.source.error(self._witnesses[cell], problem, hint)
+
+    @property
+    def is_surely_number(self) -> bool:
+        """`1,2` may be a list or a code. `1.234,5` is not."""
+        return bool(self.declared) or any(map(_GROUPED.search, self._witnesses))
 
     @property
     def type(self) -> RelDataType:
@@ -128,13 +149,18 @@ class Column:
         if not self.spellings:
             return [None] * len(cells)
         parse, read = self.spellings[0].parse, dict.fromkeys(cells)
+        if self._is_tidy and "nulls" not in self.options:
+            read.pop("", None)
+            # A failure is met again below, where its cell is known.
+            with contextlib.suppress(ValueError, ArithmeticError, DataError):
+                return list(map(dict(zip(read, map(parse, read), strict=True)).get, cells))
         for cell in read:
             if (trimmed := cell.strip(spellings.BLANKS)) not in self._missing:
                 try:
                     read[cell] = parse(trimmed)
                 except (ValueError, ArithmeticError, DataError):
                     raise self._unreadable(cell, lines()[cells.index(cell)]) from None
-        return list(map(read.__getitem__, cells))
+        return list(map(read.get, cells))
 
     def sql(self, cell: str) -> str:
         """DuckDB's `values`, from its SQL for the text of a cell, which is NULL if empty."""

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import collections
 import csv
+import io
 import itertools
 import re
-from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import IO, Any
 
+from relbuilder.adapters.csv.batches import ArrowBatch, Batch
 from relbuilder.adapters.csv.layout import Layout
 from relbuilder.adapters.csv.options import Options
 from relbuilder.adapters.text import Source
 
 _BATCH_ROWS = 2048
-_BLOCK_SIZE = 1 << 18
+_BLOCK_SIZE = 1 << 17
+_ARROW_BLOCK_SIZE = 1 << 21
+#: Arrow takes over after so many characters. A smaller file is read before Arrow is imported.
+_ARROW_START = 1 << 20
+#: DuckDB refuses a row of 2 MB, and quotes may double the size of a cell.
+_LONGEST_ROW = 1_000_000
 _TOTALS = re.compile("(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal) ?:?")
-
-
-class Batch(NamedTuple):
-    columns: list[tuple[str, ...]]
-    #: The line on which each row starts.
-    lines: tuple[int, ...]
 
 
 class Records:
@@ -31,6 +32,10 @@ class Records:
         self.source, self.layout, self.options = source, layout, options
         self._line_ends: set[str] = set()
         self._has_spaced_quote = False
+        #: The line that will be read next.
+        self._line = layout.top + 1
+        #: The last rows so far, which may turn out to be the footer.
+        self._held: collections.deque[list[Any]] = collections.deque()
         self._is_regular = not layout.dialect.is_spaced and not options.get("skip_footer")
 
     @property
@@ -38,72 +43,112 @@ class Records:
         """Whether all that was read is CSV so plain that every reader finds the same cells."""
         return self._is_regular and self._line_ends in ({"\n"}, {"\r\n"})
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Generator[Batch, None, None]:
+        width, last, position = len(self.layout.header), None, 0
         with self.source.text() as text:
-            rows = self._rows(text)
-            while chunk := list(itertools.islice(rows, _BATCH_ROWS)):
-                *columns, lines = zip(*chunk, strict=True)
-                self._check_quotes(columns)
-                yield Batch(columns, lines)
+            self._skip(list(itertools.islice(text, self.layout.top)))
+            may_use_arrow = False
+            while block := self._block(text, _ARROW_BLOCK_SIZE if may_use_arrow else _BLOCK_SIZE):
+                line, count = self._line, self._note(block)
+                if may_use_arrow and (
+                    whole := ArrowBatch.of(block, self.layout.dialect, width, line)
+                ):
+                    self._line += count
+                    batches: Iterable[Batch] = [whole]
+                else:
+                    batches = self._batches(block, text)
+                for last in batches:
+                    if len(block) > _LONGEST_ROW / 4 or self._line > line + count:
+                        self._is_regular = self._is_regular and last.longest_row() < _LONGEST_ROW
+                    yield last
+                position += len(block)
+                may_use_arrow = position >= _ARROW_START and not self.options.get("skip_footer")
+        if last and width > 1 and "skip_footer" not in self.options:
+            self._refuse_totals(last)
 
-    def _rows(self, text: IO[str]) -> Iterator[list[Any]]:
+    def _block(self, text: IO[str], size: int) -> str:
+        """Whole lines, and most likely whole rows: a quote that is open gets a few more lines."""
+        lines, quote = [text.read(size) + text.readline()], self.layout.dialect.quote
+        quotes = lines[0].count(quote) if quote and quote in lines[0] else 0
+        while quotes % 2 and len(lines) < 100:
+            lines.append(text.readline())
+            quotes += lines[-1].count(quote)
+        return "".join(lines)
+
+    def _note(self, text: str) -> int:
+        """Looks for what DuckDB would read otherwise, and counts the lines."""
+        counts = {"\n": text.count("\n")}
+        if "\r" in text:
+            pairs = text.count("\r\n")
+            counts = {"\r\n": pairs, "\n": counts["\n"] - pairs, "\r": text.count("\r") - pairs}
+        self._line_ends.update(end for end, count in counts.items() if count)
+        self._is_regular &= "\0" not in text
+        return sum(counts.values()) + (not text.endswith(("\r", "\n")))
+
+    def _batches(self, block: str, rest: IO[str]) -> Iterator[Batch]:
+        self._has_spaced_quote |= f" {self.layout.dialect.quote}" in block
+        rows = self._rows(block, rest)
+        while chunk := list(itertools.islice(rows, _BATCH_ROWS)):
+            *columns, lines = zip(*chunk, strict=True)
+            self._check_quotes(columns)
+            yield Batch(columns, lines)
+
+    def _rows(self, block: str, rest: IO[str]) -> Iterator[list[Any]]:
         """The cells of each row, and after them the number of its line."""
-        width, rows = len(self.layout.header), self._filled_rows(text)
-        held = collections.deque(itertools.islice(rows, self.options.get("skip_footer", 0)))
-        row: list[Any] = []
-        for row in rows:
-            if held:
-                held.append(row)
-                row = held.popleft()
+        width, footer = len(self.layout.header), self.options.get("skip_footer", 0)
+        for row in self._filled_rows(block, rest):
+            if footer:
+                self._held.append(row)
+                if len(self._held) <= footer:
+                    continue
+                row = self._held.popleft()
             yield row if len(row) == width + 1 else self._aligned(row[:-1], row[-1])
-        if width > 1 and "skip_footer" not in self.options:
-            self._refuse_totals(row)
 
-    def _refuse_totals(self, last: list[Any]) -> None:
+    def _refuse_totals(self, batch: Batch) -> None:
         """Read as data, a row of totals would double every sum."""
-        label = next((cell.strip() for cell in last[:-1] if cell.strip()), "")
-        if _TOTALS.fullmatch(label):
+        (last,) = batch.rows([batch.count - 1])
+        if _TOTALS.fullmatch(next((cell.strip() for cell in last if cell.strip()), "")):
             hint = "give skip_footer=1 to leave it out, or skip_footer=0 if it is data"
-            raise self.source.error(last[-1], "the last row looks like a row of totals", hint)
+            problem = "the last row looks like a row of totals"
+            raise self.source.error(batch.lines()[-1], problem, hint)
 
-    def _filled_rows(self, text: IO[str]) -> Iterator[list[Any]]:
-        top, is_single = self.layout.top, len(self.layout.header) == 1
-        lines = itertools.chain.from_iterable(self._blocks(text))
-        self._skip(list(itertools.islice(lines, top)))
-        reader, line = self.layout.dialect.reader(lines, strict=True), top + 1
+    def _filled_rows(self, block: str, rest: IO[str]) -> Iterator[list[Any]]:
+        """The rows that start in the block. The last may end in the rest of the file."""
+        first, is_single = self._line, len(self.layout.header) == 1
+        lines = io.StringIO(block, newline="").readlines()
+        reader = self.layout.dialect.reader(itertools.chain(lines, self._noted(rest)), strict=True)
+        end = first + len(lines)
         try:
             for row in reader:
+                line, self._line = self._line, first + reader.line_num
                 # In a file of one column, `""` is how a NULL is told from an empty line.
                 if (row and row[0].strip()) or "".join(row).strip() or (is_single and row == [""]):
                     row.append(line)
                     yield row
                 elif row or is_single:
                     self._is_regular = False
-                line = top + reader.line_num + 1
+                if self._line >= end:
+                    return
         except csv.Error:
             problem = "a quoted cell does not end at a delimiter"
             hint = "double each quote inside it, or give quote='' if quotes are plain text here"
-            raise self.source.error(line, problem, hint) from None
+            raise self.source.error(self._line, problem, hint) from None
+
+    def _noted(self, text: IO[str]) -> Iterator[str]:
+        while line := text.readline():
+            self._note(line)
+            self._has_spaced_quote = True
+            yield line
 
     def _skip(self, lines: list[str]) -> None:
         """DuckDB skips rows, not lines, and so must find one on each."""
+        self._note("".join(lines))
         try:
             self._is_regular &= len(list(self.layout.dialect.reader(lines, True))) == len(lines)
         except csv.Error:
             self._is_regular = False
 
-    def _blocks(self, text: IO[str]) -> Iterator[list[str]]:
-        while lines := text.readlines(_BLOCK_SIZE):
-            block = "".join(lines)
-            pairs = block.count("\r\n") if "\r" in block else 0
-            counts = {"\r\n": pairs, **{end: block.count(end) - pairs for end in "\r\n"}}
-            self._line_ends.update(end for end, count in counts.items() if count)
-            self._has_spaced_quote |= f" {self.layout.dialect.quote}" in block
-            if "\0" in block or len(block) > 2 * _BLOCK_SIZE:
-                self._is_regular = False
-            yield lines
-
-    def _check_quotes(self, columns: list[tuple[str, ...]]) -> None:
+    def _check_quotes(self, columns: Sequence[Sequence[str]]) -> None:
         """To DuckDB, but not to us, a quote after spaces opens a quoted cell."""
         if self._is_regular and self._has_spaced_quote and (quote := self.layout.dialect.quote):
             cells = "".join("\0" + "\0".join(column) for column in columns)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -13,9 +15,11 @@ from relbuilder.adapters.csv.columns import columns_of
 from relbuilder.adapters.csv.layout import find_layout
 from relbuilder.adapters.csv.options import Options, check
 from relbuilder.adapters.csv.records import Records
+from relbuilder.adapters.samples import Sample, column_statistics
 from relbuilder.adapters.text import Source
 from rex import types
 from rex.duckdb_sql.names import text_literal
+from rex.errors import DataError
 from rex.types import RelDataType
 
 
@@ -41,14 +45,14 @@ class CsvTable(FileTable):
         return self._survey().found_type
 
     def statistics(self) -> Statistics:
-        return Statistics(self._survey().rows)
+        return self._survey().statistics
 
     def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:
         survey = self._survey()
         wanted = [survey.kept[field] for field in fields]
-        for cells, lines in self.unchanged(survey.records().batches()):
-            values = [survey.columns[i].values(cells[i], lambda: lines) for i in wanted]
-            yield from zip(*values, strict=True) if values else [()] * len(lines)
+        for batch in self.unchanged(survey.records().batches()):
+            values = [survey.columns[i].values(batch.cells(i), batch.lines) for i in wanted]
+            yield from zip(*values, strict=True) if values else [()] * batch.count
 
     def duckdb_query(self) -> str | None:
         """DuckDB is told all that the survey found, since its own guesses can be silently wrong."""
@@ -93,13 +97,27 @@ class _Survey:
     def records(self) -> Records:
         return Records(self.source, self.layout, self.options)
 
+    @functools.cached_property
+    def statistics(self) -> Statistics:
+        columns = {}
+        for field, i in enumerate(self.kept):
+            cells = [row[i] for row in self._sample.rows]
+            # A cell that cannot be read fails only the queries that read it.
+            with contextlib.suppress(DataError):
+                values = self.columns[i].values(cells, lambda: range(self.rows))
+                columns[field] = column_statistics(values, self.rows)
+        return Statistics(self.rows, columns)
+
     def _read(self) -> bool:
         """Shows each column its cells. True if a late one calls for another reading."""
         records, again, self.rows = self.records(), False, 0
-        for cells, lines in records.batches():
-            self.rows += len(lines)
-            for column, own in zip(self.columns, cells, strict=True):
-                again |= column.observe(own, lambda: lines)
+        self._sample = Sample()
+        for batch in records.batches():
+            self.rows += batch.count
+            self._sample.add(batch.rows(self._sample.positions(batch.count)))
+            for i, column in enumerate(self.columns):
+                if not batch.surely_matches(i, column.expected):
+                    again |= column.observe(batch.cells(i), batch.lines)
         self.is_regular = records.is_regular
         return again
 
@@ -111,3 +129,10 @@ class _Survey:
             is_plain = self.layout.dialect.delimiter != ";" and "decimal=','" not in shown
             has_point = any(s.option == "decimal='.'" and s.type.scale for s in column.spellings)
             column.settle(shown | {"decimal='.'"} if is_plain and has_point else shown)
+        if self.layout.dialect.delimiter == "," and "decimal" not in self.options:
+            # Where the comma is the delimiter, it is seldom the decimal mark too.
+            commas = [
+                c for c in self.columns if any(s.option == "decimal=','" for s in c.spellings)
+            ]
+            if commas and not any(column.is_surely_number for column in commas):
+                raise commas[0].doubt()

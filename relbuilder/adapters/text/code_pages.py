@@ -1,4 +1,4 @@
-"""Which Windows code page some bytes are in. Nearly any bytes decode in each, but few make words."""
+"""Which Windows code page some bytes are in. Most bytes decode in each, but few make words."""
 
 from __future__ import annotations
 

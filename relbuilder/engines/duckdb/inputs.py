@@ -74,7 +74,8 @@ class Inputs:
         scan = functools.partial(open_table, table, rel.table, range(rel.width), run.cancellation)
         if isinstance(table, FileTable) and (query := table.duckdb_query()):
             return f"({query})"
-        if (version := getattr(table, "version", None)) is not None:
+        is_large = isinstance(table, FileTable) and table.is_large
+        if not is_large and (version := getattr(table, "version", None)) is not None:
             return self._table(copies.of(table, version, scan))
         with _reading():
             scanned = self._open.enter_context(scan())

@@ -14,7 +14,8 @@ from rex.errors import ProgrammingError
 
 _FRACTION = r"\.\d{1,6}0{0,3}"
 _HOUR, _SIXTY = r"(?:[01]\d|2[0-3])", r"[0-5]\d"
-_DAY = r"(?!0000)\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
+_YEAR = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
+_DAY = rf"{_YEAR}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
 _SECONDS = rf"{_HOUR}:{_SIXTY}:{_SIXTY}(?:{_FRACTION})?"
 _CLOCK = rf"(?:{_SECONDS}|{_HOUR}:{_SIXTY})"
 ISO = (
@@ -34,7 +35,7 @@ ISO = (
 
 _MONTHS = "January February March April May June July August September October November December"
 _DIRECTIVES = {
-    "%Y": r"(?!0000)\d{4}",
+    "%Y": _YEAR,
     "%y": r"\d\d",
     "%m": "(?:0?[1-9]|1[0-2])",
     "%d": r"(?:0?[1-9]|[12]\d|3[01])",
@@ -92,7 +93,7 @@ def in_format(format: str, cells: Collection[str]) -> Spelling | None:
 
     return Spelling(
         types.TIMESTAMP if has_clock else types.DATE,
-        "|".join(pattern.pattern for pattern in used.values()) or "(?!)",
+        "|".join(pattern.pattern for pattern in used.values()) or r"[^\s\S]",
         parse,
         lambda cell: f"strptime({cell}, [{', '.join(map(text_literal, used or [format]))}])",
         f"date_format={format!r}",

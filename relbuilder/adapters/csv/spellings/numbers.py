@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from decimal import Decimal
+from typing import Any
 
 from relbuilder.adapters.csv.spellings.spelling import Spelling
 from relbuilder.adapters.objects import roomy_decimal
@@ -47,7 +48,10 @@ def with_mark(mark: str, cells: Collection[str], declared: RelDataType | None) -
     room = 308 if is_float or declared else type.whole_digits - (type is types.BIGINT)
     whole = r"\d+" if declared else rf"0|[1-9]\d{{0,{room - 1}}}"
     if grouping := used.replace("−", ""):
-        whole += rf"|(?!(?:\d[{grouping}]?){{{room + 1}}})[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+"
+        # Beside its groups of three, a number has whatever digits there is still room for.
+        group, (most, rest) = rf"(?:[{grouping}]\d{{3}})", divmod(room - 1, 3)
+        whole += rf"|[1-9]\d{{0,2}}{group}{{1,{most - 1}}}" * (most > 1)
+        whole += rf"|[1-9]\d{{0,{rest}}}{group}{{{most}}}" * (most > 0)
     sign = "[-" + "+" * bool(scale or declared or is_float) + "−" * ("−" in used) + "]?"
     if is_float:
         number = rf"(?:(?:{whole})(?:{point}\d+)?|{point}\d+)(?:[eE][-+]?\d{{1,3}})?"
@@ -70,4 +74,8 @@ def with_mark(mark: str, cells: Collection[str], declared: RelDataType | None) -
 
     option = f"decimal={mark!r}" if scale or other in used else ""
     pattern = f"{sign}(?:{number})"
-    return Spelling(type, pattern, lambda cell: fit(read(cell.translate(table))), sql, option)
+
+    def parse(cell: str) -> Any:
+        return fit(read(cell.translate(table) if changes else cell))
+
+    return Spelling(type, pattern, parse, sql, option)

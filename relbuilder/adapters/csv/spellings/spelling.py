@@ -17,6 +17,7 @@ class Spelling:
     """The cells that `pattern` matches, and how Python and DuckDB each read them as `type`."""
 
     type: RelDataType
+    #: In the syntax that Python's `re` and Arrow's RE2 share, which has no look-ahead.
     pattern: str
     parse: Callable[[str], Any] = attrs.field(eq=False)
     #: From the SQL for a cell, the SQL for what a CAST to `type` reads rightly.
