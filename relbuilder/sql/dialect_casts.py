@@ -75,9 +75,27 @@ def prepared(
     return expr
 
 
+def storable(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
+    """As `prepared`, for a column. SQLite would keep a fraction where we have no room for one."""
+    has_fraction = expr.type.name in types.APPROXIMATE or expr.type.fraction_digits
+    if system.dialect != "sqlite" or type.name not in types.INTEGERS or not has_fraction:
+        return prepared(expr, type, system)
+    is_whole = or_([is_null(expr), call("=", expr, call("FLOOR", expr))])
+    problem = literal("a number with a fraction cannot be stored in an integer column")
+    return call("CASE", call("$THROW_UNLESS", is_whole, problem), expr, literal(None))
+
+
 def local_time(text: str, type: RelDataType, dialect: str) -> str:
     """The text of a date or time, without its offset from UTC if the dialect ignores that."""
     return re.sub(_OFFSET, r"\1", text) if _ignores_offset(type, dialect) else text
+
+
+def beside(other: RexNode, expr: RexNode, scope: Scope) -> RexNode:
+    """`expr`, to be compared with `other`. Text is read as a cast to that type would read it."""
+    if other.type.name not in types.DATETIMES or not isinstance(expr, RexLiteral):
+        return expr
+    text = isinstance(expr.value, str) and local_time(expr.value, other.type, scope.dialect.name)
+    return literal(text, scope.settings.system) if text and text != expr.value else expr
 
 
 def _ignores_offset(type: RelDataType, dialect: str) -> bool:

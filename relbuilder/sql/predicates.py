@@ -10,6 +10,7 @@ from planner import construct
 from planner.construct.rows import inferred_values
 from planner.nodes import Project, RelNode, Sort
 from relbuilder.sql import dialect_meanings
+from relbuilder.sql.dialect_casts import beside
 from relbuilder.sql.expressions import (
     Handler,
     call_name,
@@ -142,7 +143,7 @@ def compare(name: str, a: RexNode, b: RexNode, scope: Scope) -> RexNode:
     is_lenient = scope.dialect.name in ("calcite", "sqlite", "mysql", "duckdb")
     if is_lenient and {a.type.family, b.type.family} == {"BOOLEAN", "NUMBER"}:
         a, b = (cast(x, types.INTEGER) if x.type.name == "BOOLEAN" else x for x in (a, b))
-    return scope.call(name, a, b)
+    return scope.call(name, beside(b, a, scope), beside(a, b, scope))
 
 
 def _quantifier(node: exp.Expr) -> tuple[bool, list[exp.Expr]] | None:
@@ -200,7 +201,7 @@ def _in(node: exp.In, scope: Scope) -> RexNode:
     left = convert(node.this, scope)
     if query := node.args.get("query"):
         return _quantified(left, "=", sub_plan(query, scope), False, scope)
-    values = convert_all(node.expressions, scope)
+    values = [beside(left, value, scope) for value in convert_all(node.expressions, scope)]
     if not scope.dialect.is_calcite and not is_call(left, MAKE_ROW):
         return search.in_list(left, values, scope.settings.system)
     rows = [[x for x in _fields(value) if isinstance(x, RexLiteral)] for value in values]
@@ -217,6 +218,7 @@ def _between(node: exp.Between, scope: Scope) -> RexNode:
     def between(low: RexNode, high: RexNode) -> RexNode:
         if scope.dialect.is_calcite or is_call(value, MAKE_ROW):
             return and_([compare(">=", value, low, scope), compare("<=", value, high, scope)])
+        low, high = beside(value, low, scope), beside(value, high, scope)
         return search.between(value, low, high, scope.settings.system)
 
     return (

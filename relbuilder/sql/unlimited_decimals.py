@@ -10,7 +10,7 @@ from rex.literals import converted, literal
 from rex.nodes import RexLiteral, RexNode
 from rex.types import RelDataType
 
-#: The places that a quotient keeps. Each one more is a digit fewer before the point.
+#: The fewest places that a quotient keeps. Each one more is a digit fewer before the point.
 PLACES = 18
 _MOST_PRODUCT_PLACES = 24
 
@@ -24,7 +24,9 @@ def are_exact(scope: Scope, *operands: RexNode) -> bool:
 def quotient(a: RexNode, b: RexNode, scope: Scope) -> RexNode:
     system = scope.settings.system
     whole = a.type.whole_digits + b.type.fraction_digits
-    places = max(PLACES, a.type.fraction_digits)
+    # The least quotient is the least dividend over the greatest divisor, and must not become 0.
+    least = min(a.type.fraction_digits + b.type.whole_digits, types.MAX_PRECISION - 1 - whole)
+    places = max(PLACES, a.type.fraction_digits, least if a.type.fraction_digits else 0)
     divided = scope.call("/", casts.cast(a, own_type(a)), b)
     # Division cuts, so it makes one more place to round by.
     finer = system.decimal(whole, places + 1).with_nullable(divided.type.nullable)

@@ -11,7 +11,7 @@ from planner.names import matching
 from planner.nodes import RelNode, TableModify, TableScan, fields_of
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.sql import queries
-from relbuilder.sql.dialect_casts import prepared
+from relbuilder.sql.dialect_casts import storable
 from relbuilder.sql.expressions import condition, convert, unwrapped
 from relbuilder.sql.from_clause import from_clause
 from relbuilder.sql.scope import Columns, Relation, Scope
@@ -29,7 +29,7 @@ from rex.types import RelDataType
 def assigned(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
     """`expr` as a column's value. The table checks NULLs and lengths, which a cast would hide."""
     if type.family not in ("STRING", "BINARY") or expr.type.name in types.UNTYPED:
-        return written_cast(prepared(expr, type, system), type, system)
+        return written_cast(storable(expr, type, system), type, system)
     if isinstance(expr, RexLiteral) and (fitted := retyped(expr, type)):
         return fitted
     if expr.type.family == type.family and (

@@ -25,6 +25,9 @@ def translated(sql: str = "") -> Iterator[None]:
         yield
     except (duckdb.Error, OSError, MemoryError, RuntimeError) as error:
         raise _ours(error, sql) from error
+    except UnicodeDecodeError as error:
+        # DuckDB cuts a value that it quotes at any byte, and then cannot read its own message.
+        raise _ours(RuntimeError(error.object.decode(errors="replace")), sql) from error
 
 
 def _ours(error: Exception, sql: str) -> Error:

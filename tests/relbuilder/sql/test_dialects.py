@@ -55,6 +55,7 @@ SELECT '2024-01-01 10:00+02'::timestamp, TIMESTAMP '2024-01-01 10:00:00.5-03:30'
 SELECT '2024-12-31 23:59:59.5'::timestamp(0), TIMESTAMP '2024-01-01 10:00:00.126'::timestamp(2), '10:00:00.7'::time(0), '2024-01-01 10:00:00.4'::timestamp(0)
 SELECT DATE '2024-01-01' + INTERVAL '2 months' * 1.5, DATE '2024-01-01' + INTERVAL '1 year' / 2, DATE '2024-01-01' + id * INTERVAL '1 month', INTERVAL '1 day' / 2 FROM t ORDER BY id
 SELECT '[1,  2]'::json::text || '!', '{"a": "x"}'::jsonb ->> 'a' = 'x', NULL::json, JSON_BUILD_ARRAY('[1]'::json)::text
+SELECT v = '2024-01-01 10:00+02', '2024-01-01 11:00+02' > v, v IN ('2024-01-01 10:00-03', '2020-01-01'), v BETWEEN '2024-01-01 09:30-01' AND '2024-01-01 10:30+01', 1e-18 / 1e9 > 0 FROM (SELECT TIMESTAMP '2024-01-01 10:00' AS v) u
 SELECT AVG(n + 9000000000000000000) > 0, SUM(id::bigint) / 4, '0.00'::numeric::text FROM t
 """,
     "duckdb": """
@@ -153,6 +154,16 @@ def test_mysql(engine, values, expected):
     assert connect(dialect="mysql", engine=engine).execute(f"SELECT {values}").fetchall() == [
         expected
     ]
+
+
+def test_sqlite_loses_no_fraction_in_an_integer_column(engine):
+    db = connect(dialect="sqlite", engine=engine)
+    db.executescript("CREATE TABLE t (n INT); INSERT INTO t VALUES (2.0), (NULL)")
+    with pytest.raises(DataError, match="fraction cannot be stored"):
+        db.execute("UPDATE t SET n = n * 0.85")
+    with pytest.raises(DataError, match="fraction cannot be stored"):
+        db.execute("INSERT INTO t VALUES (1), (1.7)")
+    assert db.execute("SELECT n FROM t").fetchall() == [(2,), (None,)]
 
 
 def test_names():
