@@ -22,6 +22,14 @@ class Shared(RelNode):
     input: RelNode
 
 
+class Fetched(Shared):
+    """Rows that have left their source, so that it is given nothing that lies above them."""
+
+
+class KeyList(Fetched):
+    """The distinct keys of a join's small side, on their way to the source of its large side."""
+
+
 def is_cheap(rel: RelNode) -> bool:
     """Whether it is a filtered scan or the like, which is better read again than stored."""
     if rel.depth > _MAX_CHEAP_DEPTH or rel.flags & (VOLATILE | WINDOW):

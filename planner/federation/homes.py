@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from planner.nodes import Join, RelNode
-from planner.sharing import Shared
+from planner.sharing import KeyList
 from rex.traversal import postorder
 
 
 class Home(Protocol):
+    def runs(self, rel: RelNode) -> bool:
+        """Whether it can run this operator, if it has the inputs."""
+
     def takes_keys(self, semi_join: RelNode) -> bool:
         """Whether it runs this semi-join, if it is sent the right input."""
 
@@ -40,9 +43,4 @@ class Homes:
 
 def is_key_list(rel: RelNode) -> bool:
     """Whether it is a semi-join that `send_keys` has added."""
-    if not (isinstance(rel, Join) and rel.kind == "semi"):
-        return False
-    keys = rel.right
-    while len(keys.inputs) == 1 and not isinstance(keys, Shared):
-        keys = keys.inputs[0]
-    return isinstance(keys, Shared)
+    return isinstance(rel, Join) and isinstance(rel.right, KeyList)

@@ -12,7 +12,7 @@ from planner.metadata.origins import Source, is_padded, sources
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Filter, Join, Project, RelNode, Union
 from planner.recursion import Recursive, run
-from planner.sharing import Shared
+from planner.sharing import KeyList, Shared
 from rex.calls import conjuncts, equals, is_call
 from rex.functions.comparison import EQUALS
 from rex.nodes import CORRELATED, RECURSIVE, VOLATILE, WINDOW
@@ -64,7 +64,7 @@ def _narrowed(
     terms = [term for term in conjuncts(join.condition) if is_call(term, EQUALS)]
     pairs = [(pair[1 - small], pair[small]) for pair in equated_fields(terms, join.left.width)]
     for field, key in sorted(pairs, key=lambda pair: -mq.distinct_count(large, pair[:1])):
-        keys = construct.distinct(construct.select(held, [key]))
+        keys = KeyList(construct.distinct(construct.select(held, [key])))
         narrowed = run(_with_keys(Source(large, field), keys, homes, mq))
         if narrowed is not large:
             return narrowed

@@ -10,6 +10,7 @@ from planner.federation.homes import Homes, is_key_list
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Filter, Project, RelNode, fields_of
 from planner.regrouping import LAYERED, layer
+from planner.sharing import Fetched
 from rex.calls import and_, or_
 from rex.fields import fields_used, ordinals, positions, remap, substitute
 from rex.nodes import CORRELATED, FALLIBLE, TRUE, VOLATILE, RexInputRef, RexNode
@@ -66,7 +67,7 @@ def _from_one_fetch(base: RelNode, readers: dict[RelNode, _Reading]) -> dict[Rel
     wanted = construct.filter(
         base, [TRUE if TRUE in conditions else or_(conditions)], None, LAYERED
     )
-    fetched, places = construct.select(wanted, needed, LAYERED), positions(needed)
+    fetched, places = Fetched(construct.select(wanted, needed, LAYERED)), positions(needed)
 
     def read(rel: RelNode, reading: _Reading) -> RelNode:
         terms = [remap(reading.condition, places)] if tested else []

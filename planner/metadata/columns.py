@@ -31,6 +31,8 @@ class Column(NamedTuple):
     span: tuple[float, float] | None = None
     #: The part of its first domain that filters have left.
     share: float = 1
+    #: Its values were counted, and not just bounded by their range.
+    is_counted: bool = False
 
     @staticmethod
     def unknown(rows: float) -> Column:
@@ -68,6 +70,7 @@ def table_column(table: TableDescription, index: int, statistics: Statistics) ->
     low, high = position(known.low), position(known.high)
     span = None if low is None or high is None else (low, high)
     distinct = rows if (index,) in table.keys else known.distinct
+    is_counted = distinct is not None
     is_whole = type.name == "DATE" or (type.name in types.EXACT and not type.fraction_digits)
     if distinct is None and span and is_whole:
         distinct = span[1] - span[0] + 1
@@ -79,7 +82,7 @@ def table_column(table: TableDescription, index: int, statistics: Statistics) ->
     nulls = known.null_fraction
     nulls = _DEFAULT_NULL_FRACTION * type.nullable if nulls is None else nulls
     count = rows if distinct is None else max(min(distinct, rows), 1)
-    return Column(count, count, rows, distinct is None, nulls, span)
+    return Column(count, count, rows, distinct is None, nulls, span, 1, is_counted)
 
 
 def _is_letter(value: Any) -> bool:
@@ -90,7 +93,8 @@ def divisors(equated: Sequence[Column]) -> list[float]:
     """For columns that joins equate: two of them match in one pair out of the larger divisor.
 
     All are taken to draw from the smallest domain, as foreign keys do from their primary key. Not
-    so one with a much wider range, such as a calendar's dates beside the dates of sales.
+    so one with a much wider range, such as a calendar's dates beside the dates of sales;
+    or one that is known to have more values.
     """
     # The result of a global aggregate is one value, which says nothing of the others.
     tables = [column for column in equated if column.source_rows > 1] or equated
@@ -99,7 +103,7 @@ def divisors(equated: Sequence[Column]) -> list[float]:
     return [
         _wide_divisor(column, shared)
         if (column.extent or 0) > limit
-        else max(shared * column.share, 1)
+        else max(shared * column.share, column.domain * column.is_counted, 1)
         for column in equated
     ]
 

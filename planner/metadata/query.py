@@ -29,6 +29,7 @@ from planner.nodes import (
     Values,
 )
 from planner.nodes.joins import keeps_right, pads_left
+from planner.sharing import KeyList
 from planner.tables import Statistics, TableDescription
 from rex.calls import conjuncts
 from rex.fields import field_set, first_fields
@@ -111,6 +112,9 @@ class MetadataQuery:
 
     def _passed_on(self, column: Column, rel: RelNode, field: int) -> Column:
         """What an operator leaves of the estimate for a column of its input."""
+        if isinstance(rel, KeyList):
+            # Its values were picked from those that they will meet, however few its table has.
+            return column._replace(domain=MAX_ROWS, share=1, span=None)
         column = column.padded() if is_padded(rel, field) else column
         distinct, domain = min(column.distinct, max(self.row_count(rel), 1)), column.domain
         if isinstance(rel, Filter) and rel.condition.refs >> field & 1:

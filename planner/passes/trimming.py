@@ -6,7 +6,7 @@ rebuilds it. So a shared operator stays one.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from planner import construct
@@ -40,6 +40,14 @@ from rex.nodes import TRUE, RexCorrelVariable, RexFieldAccess, RexNode
 MERGING = Settings(simplify=False, simplify_values=False)
 
 
+class _Fence(Shared):
+    """Keeps the Project above it from merging with the one below."""
+
+
+def _without_fence(rel: RelNode) -> RelNode:
+    return rel.input if isinstance(rel, _Fence) else rel
+
+
 class _Trimmed(NamedTuple):
     rel: RelNode
     #: Where each field that is still there went. Fields keep their order.
@@ -49,6 +57,9 @@ class _Trimmed(NamedTuple):
         refs, places = fields_of(self.rel), self.places
         return [map_fields(expr, lambda ref: refs[places[ref.index]]) for expr in exprs]
 
+    def fenced(self) -> _Trimmed:
+        return self._replace(rel=_Fence(self.rel))
+
     def only(self, fields: int) -> _Trimmed:
         if fields.bit_count() == self.rel.width:
             return self
@@ -57,10 +68,11 @@ class _Trimmed(NamedTuple):
         return _Trimmed(_project(self.rel, exprs, ()), positions(kept))
 
 
-def trim_fields(plan: RelNode) -> RelNode:
+def trim_fields(plan: RelNode, is_edge: Callable[[RelNode], bool] | None = None) -> RelNode:
     """Drops unread columns and the joins that only add such columns, and merges Projects.
 
-    The plan must have no sub-queries.
+    The plan must have no sub-queries. An operator that `is_edge` gets its rows from afar, so each
+    of its inputs ends in a Project of just what it reads.
     """
     operators = plan.walk()
     needs = {plan: _all(plan)}
@@ -71,11 +83,17 @@ def trim_fields(plan: RelNode) -> RelNode:
             for input, fields in zip(rel.inputs, reads[rel], strict=False):
                 needs[input] = needs.get(input, 0) | fields
     done: dict[RelNode, _Trimmed] = {}
+    edges = set(filter(is_edge, operators)) if is_edge else ()
     for rel in operators:
         if rel in needs:
             inputs = [done[input] for input in rel.inputs[: len(reads[rel])]]
+            if rel in edges:
+                inputs = [
+                    x.only(fields).fenced() for x, fields in zip(inputs, reads[rel], strict=True)
+                ]
             done[rel] = _rebuilt(rel, needs[rel], inputs, reads[rel])
-    return done[plan].only(needs[plan]).rel
+    trimmed = done[plan].only(needs[plan]).rel
+    return trimmed.transform(_without_fence) if edges else trimmed
 
 
 def adds_only_columns(join: Join) -> bool:

@@ -82,7 +82,7 @@ class Search:
                 below = (
                     self._memo.group_of(offer.rel.inputs[position]) if role == "member" else group
                 )
-                sharers = below.uses if role == "member" else 1
+                sharers = below.uses if role == "member" and below.is_shared else 1
                 choice = yield self.best(below, need, (limit - cost) * sharers)
                 cost += choice.cost / sharers if choice else math.inf
                 inputs.append(choice)

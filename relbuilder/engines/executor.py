@@ -74,9 +74,12 @@ class Executor:
             winner = place(planner, plan, mq, None if steps is None else rewrites)
             return _Placed(plan, winner, rewrites)
 
-        best, kept = placed(plan), list[Step]()
+        homes, kept = Homes({x: source for source in sources for x in source.scans}), list[Step]()
+        if sources and (narrowed := federation.with_narrow_edges(plan, homes)) is not plan:
+            kept.append(Step("narrow_edges", plan, narrowed))
+            plan = narrowed
+        best = placed(plan)
         if sources and self.engine == "auto":
-            homes = Homes({x: source for source in sources for x in source.scans})
             for rewrite in federation.REWRITES:
                 rewritten = rewrite(best.plan, homes, mq)
                 other = best if rewritten is best.plan else placed(rewritten)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Filter, Project, RelNode, TableScan
-from planner.sharing import Shared
+from planner.sharing import Fetched
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, Offer, Order, Traits, VolcanoPlanner
 from relbuilder.engines.dependencies import is_ordered, is_tied, passes_order
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable
 from relbuilder.engines.operators import LOGICAL, converter_class, physical_class
+from relbuilder.engines.python.nodes import Skipped
+from relbuilder.engines.spools import EnumerableSpool
 from rex.nodes import VOLATILE
 from rex.traversal import postorder
 
@@ -35,7 +37,9 @@ class EngineConvention(Convention):
         self._is_allowed: dict[RelNode, bool] = {}
 
     def offers(self, rel: RelNode, order: Order) -> Iterator[Offer]:
-        if not order and self._allows(rel):
+        if not order and isinstance(rel, Fetched) and self._is_allowed.get(rel, True):
+            yield self.offer(rel, Skipped)
+        elif not order and self.runs(rel):
             # It need not keep the order of rows that it is handed.
             need = Traits(self, (), is_native=passes_order(rel) and is_ordered(rel))
             yield self._offer(rel, (need,) * len(rel.inputs))
@@ -43,13 +47,16 @@ class EngineConvention(Convention):
     def converter(self, rel: RelNode, source: Convention) -> type[RelNode] | None:
         return None if is_tied(rel) else converter_class(source.name, self.name)
 
+    def build(self, offer: Offer, inputs: Sequence[RelNode], shared: Container[RelNode]) -> RelNode:
+        return inputs[0] if offer.algorithm is Skipped else super().build(offer, inputs, shared)
+
     def forbid(self, rel: RelNode) -> None:
         self._is_allowed[rel] = False
 
     def _offer(self, rel: RelNode, needs: Sequence[Traits]) -> Offer:
         return Offer(rel, physical_class(self.name, type(rel)), tuple(needs))
 
-    def _allows(self, rel: RelNode) -> bool:
+    def runs(self, rel: RelNode) -> bool:
         if rel not in self._is_allowed:
             self._is_allowed[rel] = type(rel) in LOGICAL and self._supports(rel)
         return self._is_allowed[rel]
@@ -76,7 +83,7 @@ class SourceConvention(EngineConvention):
         self._reads_own: dict[RelNode, bool] = {}
 
     def offers(self, rel: RelNode, order: Order) -> Iterator[Offer]:
-        if order or not self._is_above_own(rel) or not self._allows(rel):
+        if order or not self._is_above_own(rel) or not self.runs(rel):
             return
         native, sent = Traits(self, (), True), Traits(self)
         positions = range(len(rel.inputs))
@@ -88,7 +95,7 @@ class SourceConvention(EngineConvention):
             yield self._offer(rel, [native if i == anchor else sent for i in positions])
 
     def takes_keys(self, semi_join: RelNode) -> bool:
-        return self._allows(semi_join) and self.engine.accepts(semi_join, 1)
+        return self.runs(semi_join) and self.engine.accepts(semi_join, 1)
 
     def surcharge(self, offer: Offer, is_converter: bool, mq: MetadataQuery) -> float:
         rel, costs = offer.rel, self.engine.costs
@@ -142,7 +149,7 @@ def _unsound(choices: Sequence[Choice]) -> set[Choice]:
     unsound: set[Choice] = set()
     for choice in reversed(choices):
         own = paths.pop(choice, set())
-        if isinstance(choice.offer.rel, Shared) and choice.role == "member":
+        if choice.offer.algorithm is EnumerableSpool:
             own = {()}
         is_volatile = choice.offer.rel.flags & VOLATILE
         allowed = 1 if is_volatile else _MAX_RUNS if choice.inputs else math.inf

@@ -14,6 +14,7 @@ from planner.metadata.selectivity import selectivity
 from planner.nodes import Filter, Project, RelNode, TableScan
 from planner.nodes.base import Terms
 from planner.nodes.core import list_text
+from planner.passes.trimming import trim_fields
 from planner.tables import FilterableTable, Row, Table, TableDescription, TranslatableTable
 from planner.tracing import Step, check_rewrite
 from relbuilder.adapters.columnar import only_fields
@@ -91,6 +92,11 @@ def _filter_rule(tables: Mapping[TableDescription, FilterableTable]) -> Rule:
     return filter_table_scan
 
 
+def _reads_custom_scan(rel: RelNode) -> bool:
+    """A rule can take over only a Project that lies directly on its scan."""
+    return any(isinstance(input, CustomScan) for input in rel.inputs)
+
+
 def translated(
     plan: RelNode, tables: Mapping[TableScan, Table], mq: MetadataQuery, steps: list[Step] | None
 ) -> RelNode:
@@ -113,5 +119,10 @@ def translated(
     original, plan = plan, plan.transform(lambda rel: nodes.get(rel, rel))
     if steps is not None:
         steps.append(Step("translate_tables", original, plan))
-    plan = HepPlanner(list(dict.fromkeys(rules)), check=True).optimize(plan, mq, steps)
+    planner = HepPlanner(list(dict.fromkeys(rules)), check=True)
+    plan = planner.optimize(plan, mq, steps)
+    if (narrowed := trim_fields(plan, _reads_custom_scan)) is not plan:
+        if steps is not None:
+            steps.append(Step("trim_fields", plan, narrowed))
+        plan = planner.optimize(narrowed, mq, steps)
     return construct.convert(plan, original.row_type)

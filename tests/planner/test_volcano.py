@@ -175,7 +175,8 @@ def test_a_shared_sub_plan_is_costed_once():
     for _ in range(60):
         plan = Union((above(plan, 1), above(plan, 2)), True)
     planner = VolcanoPlanner([swap_filters], cost_model=lambda rel, *_: asked.append(rel) or 1)
-    assert planner.choose(plan, MetadataQuery()).cost == len(asked) == len(plan.walk())
+    # Only the scan is paid for twice: each of its two readers may take it in a way of its own.
+    assert planner.choose(plan, MetadataQuery()).cost - 1 == len(asked) == len(plan.walk())
 
 
 def test_a_plan_of_any_depth():

@@ -8,7 +8,7 @@ from planner import nodes as logical
 from planner.conditions import swapped
 from planner.nodes import Calc, FieldOrder, Filter, Join, Project, RelNode, Sort, fields_of
 from planner.nodes.joins import pads_left
-from planner.sharing import Shared
+from planner.sharing import Fetched, KeyList, Shared
 from planner.volcano import Convention, Offer, Order, Traits
 from relbuilder.engines.dependencies import free_variables, is_ordered, is_tied
 from relbuilder.engines.operators import PYTHON, converter_class
@@ -43,6 +43,8 @@ _ONLY_WAY: dict[type[RelNode], type[RelNode]] = {
     logical.Exchange: nodes.Skipped,
     logical.Snapshot: nodes.Skipped,
     Shared: EnumerableSpool,
+    Fetched: nodes.Skipped,
+    KeyList: nodes.Skipped,
 }
 
 
