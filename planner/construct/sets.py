@@ -10,6 +10,7 @@ from planner.metadata.keys import is_unique
 from planner.nodes import RelNode, RepeatUnion, SetOp, TableScan, TableSpool, Union, Values
 from planner.nodes.sets import united_type
 from planner.tables import TableDescription
+from rex import types
 from rex.errors import ProgrammingError
 from rex.fields import first_fields
 from rex.nodes import RECURSIVE
@@ -29,6 +30,17 @@ def set_operation(
         if all or is_unique(merged, first_fields(merged.width)):
             return merged
     return kind(tuple(inputs), all)
+
+
+def roomy(type: RelDataType) -> RelDataType:
+    """The type with room for what later rounds of a recursion may put in it."""
+    if type.family == "STRING":
+        type = types.VARCHAR
+    elif type.name == "DECIMAL":
+        type = types.decimal(types.MAX_PRECISION, type.fraction_digits)
+    elif type.types:
+        type = type.replace(types=[roomy(part) for part in type.types])
+    return type.with_nullable(True)
 
 
 def transient_scan(name: str, row_type: RelDataType) -> TableScan:

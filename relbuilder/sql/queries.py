@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from planner import construct
 from planner.construct.rows import inferred_values
+from planner.construct.sets import roomy
 from planner.names import unique_names
 from planner.nodes import Intersect, Minus, RelNode, SetOp, Union
 from relbuilder.sql import function_calls  # noqa: F401  (declares its handlers)
@@ -94,7 +95,7 @@ def _recursive(name: str, columns: Sequence[exp.Expr], union: exp.Union, outer: 
     seed = query(union.this, outer, False)
     names = unique_names(renamed(seed.names, columns, outer))
     fields, keeps_all = (
-        [_roomy(type) for type in seed.rel.row_type.types],
+        [roomy(type) for type in seed.rel.row_type.types],
         not union.args.get("distinct"),
     )
     # The step may widen a column, which widens the table that it reads, and so on.
@@ -106,21 +107,10 @@ def _recursive(name: str, columns: Sequence[exp.Expr], union: exp.Union, outer: 
         if not step.flags & RECURSIVE:
             return Query(construct.set_operation(Union, inputs, keeps_all, outer.settings), names)
         united = Union(tuple(inputs), True).row_type.types
-        if (wider := [_roomy(type) for type in united]) == fields:
+        if (wider := [roomy(type) for type in united]) == fields:
             return Query(construct.repeat_union(inputs[0], inputs[1], name, keeps_all), names)
         fields = wider
     raise ProgrammingError(f'the types of "{name}" change with each round', "cast its columns")
-
-
-def _roomy(type: RelDataType) -> RelDataType:
-    """The type with room for what later rounds may put in it."""
-    if type.family == "STRING":
-        type = types.VARCHAR
-    elif type.name == "DECIMAL":
-        type = types.decimal(types.MAX_PRECISION, type.fraction_digits)
-    elif type.types:
-        type = type.replace(types=[_roomy(part) for part in type.types])
-    return type.with_nullable(True)
 
 
 def _set_operation(node: exp.Expr, scope: Scope) -> Query:
