@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from planner.tables import Statistics as Statistics
     from planner.tables import Table as Table
     from planner.tables import TranslatableTable as TranslatableTable
+    from relbuilder.algebra import to_algebra as to_algebra
     from relbuilder.builder import Expr as Expr
     from relbuilder.builder import RelBuilder as RelBuilder
     from relbuilder.builder import col as col
@@ -65,6 +66,7 @@ _HOMES = {
     "relbuilder.graphs": "to_dot to_mermaid to_svg",
     "relbuilder.counterexamples": "counterexample check_rule",
     "relbuilder.sql_writer": "to_sql",
+    "relbuilder.algebra": "to_algebra",
     "planner.nodes": "RelNode",
     "relbuilder.python_writer": "to_python",
     "relbuilder.substrait": "to_substrait",

@@ -1,0 +1,167 @@
+"""The symbol and the arguments of each operator, for a script or as a label."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from planner import construct, nodes
+from planner.nodes import RelNode
+from planner.nodes.base import checked_plan
+from planner.nodes.joins import keeps_right
+from relbuilder.algebra.combining import JOINS as _KINDS
+from relbuilder.algebra.needs import is_generated
+from relbuilder.algebra.scalar_text import ScalarWriter, name_text
+from relbuilder.algebra.styles import styled
+from rex import types
+from rex.nodes import TRUE, RexCall, RexFieldAccess, RexInputRef, RexLiteral, RexNode
+
+#: A prefix operator, and its arguments.
+Step = tuple[str, str | None]
+NOTHING: Step = ("", None)
+
+JOINS: dict[str, str] = {kind: sign for sign, kind in _KINDS.items()}
+JOINS |= {"left_mark": "mark join", "asof": "asof join", "left_asof": "left asof join"}
+
+
+def table(scan: nodes.TableScan) -> str:
+    return ".".join(
+        '"x"' if x == "x" else '"X"' if x == "X" else name_text(x) for x in scan.table.name
+    )
+
+
+def set_sign(rel: nodes.SetOp) -> str:
+    return "∪" if isinstance(rel, nodes.Union) else "∩" if isinstance(rel, nodes.Intersect) else "−"
+
+
+def join(rel: nodes.Join | nodes.AsofJoin, scalars: ScalarWriter) -> Step:
+    if rel.kind == "inner" and rel.condition is TRUE:
+        return "×", None
+    return JOINS[rel.kind], " nearest ".join(map(scalars.text, rel.expressions))
+
+
+def grouping(rel: nodes.Aggregate, items: Sequence[str], key_names: Sequence[str]) -> str:
+    keys, calls = ", ".join(items[: len(rel.keys)]), ", ".join(items[len(rel.keys) :])
+    if rel.sets:
+        sets = (", ".join(key_names[rel.keys.index(key)] for key in each) for each in rel.sets)
+        keys += f" grouping sets ({', '.join(f'({each})' for each in sets)})"
+    return f"{keys}; {calls}".rstrip() if keys else calls
+
+
+def steps(rel: RelNode, scalars: ScalarWriter) -> list[Step]:
+    """The prefix operators that stand for it, innermost first. None if it has no notation."""
+    match rel:
+        case nodes.Filter(_, condition):
+            return [("σ", scalars.text(condition))]
+        case nodes.Sort(input, order):
+            keys = [("τ", scalars.keys(construct.sort_keys(input, order)))] if order else []
+            return [*keys, _limit(rel, scalars)]
+        case nodes.Uncollect():
+            options = ["with ordinality"] * rel.ordinality + ["keep empty"] * rel.keeps_empty
+            return [("unnest", " ".join(options + ["keep rows"] * (not rel.spreads_rows)) or None)]
+        case nodes.Sample(_, bernoulli, rate, seed):
+            seeding = "" if seed is None else f" seed {seed}"
+            return [("sample", f"{rate.normalize():f}{' system' * (not bernoulli)}{seeding}")]
+        case nodes.TableFunctionScan(_, RexCall(op, operands)):
+            texts = (
+                f"descriptor({scalars.text(x.operands[0])})"
+                if isinstance(x, RexCall) and x.op.name == "DESCRIPTOR"
+                else scalars.text(x)
+                for x in operands
+            )
+            return [("apply", f"{name_text(op.name.lower())}({', '.join(texts)})")]
+        case nodes.Snapshot(_, period):
+            return [("snapshot", scalars.text(period))]
+        case nodes.Delta():
+            return [("stream", None)]
+    return []
+
+
+def _limit(rel: nodes.Sort, scalars: ScalarWriter) -> Step:
+    if not rel.expressions:
+        return NOTHING
+    if all(isinstance(x, RexLiteral) and x.type.name in types.INTEGERS for x in rel.expressions):
+        skipped, count = getattr(rel.offset, "value", 0), getattr(rel.fetch, "value", None)
+        tests = [f"rownum() > {skipped}"] if rel.offset else []
+        return "σ", " ∧ ".join(tests + ([] if count is None else [f"rownum() ≤ {skipped + count}"]))
+    fetch = scalars.text(rel.fetch) if rel.fetch else "all"
+    return "limit", f"{fetch} offset {scalars.text(rel.offset)}" if rel.offset else fetch
+
+
+def label(rel: RelNode, style: str = "unicode") -> str:
+    """One operator without its inputs, such as `σ price > 20`, for a drawn tree."""
+    if isinstance(checked_plan(rel), nodes.TableScan):
+        assert isinstance(rel, nodes.TableScan)
+        return ".".join(rel.table.name)
+    scalars = ScalarWriter(lambda expr: _column(rel, expr))
+    found = [step for step in _label_steps(rel, scalars)[::-1] if step != NOTHING]
+    texts = (sign if rest is None else f"{sign}_{{{rest}}}" for sign, rest in found)
+    return styled(" ".join(texts), style).removesuffix("_{}") or rel.name.removeprefix("Logical")
+
+
+def _label_steps(rel: RelNode, scalars: ScalarWriter) -> list[Step]:
+    def items(exprs: Sequence[RexNode]) -> list[str]:
+        pairs = zip(map(scalars.text, exprs), rel.row_type.names, strict=True)
+        return [
+            x if x == name_text(y) or is_generated(y) else f"{x} → {name_text(y)}" for x, y in pairs
+        ]
+
+    match rel:
+        case nodes.Values(type, rows):
+            count = f"{len(rows)} row{'s' * (len(rows) != 1)}"
+            return [(f"values ({', '.join(map(name_text, type.names))}): {count}", None)]
+        case nodes.Project(_, exprs):
+            return [("π", ", ".join(items(exprs)))]
+        case nodes.Calc(input, exprs, names, condition):
+            keeps_all = exprs == nodes.fields_of(input) and names == input.row_type.names
+            tests = [] if condition is TRUE else [("σ", scalars.text(condition))]
+            return [*tests, NOTHING if keeps_all and tests else ("π", ", ".join(items(exprs)))]
+        case nodes.Window():
+            return [("π", ", ".join(["*", *items(rel.as_project().exprs)[rel.input.width :]]))]
+        case nodes.Aggregate(input, keys, calls):
+            texts = items([*(nodes.fields_of(input)[key] for key in keys), *calls])
+            if calls or rel.sets:
+                return [("γ", grouping(rel, texts, texts))]
+            return [("δ", None)] if len(keys) == input.width else [("γ", ", ".join(texts))]
+        case nodes.Join() | nodes.AsofJoin():
+            return [join(rel, scalars)]
+        case nodes.Correlate():
+            return [("lateral", None), ("×" if rel.kind == "inner" else JOINS[rel.kind], None)]
+        case nodes.SetOp():
+            return [(set_sign(rel) + " all" * rel.all, None)]
+        case nodes.RepeatUnion(nodes.TableSpool(_, working)):
+            return [("μ", name_text(working.name[-1]))]
+    return steps(rel, scalars)
+
+
+def _column(rel: RelNode, field: RexNode) -> str:
+    """By its name in the input, and in a join that has two of that name, by its table too."""
+    if not isinstance(field, RexInputRef):
+        assert isinstance(field, RexFieldAccess)
+        return f"outer.{name_text(field.name)}"
+    fields = [(input, i) for input in rel.inputs for i in range(input.width)]
+    names = [input.row_type.names[i] for input, i in fields]
+    name = names[field.index]
+    text = name if is_generated(name) else name_text(name)
+    if names.count(name) == 1:
+        return text
+    tables = [_table_of(*each) for each, other in zip(fields, names, strict=True) if other == name]
+    side = int(field.index >= rel.inputs[0].width)
+    return f"{tables[side] if len({*tables, None}) == 3 else ('left', 'right')[side]}.{text}"
+
+
+def _table_of(rel: RelNode, field: int) -> str | None:
+    while not isinstance(rel, nodes.TableScan):
+        match rel:
+            case nodes.Project(input, exprs) | nodes.Calc(input, exprs):
+                if not isinstance(expr := exprs[field], RexInputRef):
+                    return None
+                rel, field = input, expr.index
+            case nodes.Aggregate(input, keys) if field < len(keys):
+                rel, field = input, keys[field]
+            case nodes.Join(left, right, _, kind) if field < left.width or keeps_right(kind):
+                rel, field = (left, field) if field < left.width else (right, field - left.width)
+            case _ if len(rel.inputs) == 1 and rel.row_type is rel.inputs[0].row_type:
+                rel = rel.inputs[0]
+            case _:
+                return None
+    return name_text(rel.table.name[-1])
