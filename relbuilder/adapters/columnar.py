@@ -9,8 +9,6 @@ from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-import attrs
-
 from planner.tables import ColumnStatistics, ProjectableTable, Row, Statistics
 from relbuilder.adapters import arrow
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
@@ -36,7 +34,8 @@ def with_text_for_unknown(type: RelDataType) -> RelDataType:
         return types.VARCHAR.with_nullable(True)
     if not type.types:
         return type
-    return attrs.evolve(type, types=tuple(map(with_text_for_unknown, type.types)))
+    parts = tuple(map(with_text_for_unknown, type.types))
+    return RelDataType(type.name, type.nullable, types=parts, names=type.names)
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:

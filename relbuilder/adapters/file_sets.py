@@ -11,6 +11,7 @@ from collections.abc import Generator, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from planner.names import unique_names
 from planner.tables import ColumnStatistics, Row, Statistics
 from relbuilder.adapters import formats, uniting
 from relbuilder.adapters.columnar import FileTable, absolute, reading, with_text_for_unknown
@@ -94,12 +95,11 @@ def _matches(path: Path, pattern: str, start: str) -> list[Path]:
             found += formats.data_files(Path(folder, name) for name in names)
     elif formats.is_pattern(path):
         found = [Path(start, name) for name in glob.glob(pattern, root_dir=start, recursive=True)]
-        # Spark marks a finished folder with `_SUCCESS`.
-        found = sorted(p for p in found if p.is_file() and p.name != "_SUCCESS")
-        found = [p for p in found if not formats.is_hidden(p)]
+        found = sorted(p for p in found if p.is_file() and not formats.is_hidden(p))
     else:
         return [path]
-    if not found:
+    # Spark leaves an empty file for an empty part, and one to mark its success.
+    if not (found := [file for file in found if file.stat().st_size]):
         raise OperationalError(f"no data file matches {path}")
     return found
 
@@ -111,9 +111,13 @@ def _raise(error: OSError) -> None:
 class _Member:
     """One file, and the values that the names of its folders add to each of its rows."""
 
-    def __init__(self, table: FileTable, root: Path) -> None:
+    def __init__(self, table: FileTable, root: Path, spelled: dict[str, str]) -> None:
+        """`spelled` has each name of the files before it, by that name in lower case."""
         self.table, self.row_type = table, table.row_type
-        self.positions = {name: i for i, name in enumerate(self.row_type.names)}
+        names = self.row_type.names
+        if len({name.casefold() for name in names}) == len(names):
+            names = tuple(spelled.setdefault(name.casefold(), name) for name in names)
+        self.positions = {name: i for i, name in enumerate(unique_names(names))}
         pairs = (part.partition("=") for part in table.path.parent.parts[len(root.parts) :])
         self.constants: dict[str, Any] = {
             key: None if value in _NULL_FOLDERS else urllib.parse.unquote(value)
@@ -170,12 +174,12 @@ class _Union:
     """What one version of each of the files has in common with the rest."""
 
     def __init__(self, tables: list[FileTable], root: Path) -> None:
-        self.members = [_Member(table, root) for table in tables]
+        spelled: dict[str, str] = {}
+        self.members = [_Member(table, root, spelled) for table in tables]
         first, columns = self.members[0], dict[str, RelDataType]()
         for member in self.members:
             _check_names(member, first)
-            found = member.table.found_type
-            for name, type in zip(found.names, found.types, strict=True):
+            for name, type in zip(member.positions, member.table.found_type.types, strict=True):
                 if not (united := uniting.widest(columns.get(name, type), type)):
                     problem = f'column "{name}" is {type}, but earlier files have {columns[name]}'
                     hint = f"give types={{{name!r}: 'varchar'}}, or leave the file out"

@@ -71,7 +71,7 @@ class ParquetTable(FileTable):
             is_by_name = len(set(names)) == len(names) and not any("." in n for n in names)
             wanted = [names[i] for i in fields]
             columns = list(dict.fromkeys(wanted)) if is_by_name else None
-            for batch in file.iter_batches(BATCH_ROWS, columns=columns):
+            for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
                 yield batch.select(wanted if is_by_name else list(fields))
 
     def _footer(self) -> _Footer:
@@ -93,8 +93,13 @@ class ParquetTable(FileTable):
                 with handle, decompressed(self.path) as content:
                     handle = io.BytesIO(content.read())
         try:
+            # Left to read ahead, Arrow would come to hold the whole file.
+            settings = {"pre_buffer": False, "buffer_size": 1 << 18}
             # As nanoseconds, Spark's INT96 timestamps would wrap around outside 1677 to 2262.
-            with handle, pq.ParquetFile(handle, coerce_int96_timestamp_unit="us") as file:
+            with (
+                handle,
+                pq.ParquetFile(handle, coerce_int96_timestamp_unit="us", **settings) as file,
+            ):
                 yield file
         except (pa.ArrowException, OSError, UnicodeError) as error:
             reason = " ".join(str(error).split())

@@ -119,6 +119,9 @@ class Column:
         if len(self.spellings) > 1 or any(s.is_doubtful for s in self.spellings):
             raise self.doubt()
 
+    def forget_cells(self) -> None:
+        self._witnesses.clear()
+
     def doubt(self) -> DataError:
         cell = next((c for c in self._witnesses if not c.lstrip("-").isdigit()), "")
         problem = f'{cell!r} in column "{self.name}" can be read in more than one way'
@@ -183,7 +186,9 @@ def columns_of(layout: Layout, source: Source, options: Options) -> list[Column]
     for number, cell in enumerate(layout.header, 1):
         name, _, suffix = cell.rpartition(":")
         type = _type_named(suffix) if name else None
-        wanted.append((name.strip() if type else cell) or f"column{number}")
+        # A decimal with no sizes takes them from its cells.
+        is_typed = type or (name and suffix.lower() in ("decimal", "numeric"))
+        wanted.append((name.strip() if is_typed else cell) or f"column{number}")
         declared.append(type)
     names = unique_names(wanted)
     for name, type in declared_types(options.get("types", {}), names, source.path).items():

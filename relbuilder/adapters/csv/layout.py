@@ -68,9 +68,7 @@ def find_layout(source: Source, options: Options) -> Layout:
     skip = options.get("skip", 0)
     with source.text() as text:
         lines = list(itertools.islice(text, skip, skip + _SAMPLE_LINES))
-    if lines and "\0" in lines[0]:
-        hint = "if it is UTF-16 with no byte-order mark, give encoding='utf-16-le'"
-        raise source.error(skip + 1, "this is not text", hint)
+    source.refuse_binary("".join(lines[:1]), skip + 1)
     if lines and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0])):
         options, lines, skip = {"delimiter": declared[1], **options}, lines[1:], skip + 1
     # The comma in a header's `PAY:decimal(10,2)` ends no cell, even with no quotes around it.

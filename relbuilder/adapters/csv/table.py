@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -93,12 +92,16 @@ class _Survey:
         kept = [self.columns[i] for i in self.kept]
         self.row_type = types.row_of([c.name for c in kept], [c.type for c in kept])
         self.found_type = types.row_of(self.row_type.names, [c.found_type for c in kept])
+        self.statistics = self._statistics()
+        # A table may be made of thousands of files, so none keeps its cells.
+        self._sample = Sample()
+        for column in self.columns:
+            column.forget_cells()
 
     def records(self) -> Records:
         return Records(self.source, self.layout, self.options)
 
-    @functools.cached_property
-    def statistics(self) -> Statistics:
+    def _statistics(self) -> Statistics:
         columns = {}
         for field, i in enumerate(self.kept):
             cells = [row[i] for row in self._sample.rows]

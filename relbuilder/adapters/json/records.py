@@ -81,6 +81,7 @@ class Records:
                 # A record longer than a block is parsed anew, with twice the text each time.
                 block = file.read(max(_BLOCK_SIZE, len(text)))
                 is_last, text = not block, text + block
+                self._source.refuse_binary(text[:2], line)
                 batch = Batch(self._source, text + "\n" * is_last, line, count)
                 self.is_regular &= len(text) < 16 * _BLOCK_SIZE
                 end = self._fill(batch, is_last)

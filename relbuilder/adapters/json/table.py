@@ -107,6 +107,8 @@ class _Survey:
         self.row_type = with_text_for_unknown(self.found_type)
         self._parts = list(postorder([self._record_type], lambda type: type.types))
         self._needs_text = bool(self._declared) or any(t.name == "DECIMAL" for t in self._parts)
+        self.statistics = self._statistics()
+        self._sample = Sample()
 
     def _read(self) -> bool:
         """Shows each column its values. True if a late one calls for another reading."""
@@ -156,8 +158,7 @@ class _Survey:
             return texts
         return self._declared[key].values([text or "" for text in texts], lambda: batch.lines)
 
-    @functools.cached_property
-    def statistics(self) -> Statistics:
+    def _statistics(self) -> Statistics:
         columns = {}
         for field, (key, type) in enumerate(
             zip(self.row_type.names, self.row_type.types, strict=True)

@@ -11,7 +11,7 @@ _WESTERN = "cp1252"
 _LATIN = {
     _WESTERN: (
         *("äöüßé", "àâæçéèêëîïôœùûüÿ", "áéíñóúüç", "áâãàçéêíóôõúü", "àèéìíòóùúçïü", "áéèëíïóöúü"),
-        *("åäöéšžõü", "æøåéèüöä", "áðéíóúýþæö", "áðíóúýæø"),
+        *("åäöéšžõü", "æøåéèüöä", "áðéíóúýþæö"),
     ),
     "cp1250": ("ąćęłńóśźż", "áčďéěíňóřšťúůýžäĺľôŕ", "áéíóöőúüű", "ăâîşţ", "čćđšž", "äöüß"),
     "cp1254": ("âçğıİîöşûü",),
@@ -38,6 +38,10 @@ def choose(sample: bytes, error: Callable[[int, str, str], Exception]) -> str:
     telling = (w for w in dict.fromkeys(_WORD.findall(sample)) if len(w) > 2 and not w.isascii())
     words = list(itertools.islice(telling, _MAX_WORDS))
     misfits = {page: _misfits(words, page) for page in (*_LATIN, *_OTHERS)}
+    if not misfits["cp1254"]:
+        # Turkish turns into good Icelandic, but real Icelandic has accents that Turkish lacks.
+        turkish = [word for word in words if re.search(rb"[\xd0\xdd\xde\xf0\xfd\xfe]", word)]
+        misfits[_WESTERN] = list(dict.fromkeys(misfits[_WESTERN] + turkish))
     fewest, western = min(map(len, misfits.values())), misfits[_WESTERN]
     best = [page for page in misfits if len(misfits[page]) == fewest]
     is_convincing = 10 * fewest <= len(words)

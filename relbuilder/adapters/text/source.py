@@ -29,6 +29,11 @@ class Source:
     def error(self, line: int, problem: str, hint: str = "") -> DataError:
         return DataError(f"{self.path}, line {line}: {problem}", hint)
 
+    def refuse_binary(self, start: str, line: int) -> None:
+        if "\0" in start:
+            hint = "if it is UTF-16 with no byte-order mark, give encoding='utf-16-le'"
+            raise self.error(line, "this is not text", hint)
+
     @contextlib.contextmanager
     def text(self) -> Iterator[IO[str]]:
         try:

@@ -10,6 +10,7 @@ import pytest
 
 from relbuilder import DataError, OperationalError, ProgrammingError
 from relbuilder.adapters import CsvTable, table_of
+from relbuilder.adapters.csv import records
 from rex import types
 
 CLEAN = """\
@@ -58,6 +59,7 @@ SAVED = {
     "a spare delimiter on each line": CLEAN.replace("\n", ",\n"),
     "a spare delimiter on one line": CLEAN.replace("50\n", "50,\n", 1),
     "thousands": CLEAN.replace("1234.50", '"1,234.50"'),
+    "quoted decimal commas": CLEAN.replace("1234.50", '"1.234,50"').replace("-0.25", '"-0,25"'),
     "padded numbers": CLEAN.replace("1234.50", " 1234.5 "),
     "NA": CLEAN.replace("00501,,", "00501,NA,#N/A"),
     "day first": with_dates("25/01/2024", "03/02/2024"),
@@ -171,6 +173,20 @@ def test_a_late_fraction_leaves_room_for_an_earlier_large_number(saved, read_eve
         ("n,d\n1,01/02/24\n", "types=", {"types": {"d": "varchar"}}, (1, "01/02/24")),
         ("n;x\n1;7\n1;1.234\n", "line 3: '1.234'.*decimal=','", {"decimal": ","}, (1, 1234)),
         ('n,x\n1,"1,234"\n', "line 2.*decimal='.'", {"decimal": "."}, (1, 1234)),
+        ('n,x\n1,"1,2"\n', "line 2: '1,2'.*decimal=','", {"decimal": ","}, (1, Decimal("1.2"))),
+        ('n,x\n1,"1,2"\n', "types=", {"types": {"x": "varchar"}}, (1, "1,2")),
+        (
+            "n,x\n1,東京都\n".encode("cp932"),
+            "line 2.*'cp932' for '東京都'",
+            {"encoding": "cp932"},
+            (1, "東京都"),
+        ),
+        (
+            "n,x\n1,Łódź\n".encode("cp1250"),
+            "'cp1250' for 'Łódź'",
+            {"encoding": "cp1250"},
+            (1, "Łódź"),
+        ),
         ("1,Ada\n2,Ben\n", "line 1.*header=False", {"header": False}, (2, "Ben")),
         ("1,5;2,5\n3,5;4\n", "header=False", {"header": False}, (Decimal("3.5"), 4)),
         ("land,2020\nPeru,5\n", "header=True", {"header": True}, ("Peru", 5)),
@@ -220,7 +236,7 @@ def test_one_column_settles_the_doubt_of_another(saved, read_every_way):
         ("a:int,b\n1,2\n2.5,3\n", "line 3: cannot read '2.5' in column \"a\" as INTEGER"),
         ("a:byte,b\n1,2\n300,3\n", "line 3: cannot read '300'"),
         ("a,b\n1,2024-02-30\n", "line 2: cannot read '2024-02-30' in column \"b\" as DATE"),
-        (b"a,b\n" + b"1,some text\n" * 100_000 + b"2,\xe9\n", "line 100002.*encoding="),
+        ("a,é\n".encode() + b"1,some text\n" * 100_000 + b"2,\xe9\n", "line 100002.*encoding="),
         (gzip.compress(CLEAN.encode())[:-12], "is damaged"),
         ("id,weight\n,kg\n1,2\n3,4\n", "line 2.*units"),
         ("\n\n", "is empty"),
@@ -238,6 +254,59 @@ def test_a_few_odd_characters_do_not_mislead_the_decoder(text, encoding, saved):
     assert list(saved(text.encode(encoding)).scan()) == [
         tuple(line.split(",")) for line in text.splitlines()[1:]
     ]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", "Łódź Wrocław Kraków Gdańsk"),
+        ("cp1250", "Dvořák Plzeň Příbram Třebíč"),
+        ("cp1251", "Москва Санкт-Петербург Казань"),
+        ("cp1253", "Αθήνα Θεσσαλονίκη Πάτρα"),
+        ("cp1254", "Şanlıurfa Muğla Çankırı Eskişehir"),
+        ("cp1252", "Þórður Ærøskøbing ¿Qué? Œuvre d´Or cm³ µg/l £bn Nº1 Straße ÉTÉ Åland"),
+        ("cp1252", "Rië Mübâ-Muçlönö"),
+    ],
+)
+def test_a_code_page_is_told_by_its_words(encoding, words, saved):
+    text = "n,x\n" + "".join(f"1,{word}\n" for word in words.split())
+    assert [x for _, x in saved(text.encode(encoding)).scan()] == words.split()
+
+
+def test_the_first_accent_may_come_late(saved):
+    table = saved(b"a,b\n" + b"1,%b\n" % (b"x" * 999) * 1100 + b"2,caf\xe9\n")
+    assert list(table.scan())[-1] == (2, "café")
+
+
+def test_the_sizes_of_a_decimal_need_no_quotes(saved, read_every_way):
+    table = saved("PAY:decimal(10,2),N:numeric,AT:TIMESTAMP(3),note: x\n1.5,2,,a\n")
+    assert table.row_type.names == ("PAY", "N", "AT", "note: x")
+    assert repr(read_every_way(table)) == repr([(Decimal("1.50"), 2, None, "a")])
+
+
+def test_arrow_finds_the_same_rows_and_errors_as_python(saved, monkeypatch):
+    usual = ["7", "1.5", "2024-01-25", "25/01/2024", '"1,234.5"', "a", '"b\nc"', "", "true", "NA"]
+    odd = [*usual, "007", " 8 ", "1e3", '"x"y', 'x"y', ' "x"', '"', "1,2", "\n", "\r", "\u2003"]
+    odd += ["0000-01-01", "2024-02-30", "9" * 19, "Total", '""', "\ufeffa", "１", '"1,234"']
+
+    def outcome(text, start, size):
+        for name in ("_BLOCK_SIZE", "_ARROW_BLOCK_SIZE"):
+            monkeypatch.setattr(records, name, size)
+        monkeypatch.setattr(records, "_ARROW_START", start)
+        try:
+            table = saved(text, delimiter=",", header=True, skip=0)
+            return table.row_type, repr(list(table.scan())), table.duckdb_query()
+        except DataError as error:
+            return str(error)
+
+    for chance in map(random.Random, range(100)):
+        rows = [chance.choices(usual, k=3)] * 12
+        rows = [[chance.choice(odd) if chance.random() < 0.05 else c for c in r] for r in rows]
+        text = chance.choice(["\n", "\r\n"]).join(map(",".join, [["a", "b", "c"], *rows]))
+        size = chance.choice([1, 30, 60])
+        assert outcome(text, 0, size) == outcome(text, 10**9, size), text
+        if not isinstance(whole := outcome(text, 10**9, 10**6), str):
+            assert outcome(text, 0, size)[:2] == whole[:2], text
 
 
 def test_a_large_file_is_not_judged_by_half_a_character(saved):

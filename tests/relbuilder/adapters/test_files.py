@@ -1,5 +1,12 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import os
 import subprocess
 import sys
+import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -10,22 +17,24 @@ import pytest
 
 from planner.tables import ColumnStatistics
 from relbuilder import DataError, NotSupportedError, OperationalError, RelBuilder, connect
-from relbuilder.adapters import table_of
+from relbuilder.adapters import CsvTable, table_of
 
 MOMENT = datetime(2024, 1, 2, 3, 4, 5, 6000)
 
 
 def write(path, **columns):
-    path.parent.mkdir(exist_ok=True)
+    os.makedirs(path.parent, exist_ok=True)
     if path.suffix == ".parquet":
         pq.write_table(pa.table(columns), path, row_group_size=2)
+    elif path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(row) + "\n" for row in pa.table(columns).to_pylist()))
     else:
         rows = [columns, *zip(*columns.values(), strict=True)]
         path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
     return path
 
 
-@pytest.fixture(params=[".csv", ".parquet"])
+@pytest.fixture(params=[".csv", ".jsonl", ".parquet"])
 def suffix(request):
     return request.param
 
@@ -119,6 +128,91 @@ def test_a_file_that_changes_is_read_afresh(suffix, tmp_path, engine):
     assert table.version != version
 
 
+def test_a_change_within_one_tick_of_the_clock_is_seen(suffix, tmp_path, monkeypatch):
+    path = write(tmp_path / f"t{suffix}", n=[1])
+    table, stopped = table_of(path), path.stat()
+    monkeypatch.setattr(type(path), "stat", lambda *_, **__: stopped)
+    monkeypatch.setattr("time.time_ns", lambda: stopped.st_ctime_ns)
+    write(path, m=[2])
+    assert table_of(path).row_type.names == table.row_type.names == ("m",)
+    write(path, k=[3])
+    assert table.row_type.names == ("k",)
+
+
+def zipped(content, names=("data",)):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+PACKERS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": lambda content: pa.compress(content, "zstd", asbytes=True),
+    "zip": zipped,
+}
+
+
+@pytest.mark.parametrize("method", PACKERS)
+def test_a_file_may_be_compressed(method, suffix, tmp_path, read_every_way):
+    packed = PACKERS[method](write(tmp_path / f"t{suffix}", n=[1, 2], s=["a", "é"]).read_bytes())
+    (path := tmp_path / f"t{suffix}.{method}").write_bytes(packed)
+    assert read_every_way(table_of(path)) == [(1, "a"), (2, "é")]
+    path.write_bytes(packed[:-12])
+    with pytest.raises(DataError, match="is damaged"):
+        list(table_of(path).scan())
+
+
+def test_an_archive_must_hold_one_file_whose_name_gives_the_format(tmp_path):
+    (path := tmp_path / "t.zip").write_bytes(zipped('{"n": 1}', ["a/t.json", "__MACOSX/._t.json"]))
+    assert list(table_of(path).scan()) == [(1,)]
+    path.write_bytes(zipped("n\n1", ["a.csv", "b.csv"]))
+    with pytest.raises(DataError, match="an archive of 2 files"):
+        list(CsvTable(path).scan())
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="open files cannot be listed")
+def test_a_limit_ends_the_scan_and_closes_the_file(suffix, tmp_path):
+    path = tmp_path / f"t{suffix}"
+    if suffix == ".parquet":
+        pq.write_table(pa.table({"n": range(50_000)}), path)
+    else:
+        write(path, n=range(50_000))
+    db = connect(engine="python")
+    db.register("t", path)
+    cursor = db.execute("SELECT n FROM t LIMIT 2")
+    assert cursor.fetchall() == [(0,), (1,)]
+    assert str(path) not in [os.path.realpath(entry) for entry in os.scandir("/proc/self/fd")]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_statistics_of_text_come_from_a_sample(suffix, tmp_path):
+    rows = range(40_000)
+    path = write(
+        tmp_path / f"t{suffix}", id=rows, fours=[n // 4 for n in rows], s=list("ab") * 20_000
+    )
+    statistics = table_of(path).statistics()
+    assert statistics.rows == 40_000
+    distinct = [column.distinct for column in statistics.columns.values()]
+    assert distinct == pytest.approx([40_000, 10_000, 2], rel=0.2)
+    assert statistics.columns[0].low < 100 < 39_900 < statistics.columns[0].high
+
+
+def test_many_values_convert_as_a_few_do(tmp_path):
+    columns = {
+        "small": [Decimal("0E-10"), Decimal("-0.0000000001"), None],
+        "day": [date.min, None, date.max],
+        "at": [None, datetime.min, MOMENT],
+        "zoned": [MOMENT.replace(tzinfo=UTC), None, None],
+        "clock": [time.min, time.max, None],
+    }
+    pq.write_table(pa.table({k: v * 100 for k, v in columns.items()}), tmp_path / "t.parquet")
+    rows = list(zip(*columns.values(), strict=True))
+    assert repr(list(table_of(tmp_path / "t.parquet").scan())) == repr(rows * 100)
+
+
 def test_a_relative_path_survives_a_change_of_folder(suffix, tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path / "here" / f"t{suffix}", n=[1]).parent)
     table = table_of(f"t{suffix}")
@@ -137,7 +231,7 @@ def test_a_missing_file_is_an_error(suffix, tmp_path):
 
 def test_what_is_no_data_file_is_refused(tmp_path):
     with pytest.raises(OperationalError, match="not a regular file"):
-        table_of(tmp_path)
+        _ = CsvTable(tmp_path).row_type
     with pytest.raises(NotSupportedError, match="CsvTable"):
         table_of(write(tmp_path / "t.xlsx", n=[1]))
 
