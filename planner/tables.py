@@ -73,6 +73,10 @@ class Table(abc.ABC):
     def statistics(self) -> Statistics:
         return Statistics()
 
+    def as_it_is_now(self) -> Table:
+        """What a statement that starts now will read, however late its rows are fetched."""
+        return self
+
 
 class ScannableTable(Table):
     """A table that yields whole rows."""

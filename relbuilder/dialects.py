@@ -23,6 +23,8 @@ class Dialect:
     fold: Callable[[str], str] = str
     #: A name with no exact match may match one in another case.
     ignores_case: bool = True
+    #: `[a b]` is a quoted name, and no subscript.
+    brackets_quote: bool = False
     #: `7 / 2` is 3.5.
     true_division: bool = False
     #: `1 / 0` is NULL.

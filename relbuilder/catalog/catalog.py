@@ -33,6 +33,7 @@ class Catalog:
         #: Changes when something that existed is dropped, replaced or altered.
         self.generation = 0
         self._dialect, self._mounted = dialect, list[Mounted]()
+        self._metadata_schemas: dict[str, Namespace] = {}
         self._statistics: dict[Path, tuple[RelDataType, object, Statistics]] = {}
         self._undo_names: list[tuple[MutableMapping[str, Any], str, Any]] = []
         self._undo_rows: dict[MemoryTable, MemoryTable] = {}
@@ -51,9 +52,19 @@ class Catalog:
         schema = self.root
         for name in path:
             if (key := self.key(name, schema.schemas)) is None:
-                return None
+                return self.metadata_schema(name) if len(path) == 1 else None
             schema = schema.schemas[key]
         return schema
+
+    def metadata_schema(self, name: str) -> Namespace | None:
+        """One of those that list the catalog. They are outside its tree, and made on first use."""
+        if (name := name.lower()) not in ("metadata", "information_schema"):
+            return None
+        if name not in self._metadata_schemas:
+            from relbuilder.metadata_schemas import metadata_schema
+
+            self._metadata_schemas[name] = metadata_schema(name, self, self._dialect)
+        return self._metadata_schemas[name]
 
     def _candidates(self, path: Sequence[str]) -> Iterator[Namespace]:
         starts = (self.default[:length] for length in range(len(self.default), -1, -1))
@@ -66,17 +77,24 @@ class Catalog:
             return self.root.functions
         return ChainMap(*(schema.functions for schema in self._candidates(())))
 
-    def mount(self, path: Sequence[str], source: Schema) -> None:
+    def mount(self, path: Sequence[str], source: Schema) -> Mounted:
         """Adds or replaces a schema."""
         parent = self.schema(path[:-1]) if path[:-1] else self.root
         name = self.key(path[-1], parent.schemas) or path[-1]
-        schema = Mounted((*parent.path, name), source, self._dialect, self._plan_view)
+        schema = Mounted((*parent.path, name), source, self._dialect, self.plan_view)
         self.put(parent.schemas, name, schema, undoable=False)
         self._mounted.append(schema)
+        return schema
 
     def sources(self) -> list[Schema]:
         """The schemas that have been mounted, and those of their sub-schemas that are in use."""
         return [schema.source for mounted in self._mounted for schema in mounted.opened()]
+
+    def expire(self) -> None:
+        """A statement begins, so the schemas that are not to be cached must be read afresh."""
+        for mounted in self._mounted:
+            if not mounted.is_cached:
+                mounted.expire()
 
     def refresh(self) -> None:
         """Notices the schemas that have changed."""
@@ -94,7 +112,7 @@ class Catalog:
         finally:
             self.default = current
 
-    def _plan_view(self, sql: str, schema: Path) -> RelNode:
+    def plan_view(self, sql: str, schema: Path) -> RelNode:
         from relbuilder.sql import parse_one
 
         statement = parse_one(sql, self._dialect)

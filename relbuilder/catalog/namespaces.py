@@ -27,6 +27,8 @@ class View:
     plan: RelNode | None = None
     generation: int = -1
     is_expanding: bool = False
+    #: Its text, if that is known.
+    sql: str | None = None
 
 
 class Index(NamedTuple):
@@ -54,6 +56,8 @@ class Mounted(Namespace):
     tables: Entries[Table | View]
     schemas: Entries[Namespace]
     functions: Entries[Function]
+    #: Whether what the source gave outlives a statement.
+    is_cached = True
 
     def __init__(
         self, path: Path, source: Schema, dialect: Dialect, plan: Callable[[str, Path], RelNode]
@@ -74,6 +78,11 @@ class Mounted(Namespace):
         below = (x for x in self.schemas.made.values() if isinstance(x, Mounted))
         return [self, *(each for schema in below for each in schema.opened())]
 
+    def expire(self) -> None:
+        for schema in self.opened():
+            schema.source.changed()
+            schema._version = object()
+
     def refresh(self) -> bool:
         """Forgets what the source gave, if it has changed. Says whether it had."""
         version = self.source.version
@@ -93,9 +102,9 @@ class Mounted(Namespace):
 
     def _tables(self) -> Makers[Table | View]:
         def view(_: str, query: str | RelNode) -> Table | View:
-            return View(
-                lambda: query if isinstance(query, RelNode) else self._plan(query, self.path)
-            )
+            if isinstance(query, RelNode):
+                return View(lambda: query)
+            return View(lambda: self._plan(query, self.path), sql=query)
 
         tables: Makers[Table | View] = makers(self.source.tables(), lambda _, x: table_of(x))
         return tables | makers(self.source.views(), view)

@@ -17,7 +17,7 @@ from relbuilder.catalog import Catalog, Schema
 from relbuilder.connection.cursor import Cursor
 from relbuilder.connection.runner import Query, Runner
 from relbuilder.connection.statements import Outcome
-from relbuilder.dialects import dialect_named
+from relbuilder.dialects import Dialect, dialect_named
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
 from rex import errors
@@ -81,12 +81,12 @@ class Connection:
         lambda runner: runner.executor, "rules", Sequence, "give a list of rules"
     )
 
-    def __init__(self, dialect: str | None = None, engine: str | Engine = "auto") -> None:
+    def __init__(self, dialect: str | Dialect | None = None, engine: str | Engine = "auto") -> None:
         if engine == "spark":
             raise NotSupportedError("the Spark engine is not built yet")
         if not isinstance(engine, Engine) and engine not in _ENGINES:
             raise unknown_name("engine", str(engine), _ENGINES)
-        self.dialect = dialect_named(dialect)
+        self.dialect = dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
         self.catalog = Catalog(self.dialect)
         self._runner = Runner(self.catalog, self.dialect, engine)
         self._lock = threading.RLock()
@@ -104,7 +104,8 @@ class Connection:
         *path, last = [name] if isinstance(name, str) else name
         if isinstance(data := schema_of(data), Schema):
             with self._lock:
-                return self.catalog.mount([*path, last], data)
+                self.catalog.mount([*path, last], data)
+            return
         table = table_of(data)
         with self._lock:
             tables = self.catalog.schema(path).tables
@@ -285,11 +286,14 @@ def _name(function: Callable[..., Any], given: str | None) -> str:
 def connect(
     model: Any = None, *, dialect: str | None = None, engine: str | Engine = "auto"
 ) -> Connection:
-    """A new connection, with no tables.
+    """A new connection, with the schemas of the model if there is one.
 
+    `model` is a model file's path, `"inline:..."`, a dict, a URL or a folder.
     `dialect` is how SQL text is read: None for ours, "calcite", or one of sqlglot's. `engine` is
     "python", "duckdb", or "auto" to choose by estimated cost.
     """
-    if model is not None:
-        raise NotSupportedError("model files are not built yet", "add tables with register()")
-    return Connection(dialect, engine)
+    if model is None:
+        return Connection(dialect, engine)
+    from relbuilder.model.opening import open_model
+
+    return open_model(model, dialect_named(dialect), lambda chosen: Connection(chosen, engine))

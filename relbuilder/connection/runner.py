@@ -54,6 +54,7 @@ class Runner:
         return parse_one(sql, self.dialect)
 
     def logical(self, statement: Statement, given: Types = ()) -> RelNode:
+        self.catalog.expire()
         generation = self.catalog.generation
         plan = statement.plan(self.catalog, given)
         try:
@@ -101,6 +102,7 @@ class Runner:
         if not isinstance(query, str | RelNode):
             hint = "give SQL text, or a plan from build()"
             raise ProgrammingError(f"cannot execute a {type(query).__name__}", hint)
+        self.catalog.expire()
         values, given = binding.typed(parameters)
         key = query, given, optimize
         ready = self.cache.pop(key, None)

@@ -102,4 +102,4 @@ class Compiled:
 
 
 def _as_it_is_now(table: Table) -> Table:
-    return table.snapshot() if isinstance(table, MemoryTable) else table
+    return table.snapshot() if isinstance(table, MemoryTable) else table.as_it_is_now()

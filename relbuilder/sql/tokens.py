@@ -73,6 +73,8 @@ def reader(dialect: Dialect) -> Reader:
         grammar.NULL_ORDERING = "nulls_are_large"
         grammar.NUMBERS_CAN_BE_UNDERSCORE_SEPARATED = True
         changes |= {"HEX_STRINGS": [("x'", "'"), ("X'", "'")], "IDENTIFIERS": ['"', "`"]}
+    if dialect.brackets_quote:
+        changes["IDENTIFIERS"] = ['"', ("[", "]")]
     return Reader(grammar, type("Tokenizer", (grammar.tokenizer_class,), changes), parser)
 
 

@@ -1,0 +1,93 @@
+"""A CSV file at the two higher levels of an adapter, as in Calcite's tutorial.
+
+Both use only what any adapter may.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from planner import construct
+from planner.comparisons import Comparison
+from planner.matching import rule
+from planner.nodes import Project, RelNode
+from planner.tables import (
+    FilterableTable,
+    ProjectableTable,
+    Row,
+    Statistics,
+    Table,
+    TableDescription,
+    TranslatableTable,
+)
+from relbuilder.engines.python import CustomScan
+from rex import types
+from rex.fields import fields_used, ordinals, positions, remap
+from rex.interning import node
+from rex.nodes import RexNode
+from rex.types import RelDataType
+
+
+class _OverFile(Table):
+    is_trusted = True
+
+    def __init__(self, file: ProjectableTable) -> None:
+        self.file = file
+
+    @property
+    def row_type(self) -> RelDataType:
+        return self.file.row_type
+
+    def statistics(self) -> Statistics:
+        return self.file.statistics()
+
+
+class CsvFilterableTable(_OverFile, FilterableTable):
+    """Takes each comparison of a column with a constant."""
+
+    def takes(self, condition: RexNode) -> bool:
+        return Comparison.of(condition) is not None
+
+    def scan_where(self, filters: Sequence[RexNode], fields: Sequence[int]) -> Iterator[Row]:
+        tests = list(filter(None, map(Comparison.of, filters)))
+        read = sorted({*fields, *(test.field for test in tests)})
+        at = positions(read)
+        for row in self.file.scan_fields(read):
+            if all(test.holds(row[at[test.field]]) for test in tests):
+                yield tuple([row[at[field]] for field in fields])
+
+
+@node
+class CsvTableScan(CustomScan):
+    """Some fields of a CSV file. The others are never converted from text."""
+
+    fields: tuple[int, ...]
+
+    def derive_row_type(self) -> RelDataType:
+        whole = self.table.row_type
+        return types.row_of(
+            [whole.names[i] for i in self.fields], [whole.types[i] for i in self.fields]
+        )
+
+    def rows(self, table: CsvTranslatableTable) -> Iterable[Row]:
+        return table.file.scan_fields(self.fields)
+
+
+@rule(Project, CsvTableScan)
+def csv_project_table_scan(rel: Project) -> RelNode | None:
+    """The scan reads only the fields that the project uses."""
+    scan = rel.input
+    assert isinstance(scan, CsvTableScan)
+    used = ordinals(fields_used(rel.exprs))
+    if len(used) == scan.width:
+        return None
+    narrowed = scan.replace(fields=tuple([scan.fields[field] for field in used]))
+    exprs = [remap(expr, positions(used)) for expr in rel.exprs]
+    return construct.project(narrowed, exprs, rel.row_type.names)
+
+
+class CsvTranslatableTable(_OverFile, TranslatableTable):
+    rules = (csv_project_table_scan,)
+
+    def to_rel(self, description: TableDescription) -> RelNode:
+        return CsvTableScan(description, tuple(range(len(description.row_type.types))))
