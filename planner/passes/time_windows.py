@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Sequence
-from typing import ClassVar
 
 from planner import construct
 from planner.names import unique_names
@@ -18,6 +17,7 @@ from planner.nodes import (
     Values,
     fields_of,
 )
+from planner.nodes.sessions import Sessions
 from rex import types
 from rex.calls import aggregate_call, call, is_call, is_not_null
 from rex.errors import ProgrammingError
@@ -26,7 +26,6 @@ from rex.functions.aggregates import MAX
 from rex.functions.row_patterns import DESCRIPTOR, GROUP_WINDOWS, WINDOWING
 from rex.functions.table import constant
 from rex.functions.time_windows import as_offset
-from rex.interning import node
 from rex.literals import literal
 from rex.nodes import LOCAL, TRUE, RexCall, RexInputRef, RexNode, SortKey
 from rex.simplify import Simplifier
@@ -40,43 +39,24 @@ _USAGE = {
 }
 
 
-@node
-class Sessions(RelNode):
-    """Each row of `input`, and then the start and the end of its session.
-
-    Rows that agree on `keys` share a session while each is less than `gap` after the last.
-    """
-
-    convention: ClassVar[str] = ""
-
-    input: RelNode
-    time: int
-    keys: tuple[int, ...]
-    gap: RexNode
-
-    def derive_row_type(self) -> types.RelDataType:
-        row = self.input.row_type
-        names = unique_names([*row.names, "window_start", "window_end"])
-        return types.row_of(names, [*row.types, *[row.types[self.time]] * 2])
-
-    def as_window_calls(self) -> RelNode:
-        """A session's number is the count of the long gaps up to it."""
-        fields = fields_of(self.input)
-        time, keys = fields[self.time], [fields[key] for key in self.keys]
-        before = over(aggregate_call("LAG", time), keys, [SortKey(time)])
-        goes_on = call("<", time, call("+", before, self.gap))
-        marked = _beside(self.input, fields, [call("CASE", goes_on, literal(0), literal(1))])
-        number = over(aggregate_call("SUM", fields_of(marked)[-1]), keys, [SortKey(time)])
-        numbered = _beside(marked, fields, [number])
-        session = [*keys, fields_of(numbered)[-1]]
-        first, last = (over(aggregate_call(name, time), session) for name in ("MIN", "MAX"))
-        return _beside(numbered, fields, [first, call("+", last, self.gap)])
+def as_window_calls(rel: Sessions) -> RelNode:
+    """A session's number is the count of the long gaps up to it."""
+    fields = fields_of(rel.input)
+    time, keys = fields[rel.time], [fields[key] for key in rel.keys]
+    before = over(aggregate_call("LAG", time), keys, [SortKey(time)])
+    goes_on = call("<", time, call("+", before, rel.gap))
+    marked = _beside(rel.input, fields, [call("CASE", goes_on, literal(0), literal(1))])
+    number = over(aggregate_call("SUM", fields_of(marked)[-1]), keys, [SortKey(time)])
+    numbered = _beside(marked, fields, [number])
+    session = [*keys, fields_of(numbered)[-1]]
+    first, last = (over(aggregate_call(name, time), session) for name in ("MIN", "MAX"))
+    return _beside(numbered, fields, [first, call("+", last, rel.gap)])
 
 
 Sessionize = Callable[[Sessions], RelNode]
 
 
-def lower_time_windows(plan: RelNode, sessionize: Sessionize = Sessions.as_window_calls) -> RelNode:
+def lower_time_windows(plan: RelNode, sessionize: Sessionize = as_window_calls) -> RelNode:
     """An equal plan with no window over time. It must have no sub-queries."""
     if not plan.flags & LOCAL:
         return plan

@@ -74,13 +74,13 @@ def rows_of_columns(columns: Mapping[Any, list[Any]]) -> Rows:
 
 
 def _record(record: Any, index: int) -> dict[Any, Any]:
-    if (fields := _fields(record)) is None:
+    if (fields := fields_of(record)) is None:
         problem = f"row {index + 1} is a {type(record).__name__}, which has no column names"
         raise DataError(problem, 'give each row as a dict, such as {"id": 1}')
     return fields
 
 
-def _fields(value: Any) -> dict[Any, Any] | None:
+def fields_of(value: Any) -> dict[Any, Any] | None:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(value, "_asdict"):
@@ -119,7 +119,7 @@ def _plain(value: Any, index: int, place: Place) -> Any:
         return value
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
-    if (fields := _fields(value)) is not None:
+    if (fields := fields_of(value)) is not None:
         return fields
     if isinstance(value, list | tuple) or getattr(value, "ndim", None):
         return list(value)

@@ -12,7 +12,7 @@ from planner import federation
 from planner.federation import Homes
 from planner.matching import Rule
 from planner.metadata.query import MetadataQuery
-from planner.nodes import RelNode, TableScan
+from planner.nodes import Delta, RelNode, TableScan
 from planner.tables import Table
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, Converter, CostModel, VolcanoPlanner
@@ -150,6 +150,10 @@ class Executor:
             if isinstance(rel, Converter):
                 # The engine's own result goes to the reader, so that Arrow needs no copy.
                 prepared = prepare_part(rel.input)
+            elif isinstance(rel, Delta):
+                from relbuilder.streams.wiring import StreamProgram
+
+                prepared = StreamProgram(rel, self._find_table, prepare_part, meter)
             elif engine := self.engine_of(rel):
                 prepared = engine.prepare(rel, prepare_part)
             else:

@@ -77,13 +77,13 @@ def open_rows(
 
 def checked_rows(rows: Iterable[Any], row_type: RelDataType, table: str) -> Iterator[Row]:
     """The rows as the engines hold them. One that does not fit is an error that says where."""
-    is_plain = _plain_test(row_type)
+    is_plain = plain_test(row_type)
     for number, row in enumerate(rows, 1):
-        yield row if is_plain(row) else _fitted_row(row, row_type, f"{table}, row {number}")
+        yield row if is_plain(row) else fitted_row(row, row_type, f"{table}, row {number}")
 
 
 @functools.lru_cache(maxsize=256)
-def _plain_test(row_type: RelDataType) -> Callable[[Any], bool]:
+def plain_test(row_type: RelDataType) -> Callable[[Any], bool]:
     """A quick test that passes the usual row, which needs no change."""
 
     def test(value: str, type: RelDataType) -> str:
@@ -98,6 +98,8 @@ def _plain_test(row_type: RelDataType) -> Callable[[Any], bool]:
             return f"{kind} Decimal and {value}.as_tuple()[2] == {-(type.scale or 0)} and {digits}"
         if type.name == "TIMESTAMP" and type.precision == types.TIMESTAMP.precision:
             return f"{kind} datetime and {value}.tzinfo is None"
+        if type is types.TIMESTAMP_TZ.with_nullable(type.nullable):
+            return f"{kind} datetime and {value}.tzinfo is UTC"
         return f"{kind} {_CLASSES[type.name]}" if type.name in _CLASSES else "False"
 
     tests = [
@@ -105,14 +107,14 @@ def _plain_test(row_type: RelDataType) -> Callable[[Any], bool]:
         for i, type in enumerate(row_type.types)
     ]
     shape = f"row.__class__ is tuple and len(row) == {len(tests)}"
-    from datetime import date, datetime
+    from datetime import UTC, date, datetime
 
-    names = {"date": date, "datetime": datetime, "Decimal": Decimal}
+    names = {"date": date, "datetime": datetime, "Decimal": Decimal, "UTC": UTC}
     function: Callable[[Any], bool] = eval(f"lambda row: {' and '.join([shape, *tests])}", names)
     return function
 
 
-def _fitted_row(row: Any, row_type: RelDataType, place: str) -> Row:
+def fitted_row(row: Any, row_type: RelDataType, place: str) -> Row:
     from relbuilder.python_types import Misfit, fitted
 
     names, columns = row_type.names, row_type.types

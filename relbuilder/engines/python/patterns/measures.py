@@ -35,6 +35,7 @@ class Measures:
         formulas = [formula_of(measure, match) for measure in match.measures]
         readings = list(dict.fromkeys(x for formula in formulas for x in formula.readings))
         self._columns = list(map(self._column, readings))
+        self.reads_number = any(isinstance(x, MatchNumber) for x in readings)
         shifts = [0, *(x.shift for x in readings if isinstance(x, Navigation))]
         self.lookback, self.lookahead = -min(shifts), max(shifts)
         names = {reading: f"reading{i}" for i, reading in enumerate(readings)}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from planner.nodes import Match, fields_of
-from planner.patterns.automaton import Take, steps_of, variable_named
+from planner.patterns.automaton import Anchor, Take, steps_of, variable_named
 from planner.patterns.readings import check_match, members_of
 from planner.tables import Row
 from relbuilder.engines.cancellation import Cancellation
@@ -37,6 +37,10 @@ class Recognizer:
         self.key = functions.key([fields[field] for field in match.partition])
         #: How many rows before the start of a match may be read.
         self.lookback = max(self.definitions.lookback, self.measures.lookback)
+        is_numbered = self.definitions.reads_number or self.measures.reads_number
+        is_anchored = any(isinstance(step, Anchor) for step in self.steps)
+        #: Whether a partition matters even when no match is under way in it.
+        self.needs_history = bool(self.lookback) or is_numbered or is_anchored
         self.within = functions.value(match.interval)(()) if match.interval else None
 
     def is_within(self, first: Row, row: Row) -> bool:
