@@ -59,6 +59,8 @@ class Table(abc.ABC):
     engine: Any = None
     #: Whether its rows are known to fit its type, so that they need no check.
     is_trusted: ClassVar[bool] = False
+    #: Whether its rows keep coming, so that only `SELECT STREAM` can read it.
+    is_stream: ClassVar[bool] = False
 
     @property
     @abc.abstractmethod

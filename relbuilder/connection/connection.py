@@ -233,6 +233,7 @@ class Connection:
             self.catalog.rollback()
 
     def close(self) -> None:
+        self.cancel()  # A stream may be waiting for its next event.
         with self._lock:
             self._is_closed = True
             self._runner.cache.clear()

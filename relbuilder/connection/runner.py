@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from planner import pipeline
 from planner.correlation import free_accesses
 from planner.metadata.query import MetadataQuery
-from planner.nodes import RelNode, TableModify
+from planner.nodes import Delta, RelNode, TableModify
+from planner.tables import Table
 from planner.tracing import Step
 from relbuilder.catalog import Catalog
 from relbuilder.connection import parameters as binding
@@ -66,9 +67,8 @@ class Runner:
             return statement.plan(self.catalog, given)
         return plan
 
-    def _check_tables(self, plan: RelNode) -> None:
-        for table in tables_read(plan):
-            self.catalog.table(table)
+    def _check_tables(self, plan: RelNode) -> list[Table]:
+        return [self.catalog.table(table) for table in tables_read(plan)]
 
     def physical(
         self, plan: RelNode, optimize: bool = True, steps: list[Step] | None = None
@@ -80,18 +80,34 @@ class Runner:
         if isinstance(plan, TableModify):
             return plan.with_inputs([self.physical(plan.input, optimize, steps)])
         self.catalog.refresh()
-        self._check_tables(plan)
+        tables = self._check_tables(plan)
         operators = plan.walk()
         if any(map(has_engine, operators)):
             if all(has_engine(rel) or isinstance(rel, PythonOperator) for rel in operators):
                 return plan
             plan = logical_plan(plan)
         mq = MetadataQuery(self.catalog.statistics)
+        if any(x.is_stream for x in tables) or any(isinstance(x, Delta) for x in operators):
+            return self._streaming(plan, optimize, mq, steps)
         improve = self.pipeline if optimize else pipeline.REQUIRED
         if steps is None:
             return self.executor.physical(improve(plan, mq), mq)
         steps += improve.trace(plan, mq)
         return self.executor.physical(steps[-1].after if steps else plan, mq, steps)
+
+    def _streaming(
+        self, plan: RelNode, optimize: bool, mq: MetadataQuery, steps: list[Step] | None
+    ) -> RelNode:
+        from relbuilder.streams.planning import stream_plan
+
+        def plan_tables(part: RelNode) -> RelNode:
+            is_tied = bool(free_accesses(part))
+            return self.executor.physical(part, mq) if is_tied else self.physical(part, optimize)
+
+        physical = stream_plan(plan, self.catalog.table, plan_tables)
+        if steps is not None:
+            steps.append(Step("choose_physical_plan", plan, physical))
+        return physical
 
     def _compile(self, plan: RelNode, optimize: bool) -> Compiled:
         return Compiled(plan, self.physical(plan, optimize), self.catalog, self.executor)

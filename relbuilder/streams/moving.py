@@ -1,4 +1,4 @@
-"""The value of a window call over a frame that gains rows at one end and loses them at the other."""
+"""A window call over a frame that gains rows at one end and loses them at the other."""
 
 from __future__ import annotations
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from planner import nodes as logical
-from planner.correlation import free_accesses
 from planner.nodes import RelNode
 from planner.nodes.sessions import Sessions
 from planner.streams.arranging import arrange
@@ -41,9 +40,9 @@ def event_times(plan: RelNode, find_table: FindTable) -> dict[TableDescription, 
 
 
 def stream_plan(
-    plan: RelNode, find_table: FindTable, plan_tables: Callable[[RelNode, bool], RelNode]
+    plan: RelNode, find_table: FindTable, plan_tables: Callable[[RelNode], RelNode]
 ) -> RelNode:
-    """`plan_tables` plans a part that reads no stream, and is told if it may optimize it."""
+    """`plan_tables` plans a part that reads no stream."""
     times = event_times(plan, find_table)
     if not times:
         hint = "leave out STREAM, or register the rows as Stream(rows, time=...)"
@@ -56,7 +55,7 @@ def stream_plan(
         raise ProgrammingError(f"{problem}, so it cannot be read as a table", hint)
     arranged, timing = arrange(plan, times), Timing(times)
     if not timing.is_stream(arranged):
-        return plan_tables(arranged, True)
+        return plan_tables(arranged)
     done: dict[RelNode, RelNode] = {}
     depths: dict[RelNode, int] = {}
     for rel in filter(timing.is_stream, arranged.walk()):
@@ -64,7 +63,7 @@ def stream_plan(
             if isinstance(input, logical.Values):
                 done[input] = python.EnumerableValues(*input.field_values())
             elif input not in done:
-                done[input] = plan_tables(input, not free_accesses(input))
+                done[input] = plan_tables(input)
         depths[rel] = 1 + max((depths.get(input, 0) for input in rel.inputs), default=0)
         if depths[rel] > _MAX_DEPTH:
             raise ProgrammingError(f"a stream may pass through at most {_MAX_DEPTH} operators")

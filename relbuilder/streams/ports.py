@@ -60,7 +60,7 @@ class Held:
                 del counts[heapq.heappop(heap)]
 
     def floor(self, frontier: Frontier | None) -> dict[int, Any]:
-        """The frontier of the rows that are held or still to come. None says that none will come."""
+        """The frontier of the rows held or still to come. With None, no more will come."""
         if frontier is None:
             return {field: heap[0] for field, _, heap in self._fields}
         return {
