@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from planner.matching import Rule
 from planner.nodes import RelNode
@@ -23,6 +24,9 @@ from relbuilder.engines.engine import Engine
 from rex import errors
 from rex.errors import InterfaceError, NotSupportedError, ProgrammingError, unknown_name
 from rex.functions.table import Function
+
+if TYPE_CHECKING:
+    from relbuilder.algebra import Dataset
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -150,6 +154,25 @@ class Connection:
         self._check_open()
         with self._lock:
             return self._runner.logical(self._runner.parse(sql))
+
+    def algebra(self, text: str, *, bags: bool = False) -> RelNode:
+        """The logical plan of relational algebra, such as `π title (σ price > 20 (book))`.
+
+        Relations are sets, unless `bags` is true or the text starts with `use bags;`.
+        """
+        from relbuilder.algebra import read_algebra
+
+        self._check_open()
+        with self._lock:
+            return read_algebra(text, self.catalog, bags)
+
+    def load_dataset(
+        self, text_or_path: str | os.PathLike[str], group: str | None = None
+    ) -> Dataset:
+        """Registers the tables of a RelaX data set: those of the named group, or of the first."""
+        from relbuilder.algebra import load_dataset
+
+        return load_dataset(self, text_or_path, group)
 
     def from_json(self, text: str | bytes) -> RelNode:
         """The plan that `to_json` wrote. Its tables and functions must be here, and still fit."""
