@@ -59,27 +59,32 @@ class _Rows(ScannableTable):
 
 
 class _Counter(list[int]):
+    def __init__(self, max_rows: float) -> None:
+        super().__init__([0])
+        self._max_rows = max_rows
+
     def __setitem__(self, index: Any, count: Any) -> None:
-        if count > MAX_ROWS:
-            raise TooManyRows(f"an operator gave more than {MAX_ROWS:,} rows")
+        if count > self._max_rows:
+            raise TooManyRows(f"an operator gave more than {self._max_rows:,} rows")
         list.__setitem__(self, index, count)
 
 
 class _Limiter(Meter):
-    def __init__(self) -> None:
+    def __init__(self, max_rows: float) -> None:
         super().__init__()
+        self._max_rows = max_rows
         self.counters: list[_Counter] = []
 
     def counter(self, rel: RelNode) -> list[int]:
-        self.counters.append(_Counter([0]))
+        self.counters.append(_Counter(self._max_rows))
         return self.counters[-1]
 
 
 class Contender:
     """Runs a plan that has no sub-queries, and counts the rows of each of its operators."""
 
-    def __init__(self, plan: RelNode, context: Context) -> None:
-        self._context, self._limiter = context, _Limiter()
+    def __init__(self, plan: RelNode, context: Context, max_rows: float = MAX_ROWS) -> None:
+        self._context, self._limiter = context, _Limiter(max_rows)
         executor = Executor("python", lambda table: _Rows(table, []))
         physical = executor.physical(plan, MetadataQuery())
         self._program = Program(physical, executor.prepare, self._limiter)

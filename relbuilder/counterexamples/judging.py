@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from relbuilder.counterexamples.contenders import Contender, Runnable, TooManyRows
+from relbuilder.counterexamples.contenders import MAX_ROWS, Contender, Runnable, TooManyRows
 from relbuilder.counterexamples.databases import Database, Row
 from relbuilder.counterexamples.doubts import Doubt, watched
 from relbuilder.counterexamples.rounding import is_close, with_rounding
@@ -22,9 +22,12 @@ Answer = list[Row] | DataError
 class Judge:
     """With `errors`, it is a difference that the second plan fails where the first does not."""
 
-    def __init__(self, a: Runnable, b: Runnable, context: Context, errors: bool) -> None:
+    def __init__(
+        self, a: Runnable, b: Runnable, context: Context, errors: bool, max_rows: float = MAX_ROWS
+    ) -> None:
+        self._max_rows = max_rows
         self._sides, self._context, self._errors = (a, b), context, errors
-        self._plain = [Contender(side.plan, context) for side in self._sides]
+        self._plain = [Contender(side.plan, context, max_rows) for side in self._sides]
         self._doubts: list[Doubt] = []
         self._are_ordered = bool(a.order and b.order)
         operators = (rel for side in self._sides for rel in side.plan.walk())
@@ -35,8 +38,8 @@ class Judge:
     def _careful(self) -> list[Contender]:
         """Slower forms of the plans, for a second opinion."""
         plans = (with_rounding(side.plan) for side in self._sides)
-        context = self._context
-        return [Contender(watched(x, context, self._doubts.append), context) for x in plans]
+        context, note = self._context, self._doubts.append
+        return [Contender(watched(x, context, note), context, self._max_rows) for x in plans]
 
     def counts(self) -> list[int]:
         """The rows of each operator of both plans, on the database that was judged last."""

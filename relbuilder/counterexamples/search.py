@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from typing import Any
 
 from planner.nodes import RelNode
+from planner.tables import TableDescription
 from relbuilder.connection import parameters as binding
 from relbuilder.counterexamples.changes import Changes
-from relbuilder.counterexamples.contenders import runnable
-from relbuilder.counterexamples.databases import Database, size, tables_of
+from relbuilder.counterexamples.contenders import MAX_ROWS, runnable
+from relbuilder.counterexamples.databases import Database, Name, Row, size, tables_of
 from relbuilder.counterexamples.judging import Judge
+from relbuilder.counterexamples.references import References
 from relbuilder.counterexamples.report import Counterexample
 from relbuilder.counterexamples.shrinking import shrunk
 from rex.compiler import new_context
@@ -20,6 +22,8 @@ from rex.errors import ProgrammingError
 STEPS = 10_000
 # Trying a database costs one step, and one more for this many operators and rows in its runs.
 _WORK_PER_STEP = 200
+# On given data, an operator may give this many times the rows of all the tables.
+_GROWTH = 100
 
 
 def counterexample(
@@ -30,12 +34,14 @@ def counterexample(
     steps: int = STEPS,
     parameters: Sequence[Any] = (),
     errors: bool = False,
+    references: Mapping[str, str] | None = None,
 ) -> Counterexample | None:
     """A small database on which two plans, logical or physical, give different rows.
 
     None means that none was found within `steps`, and is no proof that the plans are equal. Rows
     are compared as bags, and in order if both plans have one. A database on which a plan raises a
     DataError is passed over; but with `errors`, it counts if `b` fails and `a` does not.
+    `references` are foreign keys to keep: `{"book.author_id": "author.author_id"}`.
 
     >>> from relbuilder.sample import connect_sample
     >>> db = connect_sample()
@@ -53,16 +59,47 @@ def counterexample(
     context = new_context(binding.fitted(binding.typed(parameters)[0], declared))
     judge, random = Judge(*sides, context, errors), Random(seed)
     changes = Changes([side.plan for side in sides], tables, context, random)
-    found = _search(judge, changes, random, steps if tables else 1)
-    if found is None:
-        return None
-    found = shrunk(found, tables, judge.differ)
+    kept = References(references or {}, tables)
+    found = _search(judge, changes, kept, random, steps if tables else 1)
+    return None if found is None else _reported(found, a, b, tables, judge, kept)
+
+
+def counterexample_within(
+    a: RelNode,
+    b: RelNode,
+    rows_of: Callable[[TableDescription], list[Row]],
+    *,
+    errors: bool = False,
+    references: Mapping[str, str] | None = None,
+) -> Counterexample | None:
+    """A few of the given rows on which two plans differ, if they do on all of them."""
+    tables = tables_of([a, b])
+    data = {name: rows_of(table) for name, table in tables.items()}
+    judge = Judge(
+        runnable(a), runnable(b), new_context(()), errors, MAX_ROWS + _GROWTH * size(data)
+    )
+    kept = References(references or {}, tables)
+    kept = kept if kept.hold(data) else References({}, tables)
+    return _reported(data, a, b, tables, judge, kept) if judge.differ(data) else None
+
+
+def _reported(
+    found: Database,
+    a: RelNode,
+    b: RelNode,
+    tables: dict[Name, TableDescription],
+    judge: Judge,
+    references: References,
+) -> Counterexample:
+    found = shrunk(found, tables, lambda x: references.hold(x) and judge.differ(x))
     first, second = judge.answers(found)
     rows = {tables[name]: found[name] for name in tables}
     return Counterexample(rows, (first, second), (a.row_type.names, b.row_type.names))
 
 
-def _search(judge: Judge, changes: Changes, random: Random, steps: float) -> Database | None:
+def _search(
+    judge: Judge, changes: Changes, references: References, random: Random, steps: float
+) -> Database | None:
     # Databases are of one kind if each operator gives none, one, two or more rows on both.
     kinds: list[bytes] = []
     kept: dict[bytes, Database] = {}
@@ -73,7 +110,8 @@ def _search(judge: Judge, changes: Changes, random: Random, steps: float) -> Dat
 
     database = changes.empty()
     while steps > 0:
-        if judge.differ(database):
+        database = references.completed(database)
+        if judge.differ(database) and references.hold(database):
             return database
         counts = judge.counts()
         steps -= 1 + (len(counts) + sum(counts) + size(database)) / _WORK_PER_STEP

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import relbuilder
 from planner.nodes import RelNode
 from planner.tracing import Step
+from relbuilder.plan_diff.tree_diff import tree_diff
 from relbuilder.testing.plan_text import Detail, plan_text
-from relbuilder.testing.tree_diff import tree_diff
 from rex.errors import Error
 from rex.interning import Node
 

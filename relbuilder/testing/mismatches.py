@@ -11,10 +11,10 @@ from collections.abc import Mapping
 import attrs
 
 from planner.nodes import RelNode
+from relbuilder.plan_diff.tree_diff import tree_diff
 from relbuilder.plan_json import from_json, to_json
 from relbuilder.testing.explaining import compare_rows, line_diff, parting
 from relbuilder.testing.records import Record
-from relbuilder.testing.tree_diff import tree_diff
 from relbuilder.testing.trials import PARTS, PLANS, Trial, outline
 from rex.errors import Error, NotSupportedError
 from rex.functions.table import Function

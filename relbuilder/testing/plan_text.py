@@ -8,7 +8,7 @@ from planner.correlation import finished, serials
 from planner.explain import explain, operator_text
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
-from relbuilder.testing.field_names import FieldNames
+from relbuilder.plan_diff.field_names import FieldNames
 from rex.nodes import FIRST_FRESH_SERIAL
 
 _TERMS_OF_SHAPE = ("table", "joinType", "all", "operation")

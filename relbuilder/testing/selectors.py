@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from planner.nodes import Aggregate, Calc, RelNode, Sort, TableScan
 from planner.nodes.joins import JOIN_KINDS
+from relbuilder.plan_diff.field_names import FieldNames
 from relbuilder.plan_json.classes import CLASSES
-from relbuilder.testing.field_names import FieldNames
 from rex.errors import ProgrammingError, unknown_name
 from rex.fields import field_set, fields_used, ordinals
 from rex.nodes import TRUE

@@ -12,7 +12,7 @@ from planner.pipeline import prepare
 from relbuilder.connection import Connection
 from relbuilder.engines.dependencies import needed_fields
 from relbuilder.logical_plans import without_engines
-from relbuilder.testing.field_names import FieldNames
+from relbuilder.plan_diff.field_names import FieldNames
 from relbuilder.testing.selectors import Selectors
 from relbuilder.testing.trials import Trial
 from rex.calls import conjuncts

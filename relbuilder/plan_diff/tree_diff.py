@@ -15,7 +15,7 @@ import attrs
 from planner.explain import operator_text
 from planner.nodes import RelNode, TableScan
 from relbuilder.logical_plans import logical_class
-from relbuilder.testing.field_names import FieldNames
+from relbuilder.plan_diff.field_names import FieldNames
 
 # How alike the words of two lines must be for one to be taken for the other, changed.
 _ALIKE = 0.6
@@ -72,6 +72,16 @@ def tree_diff(old: RelNode, new: RelNode) -> str:
         return ""
     shown = _abridged(lines) if len(lines) > _LONG_PLAN else lines
     return "\n".join(f"{mark:>7} | {'  ' * min(depth, 40)}{text}" for mark, depth, text in shown)
+
+
+def changed_operators(old: RelNode, new: RelNode) -> tuple[frozenset[RelNode], frozenset[RelNode]]:
+    """Those of the old plan that went, moved or changed; and those of the new that came, or did."""
+    olds, news = _places(old), _places(new)
+    _pair_up(olds, news)
+    moved = _moved(news)
+    marked = [place for place in news if _lines(place, place in moved)[0][0]]
+    before = [*(x for x in olds if not x.twin), *(x.twin for x in marked if x.twin)]
+    return frozenset(x.rel for x in before), frozenset(x.rel for x in marked)
 
 
 def _places(plan: RelNode) -> list[_Place]:

@@ -2,9 +2,9 @@ import pytest
 
 from planner.nodes import Filter, Union
 from relbuilder import connect
+from relbuilder.plan_diff.tree_diff import tree_diff
 from relbuilder.sample import connect_sample
 from relbuilder.testing import differences
-from relbuilder.testing.tree_diff import tree_diff
 from rex.nodes import TRUE
 
 DB = connect_sample(engine="python")
