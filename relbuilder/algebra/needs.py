@@ -76,6 +76,10 @@ def needs_of(plan: RelNode) -> dict[RelNode, Needs]:
             else:
                 below.used, below.by_position = everything, True
                 below.is_final |= own.is_final and isinstance(rel, SetOp) and not position
+                if isinstance(rel, TableSpool):
+                    below.names |= dict(enumerate(rel.table.row_type.names))
+                elif rel.width >= input.width:
+                    below.names |= own.names
             offset += input.width
     return needs
 

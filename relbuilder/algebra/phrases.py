@@ -126,6 +126,14 @@ def _label_steps(rel: RelNode, scalars: ScalarWriter) -> list[Step]:
             return [join(rel, scalars)]
         case nodes.Correlate():
             return [("lateral", None), ("×" if rel.kind == "inner" else JOINS[rel.kind], None)]
+        case nodes.Sort():
+            bounds = {"offset": rel.offset, "limit": rel.fetch}
+            return [
+                *((word, scalars.text(x)) for word, x in bounds.items() if x),
+                *steps(rel, scalars)[:-1],
+            ]
+        case nodes.TableSpool(_, working):
+            return [(f"{name_text(working.name[-1])} ←", None)]
         case nodes.SetOp():
             return [(set_sign(rel) + " all" * rel.all, None)]
         case nodes.RepeatUnion(nodes.TableSpool(_, working)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 
 from relbuilder.algebra.meanings import is_function
 from relbuilder.algebra.parsing import ASSIGNS, INFIXES, PREFIXES, parse, phrase_at
@@ -42,6 +43,9 @@ _SQL = frozenset(
 )
 
 
+_METHOD_CALL = re.compile(r"[\s(]*(?:RelBuilder|\w+\s*\.\w+)\(")
+
+
 def is_algebra(text: str) -> bool:
     """Whether the text starts as algebra does. Anything else is best read as SQL.
 
@@ -65,7 +69,9 @@ def is_algebra(text: str) -> bool:
     if second.kind == "end":  # Unless the rest could not be cut into lexemes.
         rest = source.plain[first.end :].lstrip().removeprefix("\\")
         return source.lexemes[-1].kind == "end" or rest.startswith((*RADB, *RADB_COMMANDS))
-    return link in INFIXES or link in (*ASSIGNS, "-", "/", ";")
+    if link in ASSIGNS:  # Builder code assigns too, and goes on to call a method.
+        return not _METHOD_CALL.match(source.plain, second.end)
+    return link in INFIXES or link in ("-", "/", ";")
 
 
 def is_complete(text: str) -> bool:

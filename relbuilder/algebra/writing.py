@@ -119,10 +119,17 @@ class _Writer:
             case nodes.TableScan(table):
                 return leaf(phrases.table(rel), columns_of(rel.row_type.names, table.name[-1]))
             case nodes.Values(type):
-                text = table_text(rel, list(map(name_text, type.names)))
-                return leaf(
-                    ONE_ROW if rel is construct.ONE_ROW else str(text), columns_of(type.names)
+                given = self._needs[rel].names
+                names = unique_names(
+                    given.get(i, x) if is_generated(x) else x for i, x in enumerate(type.names)
                 )
+                text = table_text(rel, list(map(name_text, names)))
+                return leaf(ONE_ROW if rel is construct.ONE_ROW else str(text), columns_of(names))
+            case nodes.Project(input, exprs):
+                while _only_picks(input) and self._needs[input].readers == 1:
+                    exprs = tuple(substitute(x, input.expressions) for x in exprs)
+                    input = input.inputs[0]
+                return self._project(rel, input, exprs, (yield self._operand(input)))
             case nodes.Aggregate():
                 return (yield from self._aggregate(rel))
             case nodes.Correlate():
@@ -137,8 +144,6 @@ class _Writer:
                 return self._join(rel, *inputs)
             case nodes.SetOp():
                 return self._set_operation(rel, [part.in_order() for part in inputs])
-            case nodes.Project(input, exprs):
-                return self._project(rel, input, exprs, inputs[0])
             case nodes.Uncollect(input):
                 part = inputs[0].in_order()
                 same = rel.replace(input=construct.rename(input, part.names), aliases=())
@@ -315,10 +320,16 @@ class _Writer:
         return body.under("μ", own.text + f" at most {rel.limit}" * (rel.limit >= 0))
 
 
+def _only_picks(rel: RelNode) -> bool:
+    return isinstance(rel, nodes.Project) and all(isinstance(x, RexInputRef) for x in rel.exprs)
+
+
 def _joined(left: Part, sign: str, on: str | None, right: Part, has_right: bool) -> Part:
     operator = sign if on is None else f"{sign}_{{{on}}}"
     first = left.text if left.infix == operator and on is None else left.operand
-    joined = left._replace(text=f"{first} {operator} {right.operand}", infix=operator)
+    second = f"({right.text})" if on and " " in right.text else right.operand
+    second = right.text if right.text.startswith("lateral (") and not right.infix else second
+    joined = left._replace(text=f"{first} {operator} {second}", infix=operator)
     if not has_right:
         return joined
     places = (*left.places, *(len(left.columns) + place for place in right.places))
