@@ -17,6 +17,7 @@ from pathlib import Path
 from workloads import named_queries
 
 import relbuilder
+from relbuilder.algebra import STYLES
 
 FOLDERS = {"tpch": "tpch001", "tpcds": "tpcds01"}
 TRIPS = {}
@@ -117,6 +118,19 @@ def sql(work, plan):
 @trip
 def physical_sql(work, plan):
     return work.gives(plan, work.db.execute(relbuilder.to_sql(work.db.optimize(plan))).fetchall())
+
+
+@trip
+def algebra(work, plan):
+    """Every style must give one plan, so only that one is run."""
+    again, *others = (work.db.algebra(relbuilder.to_algebra(plan, style)) for style in STYLES)
+    return set(others) == {again} and work.gives(plan, work.rows(again))
+
+
+@trip
+def physical_algebra(work, plan):
+    again = work.db.algebra(relbuilder.to_algebra(work.db.optimize(plan)))
+    return work.gives(plan, work.rows(again))
 
 
 @trip
