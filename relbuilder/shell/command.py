@@ -3,37 +3,54 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from relbuilder import row_formats
-from relbuilder.shell.sources import Sources, add_arguments
+from relbuilder.row_formats import harmless
+from relbuilder.shell.output import FORMATS, FORMULAS, Output
+from relbuilder.shell.sources import Sources, add_arguments, is_script
 from rex.errors import Error, ProgrammingError
 
+if TYPE_CHECKING:
+    from relbuilder.shell.session import Session
+
+_USAGE = """\
+%(prog)s [MODEL or FILE ...] [-c QUERY | -f SCRIPT] [options]
+       %(prog)s lab [MODEL or FILE ...]   the page for learning algebra
+       %(prog)s grade ...                 marks a folder of answers
+       %(prog)s demo"""
 _EXAMPLES = """\
 examples:
-  relbuilder demo
+  relbuilder --sample
   relbuilder sales.csv -c "SELECT region, SUM(amount) FROM sales GROUP BY region"
   relbuilder s=2024-sales.csv --csv date_format=%d/%m/%Y --format json < report.sql
-  relbuilder --sample -c "EXPLAIN PLAN FOR SELECT title FROM book WHERE price > 20"
+  relbuilder --sample -c "pi title (sigma price > 20 (book))"
+  relbuilder model.json -f report.sql
 """
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="relbuilder",
-        usage="%(prog)s demo\n       %(prog)s [FILE ...] [-c SQL] [options]",
-        description="Runs SQL over CSV and Parquet files, and prints the last statement's rows.",
+        usage=_USAGE,
+        description="A shell for SQL and relational algebra over files and databases.\n"
+        "With -c, a script or a pipe, it prints only results.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("-c", "--command", metavar="QUERY", help="SQL, algebra or !commands to run")
+    add("-f", "--run", metavar="SCRIPT", help="a file of them to run")
     add = parser.add_argument
-    add("-c", "--command", metavar="SQL", help="the SQL to run (default: standard input)")
-    add("--format", choices=("table", "csv", "json"), default="table", help="default: table")
-    add("--formulas", choices=("escape", "keep"), help="for CSV text that a spreadsheet would run")
+    add("--all", action="store_true", help="print the rows of each SQL statement, not the last")
+    add("--format", choices=FORMATS, default="table", help="default: table")
+    add("--formulas", choices=FORMULAS, help="for CSV text that a spreadsheet would run")
+    add("--bags", action="store_true", help="algebra keeps duplicates")
     add_arguments(parser)
     add("--version", action="store_true", help="print the version and exit")
     return parser
@@ -49,10 +66,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if argv and argv[0] in ("grade", "lab"):
             code = importlib.import_module(f"relbuilder.shell.{argv[0]}").main(argv[1:]) or 0
         else:
-            code = _shell(argv)
+            code = _shell(_parser().parse_intermixed_args(argv))
         sys.stdout.flush()
     except (Error, UnicodeError) as error:
-        print(f"relbuilder: {error}", file=sys.stderr)
+        print(f"relbuilder: {harmless(str(error))}", file=sys.stderr)
         return 1
     except OSError as error:
         # Python flushes once more as it exits, and would report that failure too.
@@ -66,9 +83,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
-def _shell(argv: Sequence[str]) -> int:
-    parser = _parser()
-    arguments = parser.parse_intermixed_args(argv)
+def _shell(arguments: argparse.Namespace) -> int:
     if arguments.version:
         from importlib import metadata
 
@@ -77,24 +92,39 @@ def _shell(argv: Sequence[str]) -> int:
         from relbuilder.shell.demo import show_demo
 
         show_demo(arguments.engine)
-    elif arguments.command is None and sys.stdin.isatty():
-        parser.error("give SQL with -c or on standard input, or try `relbuilder demo`")
     else:
-        _run(arguments)
+        from relbuilder.shell.commands import Quit
+        from relbuilder.shell.session import Session
+
+        # The session runs the scripts itself, since they may have commands and results.
+        files = tuple(file for file in arguments.files if not _is_input(file))
+        sources = Sources.from_arguments(arguments)._replace(files=files)
+        session = Session(sources, Output(arguments.format, arguments.formulas), arguments.bags)
+        with contextlib.closing(session), contextlib.suppress(Quit):
+            _run(session, arguments)
     return 0
 
 
-def _run(arguments: argparse.Namespace) -> None:
-    with Sources.from_arguments(arguments).connect() as db:
-        sql = sys.stdin.read() if arguments.command is None else arguments.command
-        if not (sql := sql.removeprefix("\ufeff")).strip():
-            raise ProgrammingError("there is no SQL to run", "give it with -c or on standard input")
-        cursor = db.executescript(sql)
-        if cursor.description is not None:
-            names = [column.name for column in cursor.description]
-            if arguments.format == "csv":
-                lines = row_formats.as_csv(names, cursor, arguments.formulas)
-            else:
-                write = row_formats.as_json if arguments.format == "json" else row_formats.as_table
-                lines = write(names, cursor)
-            sys.stdout.writelines(f"{line}\n" for line in lines)
+def _is_input(file: str) -> bool:
+    return is_script(file) or file.lower().endswith(".ra")
+
+
+def _run(session: Session, arguments: argparse.Namespace) -> None:
+    scripts = list(filter(_is_input, arguments.files))
+    for script in [*scripts, *filter(None, [arguments.run])]:
+        session.run_file(script)
+        if script in scripts:
+            session.db.commit()
+    if arguments.command is not None:
+        text = arguments.command
+    elif arguments.run is not None or session.output.has_written:
+        return
+    elif sys.stdin.isatty():
+        from relbuilder.shell.prompt import interact
+
+        return interact(session)
+    else:
+        text = sys.stdin.read()
+    if not (text.removeprefix("\ufeff").strip() or scripts):
+        raise ProgrammingError("there is no SQL to run", "give it with -c or on standard input")
+    session.run(text.removeprefix("\ufeff"), prints_all=arguments.all)

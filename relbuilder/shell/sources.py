@@ -5,10 +5,9 @@ from __future__ import annotations
 import argparse
 import ast
 import contextlib
-import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -17,9 +16,9 @@ from rex.errors import Error, OperationalError, ProgrammingError
 if TYPE_CHECKING:
     from relbuilder.connection import Connection
 
-_ADDRESS = re.compile(r"inline:|jdbc:|[A-Za-z][\w+.-]+://")
-_DATA_SET_HEADER = re.compile(r"^\s*group(@\w+)?\s*(:|\[\[)", re.MULTILINE)
-_DATA_SET_TABLE = re.compile(r"^\s*\w+\s*=\s*\{", re.MULTILINE)
+_DATA_SET_HEADER = re.compile(r"^[ \t]*group(@\w+)?[ \t]*(:|\[\[)", re.MULTILINE)
+_DATA_SET_TABLE = re.compile(r"^[ \t]*\w+\s*=\s*\{", re.MULTILINE)
+_SQLITE = b"SQLite format 3\0"
 _HEAD_BYTES = 1 << 16
 
 
@@ -100,7 +99,8 @@ class Sources(NamedTuple):
             db = on_error.enter_context(connect(*models, dialect=self.dialect, engine=self.engine))
             if self.sample:
                 db.executescript(sample_script())
-            self._add_data(db, [file for file in self.files if file not in models + scripts])
+            if data := [file for file in self.files if file not in models + scripts]:
+                self.add_data(db, data)
             for script in scripts:
                 text = read_script(script)
                 with naming(script):
@@ -109,8 +109,11 @@ class Sources(NamedTuple):
             on_error.pop_all()
         return db
 
-    def _add_data(self, db: Connection, files: list[str]) -> None:
-        taken = set()
+    def add_data(self, db: Connection, files: Sequence[str]) -> None:
+        """Registers files, folders, patterns and data sets."""
+        from relbuilder.adapters import FolderSchema, file_table, schema_of
+
+        options, taken, folders = dict(self.csv_options), set(), []
         for file in files:
             if _is_data_set(file):
                 with naming(file):
@@ -120,18 +123,18 @@ class Sources(NamedTuple):
             if name.casefold() in taken:
                 raise ProgrammingError(f'two files would be the table "{name}"', "write NAME=FILE")
             taken.add(name.casefold())
-            db.register(name, self._with_options(path))
-
-    def _with_options(self, path: str) -> Any:
-        from relbuilder import adapters
-
-        if self.csv_options and isinstance(adapters.table_of(path), adapters.CsvTable):
-            return adapters.CsvTable(path, **dict(self.csv_options))
-        return path
+            if isinstance(schema_of(path), FolderSchema):
+                db.register(name, FolderSchema(path, **options))
+                folders.append(name)
+            else:
+                db.register(name, file_table(path, **options))
+        if len(folders) == 1 and not db.catalog.default:
+            db.catalog.default = (folders[0],)
+            db.catalog.changed()
 
 
 def is_script(file: str) -> bool:
-    return file.lower().endswith(".sql") and not _ADDRESS.match(file)
+    return file.lower().endswith(".sql") and not _is_model(file)
 
 
 def read_script(file: str) -> str:
@@ -139,7 +142,7 @@ def read_script(file: str) -> str:
     from relbuilder.adapters.text import Source
 
     try:
-        with Source(Path(file), None).text() as text:
+        with Source(Path(file).expanduser(), None).text() as text:
             return text.read()
     except OSError as error:
         raise OperationalError(f"{file}: {error.strerror}") from None
@@ -151,35 +154,34 @@ def naming(file: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        if file not in error.message:
+        if not error.message.startswith(file):
             error.message = f"{file}: {error.message}"
         raise
 
 
 def _is_model(file: str) -> bool:
-    if _ADDRESS.match(file):
-        return True
-    if not file.lower().endswith((".json", ".yaml", ".yml")) or not os.path.isfile(file):
-        return False
-    from relbuilder.model import is_model
+    from relbuilder.model.recognition import is_model
 
-    return is_model(Path(file))
+    return is_model(file) or _head(file, len(_SQLITE)) == _SQLITE
 
 
 def _is_data_set(file: str) -> bool:
     """RelaX's files have no suffix of their own, and `.txt` is also one of CSV's."""
-    if not os.path.isfile(file) or Path(file).suffix.lower() not in ("", ".txt", ".relax"):
-        return False
-    try:
-        with open(file, "rb") as opened:
-            start = opened.read(_HEAD_BYTES)
-    except OSError:
+    if Path(file).suffix.lower() not in ("", ".txt", ".relax"):
         return False
     # The marks are ASCII, and without its zeros UTF-16 reads as ASCII too.
-    head = start.replace(b"\0", b"").decode("ascii", "ignore")
+    head = _head(file, _HEAD_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
     return file.lower().endswith(".relax") or bool(
-        _DATA_SET_HEADER.match(head) or _DATA_SET_TABLE.search(head)
+        _DATA_SET_HEADER.search(head) or _DATA_SET_TABLE.search(head)
     )
+
+
+def _head(file: str, size: int) -> bytes:
+    """Nothing for a pipe, which could not be read again, or for a file whose reader will fail."""
+    if os.path.isfile(file):
+        with contextlib.suppress(OSError), open(file, "rb") as opened:
+            return opened.read(size)
+    return b""
 
 
 def _name_and_path(file: str) -> tuple[str, str]:
@@ -187,10 +189,12 @@ def _name_and_path(file: str) -> tuple[str, str]:
     >>> [_name_and_path(file)[0] for file in ("a/b.csv.gz", "c=d.csv", "logs/*.csv", "e-*.csv")]
     ['b', 'c', 'logs', 'e']
     """
+    from relbuilder.adapters.formats import is_pattern, split_name
+
     name, _, path = file.partition("=")
     if path and name.isidentifier() and not os.path.exists(file):
         return name, path
-    if glob.has_magic(file) and not os.path.exists(file):
+    if is_pattern(Path(file)):
         fixed = re.split(r"[*?[]", file)[0].rstrip("-_. ")
         return Path(os.path.abspath(fixed)).name, file
-    return Path(os.path.abspath(file.removesuffix(".gz"))).stem, file
+    return split_name(Path(os.path.abspath(file)))[0], file
