@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from relbuilder.python_types import row_type as row_type
     from relbuilder.python_writer import to_python as to_python
     from relbuilder.sql_writer import to_sql as to_sql
+    from relbuilder.streams import FileStream as FileStream
     from relbuilder.streams import Stream as Stream
     from relbuilder.streams import Watermark as Watermark
     from relbuilder.substrait import to_substrait as to_substrait
@@ -71,7 +72,7 @@ _HOMES = {
     "relbuilder.algebra": "to_algebra",
     "planner.nodes": "RelNode",
     "relbuilder.python_writer": "to_python",
-    "relbuilder.streams": "Stream Watermark",
+    "relbuilder.streams": "Stream FileStream Watermark",
     "relbuilder.substrait": "to_substrait",
     "rex.errors": "Warning Error InterfaceError DatabaseError DataError OperationalError "
     "IntegrityError InternalError ProgrammingError NotSupportedError",

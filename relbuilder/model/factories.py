@@ -20,9 +20,11 @@ _CALCITE = "org.apache.calcite"
 BUILT_IN = {
     "rows": "relbuilder.model.rows:RowsTableFactory",
     "file": "relbuilder.model.files:FileTableFactory",
+    "stream": "relbuilder.streams.factory:FileStreamFactory",
     "folder": "relbuilder.model.files:FolderSchemaFactory",
     "jdbc": "relbuilder.model.jdbc:JdbcSchemaFactory",
     f"{_CALCITE}.adapter.csv.CsvSchemaFactory": "relbuilder.model.files:CsvSchemaFactory",
+    f"{_CALCITE}.adapter.csv.CsvStreamTableFactory": "relbuilder.streams.factory:CsvStreamFactory",
     f"{_CALCITE}.adapter.csv.CsvTableFactory": "relbuilder.model.files:CsvTableFactory",
     f"{_CALCITE}.adapter.file.CsvTableFactory": "relbuilder.model.files:CsvTableFactory",
     f"{_CALCITE}.adapter.file.FileSchemaFactory": "relbuilder.model.files:CsvSchemaFactory",

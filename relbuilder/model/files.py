@@ -55,11 +55,15 @@ class FileTableFactory(_FileFactory, TableFactory):
 
     def create(self, name: str, operand: Mapping[str, Any]) -> Table:
         part = Part.of(operand)
-        options, columns = self._options(part, "file", "columns"), declared_columns(part["columns"])
-        if typed := {column.name: column.type for column in columns if column.type}:
-            options["types"] = typed | options.get("types", {})
+        options = self.file_options(part)
         with part["file"].reporting():
             return _flavored(file_table(part["file"].path(), **options), _flavor(part))
+
+    def file_options(self, part: Part, *own: str) -> dict[str, Any]:
+        options = self._options(part, "file", "columns", *own)
+        if typed := {x.name: x.type for x in declared_columns(part["columns"]) if x.type}:
+            options["types"] = typed | options.get("types", {})
+        return options
 
 
 class FolderSchemaFactory(_FileFactory, SchemaFactory):

@@ -4,6 +4,7 @@
 of that a graph of operators, through which `pumps` push each event and `flow` hands on the rows.
 """
 
+from relbuilder.streams.files import FileStream
 from relbuilder.streams.tables import Stream, Watermark
 
-__all__ = ["Stream", "Watermark"]
+__all__ = ["FileStream", "Stream", "Watermark"]

@@ -49,8 +49,8 @@ class Flow:
 
     def stop(self) -> None:
         with self._changed:
-            self.stopped.set()
             self.wanted.clear()
+            self.stopped.set()
             self._changed.notify_all()
 
     def await_turn(self) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Generator, Sequence
-from pathlib import Path
 from typing import Unpack
 
 from planner.tables import Row, Statistics
@@ -69,16 +68,17 @@ class CsvTable(FileTable):
             f" delim = {text_literal(layout.dialect.delimiter)})"
         )
 
-    def _survey(self) -> _Survey:
-        return self.remembered(lambda: _Survey(self.path, self.options))
+    def _survey(self) -> Survey:
+        encoding = self.options.get("encoding")
+        return self.remembered(lambda: Survey(Source(self.path, encoding), self.options))
 
 
-class _Survey:
+class Survey:
     """What a reading of the whole of one version of a file finds."""
 
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, source: Source, options: Options) -> None:
         self.options = options
-        self.source = Source(path, options.get("encoding"))
+        self.source = source
         self.layout = find_layout(self.source, options)
         self.columns = columns_of(self.layout, self.source, options)
         while self._read():

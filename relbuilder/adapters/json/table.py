@@ -6,7 +6,6 @@ import functools
 import itertools
 import os
 from collections.abc import Generator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from planner.tables import Row, Statistics
@@ -71,15 +70,16 @@ class JsonTable(FileTable):
     def duckdb_query(self) -> str | None:
         return self._survey().duckdb_query
 
-    def _survey(self) -> _Survey:
-        return self.remembered(lambda: _Survey(self.path, self.options))
+    def _survey(self) -> Survey:
+        encoding = self.options.get("encoding")
+        return self.remembered(lambda: Survey(Source(self.path, encoding), self.options))
 
 
-class _Survey:
+class Survey:
     """What a reading of the whole of one version of a file finds."""
 
-    def __init__(self, path: Path, options: Options) -> None:
-        self._source = Source(path, options.get("encoding"))
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source, path = source, source.path
         self._is_wrapped = options.get("map_column", False)
         self._shapes: dict[str, Shape] = {}
         #: A value of a declared type is read from its text, just as a cell of a CSV file is.
