@@ -34,6 +34,11 @@ class Counterexample:
         """The rows of every table that either plan reads, by its name."""
         return {".".join(table.name): rows for table, rows in self._rows.items()}
 
+    @property
+    def table_columns(self) -> dict[str, Sequence[str]]:
+        """The names of the columns of each of `tables`."""
+        return {".".join(table.name): table.row_type.names for table in self._rows}
+
     def inserts(self) -> str:
         """INSERT statements that put the rows into empty tables."""
         return "\n".join(_insert(table, rows) for table, rows in self._rows.items() if rows)
