@@ -36,6 +36,10 @@ class BindableTableScan(CustomScan):
     def derive_row_type(self) -> RelDataType:
         return only_fields(self.table.row_type, self.projects)
 
+    def as_logical(self) -> RelNode:
+        kept = construct.filter(TableScan(self.table), self.filters)
+        return construct.select(kept, self.projects)
+
     def terms(self) -> Terms:
         yield "table", self.table
         if self.filters:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from planner import construct
 from planner.comparisons import Comparison
 from planner.matching import rule
-from planner.nodes import Project, RelNode
+from planner.nodes import Project, RelNode, TableScan
 from planner.tables import (
     FilterableTable,
     ProjectableTable,
@@ -68,6 +68,9 @@ class CsvTableScan(CustomScan):
         return types.row_of(
             [whole.names[i] for i in self.fields], [whole.types[i] for i in self.fields]
         )
+
+    def as_logical(self) -> RelNode:
+        return construct.select(TableScan(self.table), self.fields)
 
     def rows(self, table: CsvTranslatableTable) -> Iterable[Row]:
         return table.file.scan_fields(self.fields)

@@ -45,6 +45,10 @@ class CustomScan(PythonOperator):
     def derive_row_type(self) -> RelDataType:
         return self.table.row_type
 
+    def as_logical(self) -> nodes.RelNode | None:
+        """Standard operators with its rows, for `to_algebra`. Override it if you add fields."""
+        return nodes.TableScan(self.table) if len(self.field_values()) == 1 else None
+
     def terms(self) -> Terms:
         own = super().terms()
         return [(name, list_text(x) if isinstance(x, tuple) else x) for name, x in own]
