@@ -1,0 +1,17 @@
+// Questions to the server.
+
+/** Gives the answer, which is `{error: {message, hint, ...}}` if there is none. */
+export async function ask(question, details = {}) {
+  try {
+    const response = await fetch(`api/${question}`, {
+      method: "POST",
+      headers: { "Content-Type": "application/json" },
+      body: JSON.stringify(details),
+    });
+    return await response.json();
+  } catch {
+    return { error: { message: "the lab does not answer", hint: "start `relbuilder lab` again" } };
+  }
+}
+
+export const errorText = ({ message, hint }) => (hint ? `${message}; ${hint}` : message);

@@ -1,0 +1,54 @@
+"""The tables and their columns, as the page lists them beside the editor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from relbuilder.algebra.scalar_text import name_text
+from relbuilder.connection import Connection
+from relbuilder.lab.messages import Json, error_json
+from relbuilder.metadata_schemas import contents
+from relbuilder.sql_writer.dialects import dialect_named
+from rex.errors import Error
+
+#: Finding the columns may take a request to a server, so further tables are only named.
+_MAX_DESCRIBED = 200
+
+
+def tables_json(db: Connection) -> list[Json]:
+    paths = [
+        (*schema.path, name)
+        for schema in contents.schemas(db.catalog)
+        for name in contents.attempt(lambda: list(schema.tables)) or ()  # noqa: B023
+    ]
+    described = []
+    for number, path in enumerate(paths):
+        is_default = path[:-1] == db.catalog.default
+        table = _named(db, path[-1:] if is_default else path)
+        try:
+            table["columns"] = _columns(db, path) if number < _MAX_DESCRIBED else []
+        except Error as error:
+            table["error"] = error_json(error)
+        described.append(table)
+    return described
+
+
+def _columns(db: Connection, path: tuple[str, ...]) -> list[Json]:
+    with db.catalog.using(()):
+        row = db.catalog.scan(path)[1].row_type
+        key = next(iter(getattr(db.catalog.find(path)[1], "keys", ())), ())
+    return [
+        {**_named(db, [name]), "type": type.full_text, "is_key": position in key}
+        for position, (name, type) in enumerate(zip(row.names, row.types, strict=True))
+    ]
+
+
+def _named(db: Connection, path: Sequence[str]) -> Json:
+    """With the quotes, if any, that each language needs."""
+    in_sql = _in_quotes if db.dialect.is_calcite else dialect_named(db.dialect.name).quoted
+    written = {"algebra": ".".join(map(name_text, path)), "sql": ".".join(map(in_sql, path))}
+    return {"name": ".".join(path), "written": written}
+
+
+def _in_quotes(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
