@@ -10,6 +10,8 @@ from relbuilder.catalog import View
 from relbuilder.metadata_schemas.contents import Listed, attempt
 from relbuilder.metadata_schemas.listings import Facts, Listing
 from rex import types
+from rex.duckdb_sql.names import text_literal
+from rex.nodes import RexLiteral
 from rex.types import RelDataType
 
 _DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19, "REAL": 7, "DOUBLE": 15}
@@ -50,7 +52,11 @@ def _columns(table: Listed) -> Facts:
 
 def _default(table: Listed, field: int) -> str | None:
     defaults = table.entry.defaults if isinstance(table.entry, MemoryTable) else {}
-    return str(defaults[field]) if field in defaults else None
+    if not isinstance(default := defaults.get(field), RexLiteral):
+        return None if default is None else str(default)
+    if default.value is None or default.type.name in types.NUMBERS | {"BOOLEAN"}:
+        return None if default.value is None else str(default.value).upper()
+    return text_literal(str(default.value))
 
 
 def _views(table: Listed) -> Facts:

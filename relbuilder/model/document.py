@@ -16,6 +16,8 @@ from relbuilder.model.syntax import BadSyntax, Parsed, parse_json, parse_yaml
 from rex.errors import Error, OperationalError, ProgrammingError, Span, unknown_name
 
 _MAX_DEPTH = 32
+#: Marks an error that names its place already, which is nearer to the fault than any around it.
+_IS_LOCATED = "is_in_model"
 _KINDS: dict[type, str] = {Mapping: "an object", str: "a string", bool: "true or false"}
 _KINDS |= {list: "a list", tuple: "a list", int: "a number", float: "a number"}
 
@@ -63,6 +65,8 @@ class Part:
         self.lent: Mapping[str, Part] = {}
         #: With its `${NAME}` still in it.
         self.written = written
+        if len(steps) > _MAX_DEPTH:  # Also of YAML in which a value holds itself.
+            raise self.error(f"a model may be nested {_MAX_DEPTH} levels deep")
 
     @staticmethod
     def of(values: Mapping[str, Any]) -> Part:
@@ -132,8 +136,6 @@ class Part:
 
     def value(self) -> Any:
         """A copy in plain lists and dicts, with the environment's values."""
-        if len(self.steps) > _MAX_DEPTH:
-            raise self.error(f"a model may be nested {_MAX_DEPTH} levels deep")
         if type(self.written) is dict:
             parts = {
                 k: Part(self.document, (*self.steps, str(k)), v) for k, v in self.written.items()
@@ -155,14 +157,14 @@ class Part:
 
     def located(self, error: Error) -> Error:
         """A like error that names this place, and holds no secret."""
-        if getattr(error, "is_in_model", False):
+        if hasattr(error, _IS_LOCATED):
             return error
         masked, result = self.document.secrets.masked, copy.copy(error)
         place = f"{self.document.place(self.steps)}: " if self.document.name else ""
         result.message = place + masked(error.message)
         result.hint, result.args = masked(error.hint), (result.message,)
         result.at = error.at if error.at and masked(error.at.text) == error.at.text else None
-        vars(result)["is_in_model"] = True
+        setattr(result, _IS_LOCATED, True)
         return result
 
     @contextlib.contextmanager
@@ -171,6 +173,8 @@ class Part:
         try:
             yield
         except Exception as error:
+            if hasattr(error, _IS_LOCATED):
+                raise
             trace = "".join(traceback.format_exception(error))
             is_safe = self.document.secrets.masked(trace) == trace
             if isinstance(error, Error):

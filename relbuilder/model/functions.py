@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import typing
 from collections.abc import Callable
+from types import GenericAlias
 from typing import Any
 
 from relbuilder.catalog import user_functions
@@ -72,7 +73,7 @@ def _accumulating(steps: Any) -> Callable[..., Any]:
 
     _, *parameters = inspect.signature(steps.add).parameters.values()
     added = typing.get_type_hints(steps.add, include_extras=True)
-    hints = {x.name: list[added[x.name]] for x in parameters if x.name in added}  # type: ignore[valid-type]
+    hints = {x.name: GenericAlias(list, added[x.name]) for x in parameters if x.name in added}
     if result := typing.get_type_hints(steps.result, include_extras=True).get("return"):
         hints["return"] = result
     aggregate.__annotations__ = hints

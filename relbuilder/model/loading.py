@@ -138,7 +138,7 @@ class Loader:
                 schema.functions[function.name] = function
 
     def _follow_path(self, path: Part, schema: Namespace) -> None:
-        """The functions of the schemas on the path need no prefix here. The first of a name wins."""
+        """The functions of the schemas on the path need no prefix here. The first one wins."""
         for step in path.items():
             for name, function in list(self._schema_at(step).functions.items()):
                 schema.functions.setdefault(name, function)

@@ -36,7 +36,7 @@ def open_model(
         properties = read_properties(model)
         dialect, default = dialect_of(properties, dialect), properties["schema"]
         if (root := schema_model(properties)) is None and properties["model"]:
-            root = _model_of(properties["model"].written)
+            root = _model_named(properties["model"])
     else:
         root = _model_of(model)
     db = connect(dialect)
@@ -50,6 +50,15 @@ def open_model(
         db.close()
         raise
     return db
+
+
+def _model_named(property: Part) -> Part:
+    if property.written.startswith("inline:"):
+        return _model_of(property.written)  # Its `${NAME}` are filled in once it is parsed.
+    with property.reporting():
+        root = _model_of(property.text())
+    root.document.name = property.document.secrets.masked(root.document.name)
+    return root
 
 
 def _model_of(model: Any) -> Part:

@@ -21,7 +21,7 @@ from rex.types import RelDataType
 
 
 class RowsTableFactory(TableFactory):
-    """Takes `rows`, as lists or as objects, and `columns`. A column with no type gets its values'."""
+    """Takes `rows`, as lists or as objects, and `columns`. A type left out is inferred."""
 
     def create(self, name: str, operand: Mapping[str, Any]) -> Table:
         part = Part.of(operand)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
@@ -23,12 +25,16 @@ class BadSyntax(Exception):
 
 def parse_json(text: str) -> Parsed:
     """JSON, with comments, bare keys, single quotes and trailing commas."""
-    import json5
+    try:
+        # Many times as quick, and a large model is mostly a program's strict JSON.
+        value = json.loads(text, parse_float=_fraction)
+    except ValueError:
+        import json5
 
-    value, problem, offset = json5.parse(text, parse_float=_fraction)
-    if problem:
-        found = "the text ends too soon" if offset >= len(text) else "this is not valid JSON"
-        raise BadSyntax(found, offset)
+        value, problem, offset = json5.parse(text, parse_float=_fraction)
+        if problem:
+            found = "the text ends too soon" if offset >= len(text) else "this is not valid JSON"
+            raise BadSyntax(found, offset) from None
     _refuse_repeats(places(text))
     return Parsed(value, functools.partial(places, text))
 
@@ -54,7 +60,9 @@ def parse_yaml(text: str) -> Parsed:
 
 def _fraction(text: str) -> float | Decimal:
     """A float, unless that would lose digits."""
-    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
+    number = float(text)
+    may_lose = number and math.isfinite(number)
+    return Decimal(text) if may_lose and Decimal(repr(number)) != Decimal(text) else number
 
 
 def _refuse_repeats(found: Iterable[tuple[Steps, int]]) -> None:
@@ -82,7 +90,7 @@ def _yaml_places(root: Any) -> Iterator[tuple[Steps, int]]:
 
 @functools.cache
 def _yaml_loader() -> Any:
-    """Words and numbers are JSON's. YAML 1.1 would make False of `NO`, 8 of `010`, 750 of `12:30`."""
+    """Words and numbers are JSON's. YAML 1.1 reads `NO` as False, `010` as 8, `12:30` as 750."""
     import yaml
 
     loader: Any = type("Loader", (yaml.SafeLoader,), {"yaml_implicit_resolvers": {}})
