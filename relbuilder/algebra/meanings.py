@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 
 from planner.names import member
@@ -16,13 +16,14 @@ from rex.calls import call, condition, is_not_null, is_null
 from rex.casts import cast, cast_exactly, written_cast
 from rex.errors import ProgrammingError
 from rex.functions import row_patterns
-from rex.functions.table import FUNCTIONS, Function
+from rex.functions.table import FUNCTIONS, Function, Operator, resolve
 from rex.literals import converted, literal
-from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode, RexOver
+from rex.nodes import VOLATILE, RexAggregate, RexCall, RexLiteral, RexNode, RexOver, fresh_serial
 from rex.type_system import DEFAULT, TypeSystem
 from rex.types import RelDataType
 
 _TRUNCATING = TypeSystem(rounds=False)
+AS_WRITTEN = TypeSystem(casts="none")
 #: The name in the function table, for the operators that are spelled otherwise.
 OPERATORS = {"≠": "<>", "≤": "<=", "≥": ">=", "%": "MOD", "regexp": "RLIKE"}
 
@@ -130,9 +131,10 @@ _OWN: dict[tuple[str, int], Callable[..., RexNode]] = {
     ("CLOCK_TIMESTAMP", 0): functools.partial(call, "CURRENT_TIMESTAMP"),
     ("QUOTIENT", 2): functools.partial(call, "/"),
     ("MEMBER", 2): _member,
-    ("DESCRIPTOR", 1): functools.partial(call, row_patterns.DESCRIPTOR),
 }
-_OWN_NAMES = {name for name, _ in _OWN} | {"ROWNUM"}
+#: The operators of time windows, which SQL has syntax for and the function table lacks.
+_UNLISTED = {x.name: x for x in (row_patterns.DESCRIPTOR, *row_patterns.GROUP_WINDOWS.values())}
+_OWN_NAMES = {name for name, _ in _OWN} | {"ROWNUM", *_UNLISTED}
 
 
 def is_function(name: str) -> bool:
@@ -141,7 +143,16 @@ def is_function(name: str) -> bool:
 
 def function_named(name: str, added: Mapping[str, Function]) -> str | Function:
     key = function_name(name)
-    return added.get(key, key)
+    return added.get(key) or _UNLISTED.get(key) or key
+
+
+def unconverted(function: str | Function, operands: Sequence[RexNode]) -> RexNode:
+    """The call inside `typed()`, with just the operands that are written."""
+    found = resolve(function, tuple(x.type for x in operands), DEFAULT).function
+    if not isinstance(found, Operator):
+        return call(found, *operands, system=AS_WRITTEN)
+    serial = fresh_serial() if found.flags & VOLATILE else 0
+    return RexCall(found, tuple(operands), found.result_type(operands, DEFAULT), serial)
 
 
 def apply(name: str, is_quoted: bool, added: Mapping[str, Function], *operands: RexNode) -> RexNode:

@@ -15,6 +15,7 @@ from planner.nodes import (
     Correlate,
     Filter,
     Join,
+    Match,
     Minus,
     Project,
     RelNode,
@@ -63,6 +64,9 @@ def needs_of(plan: RelNode) -> dict[RelNode, Needs]:
             if isinstance(rel, Project | Aggregate):
                 below.used |= used | field_set(getattr(rel, "keys", ()))
                 below.names |= _names_below(rel, own)
+                if getattr(rel, "sets", None):  # Two equal keys may be in different sets.
+                    for each in (input, *input.inputs[: isinstance(input, Project)]):
+                        needs[each].by_position = True
             elif isinstance(rel, Filter | Sort | Sample | Join | AsofJoin | Correlate):
                 is_seen = not position or keeps_right(getattr(rel, "kind", "inner"))
                 keys = [
@@ -122,7 +126,7 @@ def needs_bags(plan: RelNode, needs: dict[RelNode, Needs]) -> bool:
                 counted.append(operands[0])
             case RepeatUnion(all=True):
                 return True
-            case Sort() | Sample():
+            case Sort() | Sample() | Match():
                 counted += rel.inputs
             case _ if any(x.flags & (WINDOW | VOLATILE) for x in rel.expressions):
                 counted += rel.inputs

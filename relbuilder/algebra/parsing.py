@@ -27,7 +27,7 @@ from rex.errors import ProgrammingError
 
 Syntax = Tree[Token]
 
-EXTENSIONS = ("limit", "unnest", "lateral", "sample", "apply", "snapshot", "stream")
+EXTENSIONS = ("limit", "unnest", "lateral", "sample", "apply", "snapshot", "stream", "match")
 PREFIXES = {*(x.symbol for x in PREFIX), "μ", *EXTENSIONS}
 PREFIXES |= {r"\select", r"\project", r"\rename", r"\aggr"}
 INFIXES = {*(x.symbol for x in INFIX), "mark join", "asof join", "left asof join", "\\"}

@@ -104,6 +104,12 @@ class Script:
         self.lines.append(f"{name} = {part.text}")
         return Part(name, also_called(part.columns, name), part.places)
 
+    def ending_in(self, result: Part) -> str:
+        lines = [*self.lines, result.text]
+        if self.lines and self.lines[-1].startswith(f"{result.text} = "):
+            lines[-2:] = [self.lines[-1].removeprefix(f"{result.text} = ")]
+        return "\n".join(lines)
+
     def aliased(self, part: Part, needed: Sequence[int]) -> Part:
         """Under a name of its own, by which each of the `needed` columns can be reached."""
         names = part.names

@@ -62,13 +62,9 @@ def steps(rel: RelNode, scalars: ScalarWriter) -> list[Step]:
             seeding = "" if seed is None else f" seed {seed}"
             return [("sample", f"{rate.normalize():f}{' system' * (not bernoulli)}{seeding}")]
         case nodes.TableFunctionScan(_, RexCall(op, operands)):
-            texts = (
-                f"descriptor({scalars.text(x.operands[0])})"
-                if isinstance(x, RexCall) and x.op.name == "DESCRIPTOR"
-                else scalars.text(x)
-                for x in operands
-            )
-            return [("apply", f"{name_text(op.name.lower())}({', '.join(texts)})")]
+            return [
+                ("apply", f"{name_text(op.name.lower())}({', '.join(map(scalars.text, operands))})")
+            ]
         case nodes.Snapshot(_, period):
             return [("snapshot", scalars.text(period))]
         case nodes.Delta():

@@ -26,6 +26,7 @@ from planner.recursion import Recursive, run
 from relbuilder.algebra import combining, meanings, operators
 from relbuilder.algebra.operators import SETTINGS, Item
 from relbuilder.algebra.parsing import parse
+from relbuilder.algebra.patterns import matched
 from relbuilder.algebra.relations import (
     Column,
     Relation,
@@ -37,7 +38,7 @@ from relbuilder.algebra.relations import (
 )
 from relbuilder.algebra.scalars import Scalars, Scope, located, name_of
 from relbuilder.algebra.tables import read_table
-from relbuilder.algebra.tokens import Source, Unfinished, path_of
+from relbuilder.algebra.tokens import Source, Unfinished, path_of, unquoted
 from relbuilder.catalog import Catalog
 from rex import types
 from rex.calls import condition
@@ -298,6 +299,10 @@ class _Reader:
 
     def _stream(self, input: Relation) -> Relation:
         return Relation(Delta(input.rel), input.columns)
+
+    def _match(self, clauses: Any, input: Relation) -> Relation:
+        rel = construct.rename(input.rel, input.names, SETTINGS)
+        return self._made(matched(unquoted(clauses.children[0]), rel, self._catalog.functions))
 
     def _lateral(self, _: Relation) -> Relation:
         raise ProgrammingError("lateral belongs before the right operand of a join")

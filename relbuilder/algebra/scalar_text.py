@@ -269,7 +269,8 @@ class ScalarWriter:
             with contextlib.suppress(Error):
                 called = key if _is_built_in(function) else function
                 made = aggregate_call(called, *call.arguments, order=call.order)
-                if made.function is function and made.type.is_like(call.type):
+                is_same = all(map(_is_same_operand, made.arguments, call.arguments))
+                if is_same and made.function is function and made.type.is_like(call.type):
                     return text
         return _cast_text(text, call.type, "typed")
 
@@ -295,8 +296,10 @@ def _is_built_in(function: Function) -> bool:
 
 
 def _keys(function: Function) -> list[str]:
-    """The names that may call it: the one that plans show, and then one that surely does."""
-    return list(dict.fromkeys([function.name, *function.called[:1]]))
+    """The names that may call it, the plainest first. The last one surely does."""
+    names = [function.name, *function.called[:1]]
+    plain = function.name.removeprefix("$")
+    return list(dict.fromkeys([plain] * (plain in function.called) + names))
 
 
 def _function_text(key: str, is_quoted: bool) -> str:
@@ -321,7 +324,8 @@ def _is_same_operand(a: RexNode, b: RexNode) -> bool:
         return a is b or (a.value == b.value and (is_exact[0] == is_exact[1] or a.value is None))
     if is_call(a, CAST) and is_call(b, CAST):
         return a.operands == b.operands and a.type.is_like(b.type)
-    return a is b or (is_call(a, CAST) and a.operands[0] is b)
+    # A cast that is written does what an implied one would, but for dropping a CHAR's padding.
+    return a is b or (is_call(a, CAST) and a.operands[0] is b and b.type.name != "CHAR")
 
 
 def _cast_text(text: str, type: RelDataType, caster: str = "cast") -> str:

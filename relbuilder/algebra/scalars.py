@@ -89,6 +89,8 @@ class Scalars:
             for child in tree.children:
                 if not isinstance(child, Tree) or child.data in ("is", "truncate"):
                     parts.append(child)
+                elif child.data == "call" and tree.children[0] == "typed":
+                    parts.append((yield from self._call(child, scope, converts=False)))
                 elif child.data == "scalars":
                     parts.append((yield from self._all(child, scope)))
                 else:
@@ -182,7 +184,7 @@ class Scalars:
             keys.append(SortKey((yield self._read(expr, scope)), descending, nulls_first))
         return keys
 
-    def _call(self, tree: Any, scope: Scope) -> Recursive[RexNode]:
+    def _call(self, tree: Any, scope: Scope, converts: bool = True) -> Recursive[RexNode]:
         token, prefixes, given, *suffixes, window = tree.children
         name, operands = name_of(token), list[RexNode]()
         if isinstance(given, Token) and name.upper() != "COUNT":
@@ -200,14 +202,18 @@ class Scalars:
             read = {"filter": self._read, "order": self._keys, "distinct_keys": self._all}
             rule = str(suffix.data)
             options[rule] = (yield read[rule](suffix.children[0], scope)) if rule in read else True
+        function = meanings.function_named(name, self._functions)
         if not options and not window:
             if token.upper() == "ROWNUM" and not operands:
                 return ROWNUM
-            result = meanings.apply(name, token.endswith('"'), self._functions, *operands)
+            if converts:
+                result = meanings.apply(name, token.endswith('"'), self._functions, *operands)
+            else:
+                result = meanings.unconverted(function, operands)
             if isinstance(result, RexAggregate) and result.function.window:
                 raise ProgrammingError(f"{name} needs over (...)")
             return result
-        function = meanings.function_named(name, self._functions)
+        options |= {} if converts else {"system": meanings.AS_WRITTEN}
         aggregate = aggregate_call(function, *operands, **options)
         return (yield from self._over(aggregate, window, scope)) if window else aggregate
 

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from planner import construct, nodes
 from planner.conditions import equal_fields
 from planner.construct import Settings
+from planner.construct.sources import function_scan
 from planner.correlation import owner
 from planner.names import unique_names
 from planner.nodes import RelNode, fields_of
 from planner.nodes.base import checked_plan
 from planner.nodes.joins import keeps_right
+from planner.nodes.sessions import Sessions
 from planner.passes.sub_queries import remove_sub_queries
 from planner.passes.windows import windows_as_projects
 from planner.recursion import Recursive, run
@@ -21,17 +23,22 @@ from planner.tables import TableDescription
 from relbuilder.algebra import phrases
 from relbuilder.algebra.needs import absorbed, is_closed, is_generated, needs_bags, needs_of
 from relbuilder.algebra.parts import Part, Script, leaf, reference, unused
+from relbuilder.algebra.patterns import clauses_of
 from relbuilder.algebra.relations import Column, Columns, columns_of, naturally_joined, same_names
 from relbuilder.algebra.scalar_text import ScalarWriter, name_text
 from relbuilder.algebra.styles import styled
 from relbuilder.algebra.tables import ONE_ROW, table_text
+from relbuilder.algebra.tokens import quoted
+from relbuilder.engines.python.nodes import CustomScan
 from relbuilder.logical_plans import logical_plan
 from rex import types
-from rex.calls import conjuncts, is_call
+from rex.calls import call, conjuncts, is_call
 from rex.errors import NotSupportedError
 from rex.fields import fields_used, ordinals, substitute
 from rex.functions.comparison import EQUALS
+from rex.functions.row_patterns import DESCRIPTOR
 from rex.nodes import FALSE, TRUE, RexAggregate, RexFieldAccess, RexInputRef, RexLiteral, RexNode
+from rex.type_system import DEFAULT
 
 #: A longer operand gets a line of its own.
 _LONGEST_OPERAND = 64
@@ -54,6 +61,15 @@ def _lowered(rel: RelNode) -> RelNode:
     match rel:
         case Shared(input) | nodes.Exchange(input):
             return input
+        case nodes.Project(nodes.Project(input, picked), exprs, names, None):
+            if all(isinstance(x, RexInputRef) for x in picked):
+                return nodes.Project(input, tuple(substitute(x, picked) for x in exprs), names)
+        case CustomScan():
+            return rel.as_logical() or rel
+        case Sessions(input, time, keys, gap):
+            listed = [[fields_of(input)[i] for i in each] for each in ([time], keys) if each]
+            operands = [*(call(DESCRIPTOR, *each) for each in listed), gap]
+            return function_scan("SESSION", operands, [input], DEFAULT)
         case nodes.Values(type, rows) if table_text(rel, type.names) is None:
             typical = [[RexLiteral(None, x.with_nullable(True)) for x in type.types]]
             each = [nodes.Project(construct.ONE_ROW, tuple(x), type.names) for x in rows or typical]
@@ -79,9 +95,7 @@ class _Writer:
         names = {i: x for i, x in enumerate(wanted) if x != given[i] and not is_generated(x)}
         if names and len(part.text) > _LONGEST_OPERAND:
             part = self._script.assigned(part)
-        return "\n".join(
-            ["use bags;"] * self._bags + [*self._script.lines, part.renamed(names).text]
-        )
+        return "use bags;\n" * self._bags + self._script.ending_in(part.renamed(names))
 
     def _operand(self, rel: RelNode) -> Recursive[Part]:
         if rel in self._shared:
@@ -126,9 +140,6 @@ class _Writer:
                 text = table_text(rel, list(map(name_text, names)))
                 return leaf(ONE_ROW if rel is construct.ONE_ROW else str(text), columns_of(names))
             case nodes.Project(input, exprs):
-                while _only_picks(input) and self._needs[input].readers == 1:
-                    exprs = tuple(substitute(x, input.expressions) for x in exprs)
-                    input = input.inputs[0]
                 return self._project(rel, input, exprs, (yield self._operand(input)))
             case nodes.Aggregate():
                 return (yield from self._aggregate(rel))
@@ -149,6 +160,10 @@ class _Writer:
                 same = rel.replace(input=construct.rename(input, part.names), aliases=())
                 (step,) = phrases.steps(rel, self._scalars(part))
                 return part.under(*step).giving(columns_of(same.row_type.names))
+            case nodes.Match(input):
+                part = inputs[0].in_order().renamed(dict(enumerate(input.row_type.names)))
+                clauses = quoted(clauses_of(rel), "'")
+                return part.under("match", clauses).giving(columns_of(rel.row_type.names))
             case nodes.TableFunctionScan(sources) if len(sources) < 2:
                 part = inputs[0].in_order() if inputs else leaf(ONE_ROW, ())
                 (step,) = phrases.steps(rel, self._scalars(part))
@@ -175,7 +190,8 @@ class _Writer:
         seen: set[Column] = set()
         for i, (expr, column, name) in enumerate(zip(exprs, own, rel.row_type.names, strict=False)):
             if column and isinstance(expr, RexInputRef) and column not in seen:
-                is_inherited = name == input.row_type.names[expr.index] and not needs.is_final
+                stem = input.row_type.names[expr.index]  # A repeated name has gained a number.
+                is_inherited = name in (stem, f"{stem}0") and not needs.is_final
                 if is_inherited or is_generated(name) or name in (column.name, settled[i]):
                     kept[i] = column
                     seen.add(column)
@@ -318,10 +334,6 @@ class _Writer:
         body = own._replace(text=f"{seed.operand} ∪ {step.operand}")
         body = body.under("δ") if self._bags and not rel.all else body
         return body.under("μ", own.text + f" at most {rel.limit}" * (rel.limit >= 0))
-
-
-def _only_picks(rel: RelNode) -> bool:
-    return isinstance(rel, nodes.Project) and all(isinstance(x, RexInputRef) for x in rel.exprs)
 
 
 def _joined(left: Part, sign: str, on: str | None, right: Part, has_right: bool) -> Part:
