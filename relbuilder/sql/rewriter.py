@@ -282,8 +282,12 @@ def _table(source: Source, items: list[Item], position: int) -> Rewritten:
 def _stream(source: Source, items: list[Item], position: int) -> Rewritten:
     following = kind_at(items, position + 1)
     is_star = following is T.STAR and kind_at(items, position + 2) in (T.FROM, T.COMMA)
+    # With no space before it, the bracket would be that of a function named so.
+    is_bracket = following is T.L_PAREN and items[position + 1].start > items[position].end + 1
     if kind_at(items, position - 1) is T.SELECT and (
         is_star
+        or is_bracket
+        or following in {T.NUMBER, T.STRING, T.PLACEHOLDER, T.ALL}
         or following in {T.DISTINCT, T.IDENTIFIER, T.CASE, *_nameable(source.dialect)} - {T.IS}
     ):
         source.is_stream = True

@@ -14,7 +14,7 @@ from relbuilder.adapters.columnar import absolute, reading
 from relbuilder.adapters.compression import compression_of
 from relbuilder.streams.formats import CsvFormat, Format, JsonFormat
 from relbuilder.streams.tables import Late, Lateness, StreamTable, Watermark
-from relbuilder.streams.tails import Tail, sample
+from relbuilder.streams.tails import Tail, count_lines, sample
 from rex import types
 from rex.errors import NotSupportedError
 
@@ -89,7 +89,7 @@ class FileStream(StreamTable):
                 end = reader.whole_records(pending) if text else 0
                 whole, pending = pending[:end], pending[end:]
                 yield reader.rows(whole, lines) if whole else ()
-                lines += whole.count("\n") or whole.count("\r")
+                lines += count_lines(whole)
             if tail.has_ended and pending:
                 yield reader.rows(pending, lines)
             if not self._follow:

@@ -20,7 +20,7 @@ from relbuilder.adapters.csv.records import Records
 from relbuilder.adapters.json import records as json
 from relbuilder.adapters.json import table as json_table
 from relbuilder.adapters.json.shapes import Place, Shape, typed
-from relbuilder.streams.tails import Excerpt, whole_lines
+from relbuilder.streams.tails import Excerpt, count_lines, whole_lines
 from rex.errors import DataError
 from rex.types import RelDataType
 
@@ -32,8 +32,22 @@ class Reader(abc.ABC):
         """How much of the text, which starts at a record, can be read now."""
         return whole_lines(text)
 
+    def rows(self, text: str, lines_before: int) -> Iterator[Row]:
+        """A part with a bad record is halved, so that the rows before that one are given."""
+        parts = [(text, lines_before)]
+        while parts:
+            text, lines_before = parts.pop()
+            try:
+                yield from list(self._read(text, lines_before))
+            except DataError:
+                cut = self.whole_records(text[: len(text) // 2]) or self.whole_records(text[:-1])
+                if not cut:
+                    raise
+                first, rest = text[:cut], text[cut:]
+                parts += [(rest, lines_before + count_lines(first)), (first, lines_before)]
+
     @abc.abstractmethod
-    def rows(self, text: str, lines_before: int) -> Iterator[Row]: ...
+    def _read(self, text: str, lines_before: int) -> Iterator[Row]: ...
 
 
 class Format(abc.ABC):
@@ -101,12 +115,17 @@ class _CsvReader(Reader):
         return _whole_rows(text, (self._layout or self._format.layout).dialect)
 
     def rows(self, text: str, lines_before: int) -> Iterator[Row]:
+        if self._layout is None and text.strip():
+            layout = self._first_layout(Excerpt(self._format.path, text, lines_before))
+            self._layout, lines_before = attrs.evolve(layout, top=0), lines_before + layout.top
+            text = "".join(io.StringIO(text, newline="").readlines()[layout.top :])
+        return super().rows(text, lines_before)
+
+    def _read(self, text: str, lines_before: int) -> Iterator[Row]:
         format, source = self._format, Excerpt(self._format.path, text, lines_before)
-        if not text.strip():
-            return
-        layout = self._layout or self._first_layout(source)
-        self._layout = attrs.evolve(layout, top=0)
-        for batch in Records(source, layout, format.options).batches():
+        for batch in (
+            Records(source, self._layout, format.options).batches() if self._layout else ()
+        ):
             columns = [
                 _values(
                     name,
@@ -151,7 +170,7 @@ class JsonFormat(Format, Reader):
     def reader(self) -> Reader:
         return self
 
-    def rows(self, text: str, lines_before: int) -> Iterator[Row]:
+    def _read(self, text: str, lines_before: int) -> Iterator[Row]:
         source, row = Excerpt(self._path, text, lines_before), self.row_type
         for batch in json.Records(source, json.EXACT).batches():
             pairs = zip(row.names, row.types, strict=True)

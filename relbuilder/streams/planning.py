@@ -44,7 +44,7 @@ def stream_plan(
 ) -> RelNode:
     """`plan_tables` plans a part that reads no stream."""
     times = event_times(plan, find_table)
-    if not times:
+    if not times and any(isinstance(rel, logical.TableScan) for rel in plan.walk(True)):
         hint = "leave out STREAM, or register the rows as Stream(rows, time=...)"
         raise ProgrammingError(
             "STREAM needs a stream to read, but this query has only tables", hint

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from relbuilder.engines.python.running import our_error
+from relbuilder.engines.scans import plain_test
 from relbuilder.streams.flow import Flow
 from relbuilder.streams.ports import Port
 from relbuilder.streams.tables import StreamTable, Watermark
@@ -57,6 +58,7 @@ class Pump:
         table, flow = self._table, self._flow
         push, advance, finish = self._out
         row_of, field, lateness = table.row_reader(self._name), table.time, table.lateness
+        is_plain = plain_test(table.row_type)
         wanted, lock, latest, mark = flow.wanted, flow.lock, self._mark, self._mark
         while wanted or self._await_turn():
             for event in itertools.islice(events, _EVENTS_PER_ROUND):
@@ -71,14 +73,16 @@ class Pump:
                     if event.__class__ is Watermark:
                         if (promised := table.time_of(event, self._name)) > mark:
                             advance({field: (mark := promised)})
-                    elif (moment := (row := row_of(event))[field]) < mark:
-                        self._late(event, moment, mark)
                     else:
-                        if moment > latest:
+                        row = event if is_plain(event) else row_of(event)
+                        if (moment := row[field]) > latest:
                             latest = moment
                             if (behind := moment - lateness) > mark:
                                 advance({field: (mark := behind)})
-                        push(row)
+                        if moment < mark:
+                            self._late(event, moment, mark)
+                        else:
+                            push(row)
                 if not wanted and not self._await_turn():
                     return
             self._mark = mark

@@ -70,12 +70,15 @@ class StreamTable(Table):
         pick = operator.itemgetter(*names)
 
         def row_of(event: Any) -> Row:
-            if is_plain(event):
-                return event  # type: ignore[no-any-return]
             if event.__class__ is dict:
-                with contextlib.suppress(KeyError):
-                    if is_plain(row := pick(event)):
-                        return row  # type: ignore[no-any-return]
+                try:
+                    row = pick(event)
+                except KeyError:
+                    row = tuple(map(event.get, names))
+            else:
+                row = tuple(event) if isinstance(event, tuple | list) else event
+            if is_plain(row):
+                return row  # type: ignore[no-any-return]
             fields = objects.fields_of(event)
             is_named = fields is not None and not isinstance(event, tuple)
             row = tuple(map(fields.get, names)) if fields and is_named else event

@@ -51,6 +51,10 @@ def whole_lines(text: str) -> int:
     return text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1
 
 
+def count_lines(text: str) -> int:
+    return text.count("\n") or text.count("\r")
+
+
 class _Decoder:
     def __init__(self, path: Path, encoding: str) -> None:
         is_utf8 = codecs.lookup(encoding).name == "utf-8"

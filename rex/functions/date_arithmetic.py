@@ -8,7 +8,7 @@ from typing import Any
 
 from rex import intervals, types
 from rex.calls import call
-from rex.errors import ProgrammingError
+from rex.errors import DataError, ProgrammingError
 from rex.functions.parameters import FLAG, INT, Parameter, keyword
 from rex.functions.spellings import clamped
 from rex.functions.table import Operator, Spelling, constant, documented, macro, scalar
@@ -16,6 +16,7 @@ from rex.functions.time_units import (
     CLOCK_UNITS,
     DAY,
     MONTHS_IN,
+    OUT_OF_RANGE,
     SPANS,
     add_microseconds,
     add_months,
@@ -72,6 +73,15 @@ def _moving(call: RexCall, sign: int) -> Evaluation:
         return lambda time, span: add_microseconds(
             as_timestamp(time), sign * intervals.ticks(span) % DAY
         ).time()
+    if call.type.name in types.TIMESTAMPS and call.operands[0].type.name == call.type.name:
+
+        def moved(moment: Any, span: datetime.timedelta) -> Any:
+            try:
+                return moment + span if sign > 0 else moment - span
+            except OverflowError:
+                raise DataError(OUT_OF_RANGE) from None
+
+        return moved
     unit = DAY if call.type.name == "DATE" else 1
     return lambda moment, span: add_microseconds(
         start(moment), sign * toward_zero(intervals.ticks(span), unit) * unit

@@ -57,7 +57,14 @@ def _rounding(call: RexCall, upwards: bool) -> Callable[[Any, str], Any]:
         ticks = intervals.ticks(moment - first) + SPANS["DAY"] * (unit == "WEEK_SUNDAY")
         return restore(add_microseconds(moment, -ticks % size if upwards else -(ticks % size)))
 
-    return by_months if unit in MONTHS_IN else by_microseconds
+    if unit in MONTHS_IN:
+        return by_months
+    if upwards or unit == "WEEK_SUNDAY" or call.operands[0].type.name not in types.TIMESTAMPS:
+        return by_microseconds
+    # Streams group by this, so it is worth a quicker way.
+    step, zoned = size * intervals.MICROSECOND, first.replace(tzinfo=datetime.UTC)
+    origin = zoned if call.operands[0].type.name == types.ZONED else first
+    return lambda value, _: value - (value - origin) % step
 
 
 def _floor_may_fail(call: RexCall) -> bool:

@@ -50,7 +50,18 @@ def TUMBLE(call: RexCall) -> Callable[[datetime.datetime, datetime.timedelta], d
             raise DataError("the size of a window must be positive")
         return moment - (moment - epoch) % size
 
-    return start
+    last, latest = (epoch, epoch), datetime.datetime.max.replace(tzinfo=zone)
+
+    def start_again(moment: datetime.datetime, size: datetime.timedelta) -> datetime.datetime:
+        """Most moments lie in the window of the one before."""
+        nonlocal last
+        first, end = last
+        if not first <= moment < end:
+            first = start(moment, size)
+            last = first, first + min(size, latest - first)
+        return first
+
+    return start_again if constant(call.operands[1]) else start
 
 
 def as_offset(offset: RexNode) -> RexNode:

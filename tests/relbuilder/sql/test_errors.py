@@ -68,7 +68,6 @@ def test_messages(library, snapshot):
         "DELETE FROM book RETURNING title",
         "CREATE TABLE t (n INT REFERENCES book (book_id) ON DELETE CASCADE)",
         "ALTER TABLE book ADD COLUMN n INT",
-        "SELECT STREAM title FROM book",
     ],
 )
 def test_a_clause_that_is_not_built_is_never_ignored(library, sql):

@@ -65,7 +65,7 @@ def test_refused_with_the_reason(db, query, message):
     ],
 )
 def test_a_stream_is_not_a_table(db, sql):
-    with pytest.raises(ProgrammingError, match=r'"s" is a stream.*SELECT STREAM'):
+    with pytest.raises(ProgrammingError, match=r'(?s)"s" is a stream.*SELECT STREAM'):
         db.execute(sql)
 
 

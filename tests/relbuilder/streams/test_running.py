@@ -59,7 +59,7 @@ def fed(db, name="s", **options):
         ),
         (f"a.k, b.k FROM s a JOIN s b ON b.t > a.t AND b.t < a.t + {TEN}", (0, 1), 2),
         (
-            f"a.k, b.k FROM s a LEFT JOIN s b ON a.k = b.k + 99 AND b.t BETWEEN a.t AND a.t + {TEN}",
+            f"a.k, b.k FROM s a LEFT JOIN s b ON b.k < 0 AND b.t BETWEEN a.t AND a.t + {TEN}",
             (0, None),
             15,
         ),
