@@ -7,11 +7,12 @@ and a Sort by time lies under each operator that needs its rows in order.
 from __future__ import annotations
 
 import collections
+import contextlib
 from collections.abc import Mapping, Sequence
 
 from planner import construct, nodes, pipeline
 from planner.conditions import swapped
-from planner.hep import Phase
+from planner.hep import HepPlanner, Phase
 from planner.names import unique_names
 from planner.nodes import Calc, FieldOrder, Join, RelNode, Sort, fields_of
 from planner.nodes.joins import pads_left
@@ -21,14 +22,14 @@ from planner.passes.time_windows import as_window_calls, lower_time_windows
 from planner.passes.trimming import trim_fields
 from planner.patterns.automaton import endless_part
 from planner.patterns.readings import check_match
-from planner.rules import empty
+from planner.rules import empty, sub_queries
 from planner.streams.sliding_frames import keeps_every_row
-from planner.streams.time_bounds import deadlines
+from planner.streams.time_bounds import deadlines, with_bounds_lowered
 from planner.streams.timing import Timing, window_calls
 from planner.tables import TableDescription
 from rex.errors import NotSupportedError, ProgrammingError
 from rex.fields import rewriter
-from rex.nodes import WINDOW, RexInputRef, RexNode, RexOver
+from rex.nodes import CORRELATED, WINDOW, RexInputRef, RexNode, RexOver
 
 # Other rewrites may move a window or a time bound away from the operator that needs it.
 _SAFE = pipeline.Pipeline(
@@ -45,12 +46,36 @@ def arrange(plan: RelNode, times: Mapping[TableDescription, int]) -> RelNode:
     """`times` has the field of each stream's event time. The result has no Delta."""
     timing = Timing(times)
     plan = plan.transform(lambda rel: rel.input if isinstance(rel, nodes.Delta) else rel)
+    try:
+        return _arranged(plan, timing)
+    except ProgrammingError as refusal:
+        if not plan.flags & CORRELATED:
+            raise
+        # Decorrelation may have asked for the distinct values of a stream, which never end.
+        with contextlib.suppress(ProgrammingError, NotSupportedError):
+            return _arranged(_row_by_row(plan), timing)
+        raise refusal from None
+
+
+def _arranged(plan: RelNode, timing: Timing) -> RelNode:
     plan = lower_time_windows(
-        pipeline.without_sub_queries(plan),
+        pipeline.without_sub_queries(plan).transform(with_bounds_lowered),
         lambda rel: rel if timing.is_stream(rel) else as_window_calls(rel),
     )
     arranger = _Arranger(timing)
     return _SAFE(plan).transform(lambda rel: arranger.form(rel) if timing.is_stream(rel) else rel)
+
+
+def _row_by_row(plan: RelNode) -> RelNode:
+    """Has each correlated sub-query run anew for each row. An Exchange keeps it in place."""
+
+    def pinned(rel: RelNode) -> RelNode:
+        if not isinstance(rel, nodes.Correlate):
+            return rel
+        return rel.with_inputs([rel.left, nodes.Exchange(rel.right, "singleton")])
+
+    rules = [sub_queries.filter_sub_query_to_correlate, sub_queries.project_sub_query_to_correlate]
+    return HepPlanner(rules).optimize(plan).transform(pinned)
 
 
 class _Arranger:

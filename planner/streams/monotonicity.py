@@ -7,8 +7,10 @@ from collections.abc import Container, Mapping
 from rex import types
 from rex.fields import map_fields
 from rex.functions.conversion import CAST
+from rex.functions.date_arithmetic import TIMESTAMPADD
 from rex.functions.date_rounding import CEIL_TO_UNIT, FLOOR_TO_UNIT
 from rex.functions.table import FUNCTIONS
+from rex.functions.time_units import MONTHS_IN, SPANS, unit_of
 from rex.functions.time_windows import TUMBLE
 from rex.nodes import VOLATILE, RexCall, RexInputRef, RexLiteral, RexNode
 
@@ -48,6 +50,9 @@ def _keeps_rising(call: RexCall, rising: Container[RexNode]) -> bool:
     first, *rest = call.operands
     if call.op in (CAST, TUMBLE, FLOOR_TO_UNIT, CEIL_TO_UNIT):
         return first in rising and all(map(_is_constant, rest))
+    if call.op is TIMESTAMPADD:
+        is_exact = unit_of(first, SPANS) not in MONTHS_IN
+        return is_exact and _is_constant(rest[0]) and rest[1] in rising
     if call.op in FUNCTIONS["GREATEST"] or call.op in FUNCTIONS["LEAST"]:
         return all(operand in rising for operand in call.operands)
     if call.op.name not in ("+", "-") or len(rest) != 1:

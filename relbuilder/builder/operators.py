@@ -15,6 +15,7 @@ from rex.casts import cast, cast_exactly, written_cast
 from rex.errors import ProgrammingError
 from rex.functions.conversion import CAST, TRY_CAST
 from rex.functions.table import Operator, resolve
+from rex.functions.time_windows import GROUP_WINDOW_NAMES, group_window
 from rex.literals import literal
 from rex.nodes import VOLATILE, RexCall, RexLiteral, RexNode, fresh_serial
 from rex.types import RelDataType
@@ -73,6 +74,8 @@ def named(name: str) -> Make:
     if name.startswith("NOT "):
         positive = named(name.removeprefix("NOT "))
         return lambda scope, *operands: not_(positive(scope, *operands))
+    if name in GROUP_WINDOW_NAMES:
+        return lambda scope, *operands: group_window(name, operands, scope.system)
     special: dict[str, Make] = {"AND": both, "OR": either, "BETWEEN": between, "IN": among}
     return special.get(name) or (
         lambda scope, *operands: call(

@@ -30,8 +30,8 @@ from rex import types
 from rex.calls import aggregate_call, call, in_groups
 from rex.errors import NotSupportedError, ProgrammingError, unknown_name
 from rex.functions.parameters import FLAG
-from rex.functions.row_patterns import GROUP_WINDOWS
 from rex.functions.table import AggregateFunction, Function, overloads
+from rex.functions.time_windows import GROUP_WINDOW_NAMES, group_window
 from rex.literals import flag
 from rex.nodes import (
     RexAggregate,
@@ -175,26 +175,14 @@ def _special_form(name: str, arguments: Sequence[exp.Expr], scope: Scope) -> Rex
             row = scope.call("ROW", *(expr for expr, _ in fields))
             names = unique_names((name for _, name in fields), "EXPR$")
             return row.replace(type=row.type.replace(names=names))
-        case "HOP" | "HOP_START" | "HOP_END" | "SESSION" | "SESSION_START" | "SESSION_END", _:
-            return _group_window(name, convert_all(arguments, scope), scope)
+        case _ if name in GROUP_WINDOW_NAMES:
+            return group_window(name, convert_all(arguments, scope), scope.settings.system)
         case "UNNEST" | "EXPLODE", _:
             hint = "write FROM t, UNNEST(t.items) AS u(item)"
             raise NotSupportedError(f"{name} is supported only in FROM", hint)
         case "COALESCE" | "NVL", [_, *_]:
             return dialect_meanings.coalesce(convert_all(arguments, scope), scope)
     return None
-
-
-def _group_window(name: str, operands: Sequence[RexNode], scope: Scope) -> RexNode:
-    """As a key of GROUP BY, a window is its start."""
-    start = call(GROUP_WINDOWS[name.partition("_")[0]], *operands)
-    if name == "HOP_END":
-        return scope.call("+", start, operands[:3][-1])
-    if name == "SESSION_END":
-        # The start is never the greater. Reading it requires that this session be a key.
-        last = in_groups(aggregate_call("MAX", operands[0]), may_be_empty=False)
-        return scope.call("+", scope.call("GREATEST", start, last), operands[1])
-    return start
 
 
 def _named_fields(node: exp.Expr, scope: Scope) -> Sequence[tuple[RexNode, str | None]]:

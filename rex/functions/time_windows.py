@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from rex import intervals, types
-from rex.calls import call
+from rex.calls import aggregate_call, call, in_groups
 from rex.errors import DataError
 from rex.functions.parameters import DURATION, TIMESTAMP, Parameter, optional
+from rex.functions.row_patterns import GROUP_WINDOWS
 from rex.functions.table import UNSUPPORTED, constant, macro, scalar
 from rex.functions.time_units import duckdb_moment, duckdb_timestamp
 from rex.literals import literal
 from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
 
+GROUP_WINDOW_NAMES = [name + end for name in GROUP_WINDOWS for end in ("", "_START", "_END")]
 _OFFSET = Parameter("offset", frozenset({types.DAY_TIME, "TIME"}), types.DURATION)
 _NO_TIME = datetime.timedelta()
 
@@ -90,3 +92,15 @@ def TUMBLE_END(system: TypeSystem, moment: RexNode, size: RexNode, *offset: RexN
     (datetime.datetime(2024, 5, 1, 11, 0),)
     """
     return call("+", call("TUMBLE", moment, size, *offset, system=system), size, system=system)
+
+
+def group_window(name: str, operands: Sequence[RexNode], system: TypeSystem) -> RexNode:
+    """HOP, SESSION and their kin, which are no functions of one row. A window is its start."""
+    start = call(GROUP_WINDOWS[name.partition("_")[0]], *operands)
+    if name == "HOP_END":
+        return call("+", start, operands[:3][-1], system=system)
+    if name == "SESSION_END":
+        # The start is never the greater. Reading it requires that this session be a key.
+        last = in_groups(aggregate_call("MAX", operands[0]), may_be_empty=False)
+        return call("+", call("GREATEST", start, last, system=system), operands[1], system=system)
+    return start

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from relbuilder import ProgrammingError, RelBuilder
+from relbuilder import ProgrammingError, RelBuilder, col
 
 SECOND = timedelta(seconds=1)
 # Half of the times lie before 1970, from which windows are counted.
@@ -76,6 +76,12 @@ def test_sessions_of_all_rows_through_the_builder(db, events):
     b = RelBuilder(db).scan("events")
     b.function_scan("SESSION", 1, b.descriptor("t"), 4 * SECOND)
     assert Counter(b.execute()) == Counter(sessions(events, 4, by_key=False))
+
+
+def test_the_builder_groups_by_a_window(db, events):
+    b = RelBuilder(db).scan("events").filter(col("t").is_not_null())
+    b.aggregate(b.group_key(b.call("HOP", col("t"), 10 * SECOND, 30 * SECOND)), b.count())
+    assert dict(b.execute()) == Counter(start for _, _, start, _ in hops(events, 10, 30))
 
 
 def test_windows_in_a_sub_query_and_with_a_zone(db):

@@ -51,6 +51,8 @@ def queries(rng):
     yield "id, name FROM names, x WHERE names.k < x.k"
     yield "id, name FROM names RIGHT JOIN x ON names.k = x.k AND v > 3"
     yield "id, (SELECT MAX(name) FROM names WHERE names.k = x.k) FROM x"
+    yield "id, (SELECT COUNT(*) FROM names WHERE names.k < x.k) FROM x"
+    yield "id, name FROM x, LATERAL (SELECT name FROM names WHERE k >= x.k ORDER BY 1 LIMIT 1)"
     yield "id FROM x WHERE k NOT IN (SELECT k FROM names) OR v = 1"
     yield "id, part FROM x, UNNEST(ARRAY[v, v + 1]) AS u(part)"
     yield "FLOOR(t TO MINUTE), name, SUM(v) FROM x JOIN names USING (k) GROUP BY 1, 2"
@@ -58,7 +60,11 @@ def queries(rng):
         f"y.t BETWEEN x.t - {a} AND x.t + {b}",
         f"y.t > x.t AND y.t - x.t < {b}",
         f"TUMBLE(x.t, {a}) = TUMBLE(y.t, {a})",
+        f"x.t - y.t BETWEEN -{a} AND {b}",
+        f"y.t >= x.t AND y.t <= TIMESTAMPADD(SECOND, {n}, x.t)",
     ]
+    yield f"""x.id, y.id, z.id FROM x, y, x AS z
+        WHERE x.v = z.v AND z.t BETWEEN y.t - {a} AND y.t AND {rng.choice(bounds)}"""
     for kind in ("", "LEFT", "RIGHT", "FULL"):
         join = f"x {kind} JOIN {rng.choice('xy')} AS y ON x.k = y.k AND {rng.choice(bounds)}"
         yield f"x.id, y.id FROM {join} AND x.v <> y.v"
