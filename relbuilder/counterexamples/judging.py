@@ -20,12 +20,21 @@ Answer = list[Row] | DataError
 
 
 class Judge:
-    """With `errors`, it is a difference that the second plan fails where the first does not."""
+    """With `errors`, it is a difference that the second plan fails where the first does not.
+
+    With `choices`, the second plan is held to whatever it chooses where SQL leaves that open.
+    """
 
     def __init__(
-        self, a: Runnable, b: Runnable, context: Context, errors: bool, max_rows: float = MAX_ROWS
+        self,
+        a: Runnable,
+        b: Runnable,
+        context: Context,
+        errors: bool,
+        choices: bool,
+        max_rows: float = MAX_ROWS,
     ) -> None:
-        self._max_rows = max_rows
+        self._choices, self._max_rows = choices, max_rows
         self._sides, self._context, self._errors = (a, b), context, errors
         self._plain = [Contender(side.plan, context, max_rows) for side in self._sides]
         self._doubts: list[Doubt] = []
@@ -37,9 +46,10 @@ class Judge:
     @functools.cached_property
     def _careful(self) -> list[Contender]:
         """Slower forms of the plans, for a second opinion."""
-        plans = (with_rounding(side.plan) for side in self._sides)
+        a, b = (with_rounding(side.plan) for side in self._sides)
         context, note = self._context, self._doubts.append
-        return [Contender(watched(x, context, note), context, self._max_rows) for x in plans]
+        plans = watched(a, context, note), b if self._choices else watched(b, context, note)
+        return [Contender(plan, context, self._max_rows) for plan in plans]
 
     def counts(self) -> list[int]:
         """The rows of each operator of both plans, on the database that was judged last."""
@@ -93,6 +103,9 @@ class Judge:
         return [[_comparable(row, types) for row in run] for _, run in runs]
 
     def _remove(self, row: Row, rows: list[Row]) -> bool:
+        if row == rows[-1]:  # Long answers often come in the same order.
+            rows.pop()
+            return True
         if row in rows:
             rows.remove(row)
             return True

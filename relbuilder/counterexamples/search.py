@@ -34,6 +34,7 @@ def counterexample(
     steps: int = STEPS,
     parameters: Sequence[Any] = (),
     errors: bool = False,
+    choices: bool = False,
     references: Mapping[str, str] | None = None,
 ) -> Counterexample | None:
     """A small database on which two plans, logical or physical, give different rows.
@@ -41,7 +42,8 @@ def counterexample(
     None means that none was found within `steps`, and is no proof that the plans are equal. Rows
     are compared as bags, and in order if both plans have one. A database on which a plan raises a
     DataError is passed over; but with `errors`, it counts if `b` fails and `a` does not.
-    `references` are foreign keys to keep: `{"book.author_id": "author.author_id"}`.
+    So is one on which a plan makes a choice, as a LIMIT among ties does; but with `choices`, what
+    `b` chooses counts. `references` are foreign keys for the database to keep.
 
     >>> from relbuilder.sample import connect_sample
     >>> db = connect_sample()
@@ -57,7 +59,7 @@ def counterexample(
         return None
     declared = max(map(binding.declared_in, (a, b)), key=len)
     context = new_context(binding.fitted(binding.typed(parameters)[0], declared))
-    judge, random = Judge(*sides, context, errors), Random(seed)
+    judge, random = Judge(*sides, context, errors, choices), Random(seed)
     changes = Changes([side.plan for side in sides], tables, context, random)
     kept = References(references or {}, tables)
     found = _search(judge, changes, kept, random, steps if tables else 1)
@@ -70,13 +72,14 @@ def counterexample_within(
     rows_of: Callable[[TableDescription], list[Row]],
     *,
     errors: bool = False,
+    choices: bool = False,
     references: Mapping[str, str] | None = None,
 ) -> Counterexample | None:
     """A few of the given rows on which two plans differ, if they do on all of them."""
     tables = tables_of([a, b])
     data = {name: rows_of(table) for name, table in tables.items()}
     judge = Judge(
-        runnable(a), runnable(b), new_context(()), errors, MAX_ROWS + _GROWTH * size(data)
+        runnable(a), runnable(b), new_context(()), errors, choices, MAX_ROWS + _GROWTH * size(data)
     )
     kept = References(references or {}, tables)
     kept = kept if kept.hold(data) else References({}, tables)

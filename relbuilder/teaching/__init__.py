@@ -3,8 +3,9 @@
 from importlib import resources
 
 from relbuilder.teaching.evaluation import Intermediate, evaluate
+from relbuilder.teaching.examining import Grade
 from relbuilder.teaching.exercises import Exercise, Sheet, load_exercises, parse_exercises
-from relbuilder.teaching.grading import Grade, grade
+from relbuilder.teaching.grading import grade
 from relbuilder.teaching.laws import Law
 from relbuilder.teaching.queries import language_of, read_query
 from relbuilder.teaching.query_stages import Stage, stages

@@ -11,7 +11,6 @@ from planner import construct
 from planner.correlation import finished, free_accesses, owner, rebinder, variable_of
 from planner.explain import operator_text
 from planner.nodes import Correlate, Join, RelNode, RepeatUnion, TableScan, TableSpool, fields_of
-from planner.nodes.base import plan_of
 from planner.tables import TableDescription
 from relbuilder.connection import Connection
 from relbuilder.logical_plans import logical_plan
@@ -19,9 +18,9 @@ from relbuilder.plan_diff.field_names import FieldNames
 from relbuilder.row_formats import as_table, row_count
 from relbuilder.teaching.listing import Listing
 from relbuilder.teaching.queries import Query, read_query
+from relbuilder.teaching.substitution import substituted
 from rex.calls import aggregate_call
 from rex.errors import DataError, NotSupportedError, ProgrammingError
-from rex.fields import rewriter
 from rex.functions.aggregates import COUNT
 from rex.literals import literal
 from rex.nodes import (
@@ -29,8 +28,6 @@ from rex.nodes import (
     VOLATILE,
     RexCorrelVariable,
     RexFieldAccess,
-    RexNode,
-    RexSubQuery,
     fresh_serial,
 )
 
@@ -171,19 +168,13 @@ def _for_each_outer_row(plan: RelNode, binder: RelNode) -> RelNode:
 
 def _with_table(plan: RelNode, table: TableDescription, rows: RelNode) -> RelNode:
     """The plan with `rows` in place of a working table, unless it fills that table itself."""
-    done: dict[RelNode, RelNode] = {}
 
-    def in_sub_query(expr: RexNode) -> RexNode | None:
-        if not isinstance(expr, RexSubQuery):
-            return None
-        return expr.replace(plan=done[plan_of(expr)], operands=tuple(map(rewrite, expr.operands)))
+    def replacement(rel: RelNode) -> RelNode | None:
+        match rel:
+            case TableScan(read) if read == table:
+                return construct.convert(rows, rel.row_type)
+            case RepeatUnion(_, TableSpool(_, filled)) if filled == table:
+                return rel
+        return None
 
-    rewrite = rewriter(in_sub_query)
-    for rel in plan.walk(sub_queries=True):
-        if isinstance(rel, TableScan) and rel.table == table:
-            done[rel] = construct.convert(rows, rel.row_type)
-        elif isinstance(rel, RepeatUnion) and getattr(rel.step, "table", None) == table:
-            done[rel] = rel
-        else:
-            done[rel] = rel.with_inputs([done[x] for x in rel.inputs]).map_expressions(rewrite)
-    return done[plan]
+    return substituted(plan, replacement)

@@ -12,9 +12,12 @@ from typing import Any
 import attrs
 
 from relbuilder.connection import Connection
-from relbuilder.teaching.grading import Grade, grade
+from relbuilder.teaching.examining import Grade
+from relbuilder.teaching.grading import grade
 from relbuilder.teaching.queries import Query, known_language
 from rex.errors import DataError, OperationalError, ProgrammingError, Span, unknown_name
+
+QUERY_SUFFIXES = (".sql", ".ra", ".py")
 
 _HEADING = re.compile(r" {0,3}(#{1,6})\s*(\S.*?)[\s#]*")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*")
@@ -76,16 +79,32 @@ class Sheet:
 
 
 def load_exercises(path: str | os.PathLike[str]) -> Sheet:
+    """A sheet; or a file of a query, or a folder of them, as references named for their files."""
+    path = Path(path)
+    files = sorted(path.iterdir(), key=lambda x: natural_order(x.name)) if path.is_dir() else [path]
+    queries = [x for x in files if x.suffix.lower() in QUERY_SUFFIXES and x.name[0] != "."]
+    if queries:
+        exercises = {x.stem: Exercise(x.stem, "", "", read_text(x)) for x in queries}
+        if len(exercises) < len(queries):
+            raise ProgrammingError(f"{path}: two references have one name")
+        return Sheet(path.stem, tuple(exercises.values()))
     try:
-        return parse_exercises(read_text(Path(path)))
+        return parse_exercises(read_text(path))
     except ProgrammingError as error:
         error.message = f"{path}: {error.message}"
         raise
 
 
+def natural_order(name: str) -> list[str]:
+    """A sort key that puts 9 before 10."""
+    return [
+        part.zfill(20) if part.isdigit() else part.casefold() for part in re.split(r"(\d+)", name)
+    ]
+
+
 def read_text(path: Path) -> str:
     """A file's text, in any of the encodings and line ends that editors save."""
-    from relbuilder.adapters.text.source import Source
+    from relbuilder.adapters.text import Source
 
     try:
         with Source(path, None).text() as file:

@@ -29,6 +29,7 @@ _WORDS = {
     "what holds for one of two equal columns holds for the other.",
     "filter_shared": "A result that is used twice can leave out the rows that none of its readers "
     "wants.",
+    "use_views": "A part of a query that a materialized view answers can be read from that view.",
     "trim_fields": "A column that nothing above reads can be projected away at once.",
     "simplify": "An operator that does nothing goes, and neighbours of one kind merge.",
     "PRUNE_EMPTY_PROJECT": "A projection of no rows has no rows.",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Literal, get_args
+from typing import Literal
 
 from planner.nodes import RelNode, TableModify
 from relbuilder.connection import Connection
@@ -16,10 +16,12 @@ Query = str | RelNode
 LANGUAGES: dict[Language, str] = {"sql": "SQL", "algebra": "algebra", "python": "builder code"}
 MAX_CHARACTERS = 1_000_000
 
-_QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(?:--|#|//).*|/\*(?s:.*?)(?:\*/|\Z)""")
+_COMMENT = re.compile(r"(?:--|#|//).*|/\*(?s:.*?)(?:\*/|\Z)")
+_QUOTED = re.compile(rf"""'[^'\n]*'|"[^"\n]*"|{_COMMENT.pattern}""")
+_DIRECTIVE = re.compile(r"\W*use\s+(bags|sets)\b", re.IGNORECASE)
 _PYTHON = re.compile(
     r"\.\s*(?:scan|values|push|function_scan)\s*\(|\A\s*(?:from\s+[\w.]+\s+)?import\s"
-    r"|\A[\s(]*(?:\w+\s*=[\s(]*)?b\s*\.\s*\w+\s*\(|\A\s*def\s+\w+\(|\b__\w+__\s*\("
+    r"|\A[\s(]*+(?:\w++\s*=[\s(]*+)?b\s*\.\s*\w+\s*\(|\A\s*def\s+\w+\(|\b__import__\b"
 )
 
 
@@ -54,15 +56,28 @@ def read_query(
     return plan
 
 
+def is_blank(query: Query) -> bool:
+    """Whether it has nothing but comments, as a template that was not filled in."""
+    return isinstance(query, str) and not _COMMENT.sub("", query).strip("\ufeff; \t\r\n")
+
+
+def is_over_sets(query: Query, bags: bool) -> bool:
+    """Whether it is algebra whose relations are sets."""
+    if not isinstance(query, str) or language_of(query) != "algebra":
+        return False
+    directive = _DIRECTIVE.match(_COMMENT.sub(" ", query))
+    return directive[1].lower() == "sets" if directive else not bags
+
+
 def known_language(language: str) -> Language:
-    for known in get_args(Language):
-        if str(language).lower() in (known, LANGUAGES[known], LANGUAGES[known].split()[0]):
-            return known  # type: ignore[no-any-return]
+    for known, title in LANGUAGES.items():
+        if str(language).lower() in (known, title, title.split()[0]):
+            return known
     raise unknown_name("language", str(language), LANGUAGES)
 
 
 def _read(db: Connection, text: str, language: str | None, bags: bool) -> RelNode:
-    if not text.strip():
+    if is_blank(text):
         raise ProgrammingError("there is no query in this text")
     match known_language(language) if language else language_of(text):
         case "python":

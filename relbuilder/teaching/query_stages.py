@@ -64,12 +64,19 @@ def _tree(db: Connection, text: str, language: str | None) -> str:
         case "python":
             return _outline(parse_code(text), _python_node)
         case "algebra":
-            from relbuilder.algebra.parsing import parse
-
-            return _outline(parse(text), _algebra_node)
+            return _outline(_algebra_tree(db, text), _algebra_node)
     from relbuilder.sql import parse_one
 
     return _outline(parse_one(text, db.dialect).tree, _sql_node)
+
+
+def _algebra_tree(db: Connection, text: str) -> Any:
+    from relbuilder.algebra.parsing import parse
+    from relbuilder.algebra.reading import _Reader
+    from relbuilder.algebra.tokens import Source
+
+    reader = _Reader(Source(text), db.catalog, False)
+    return parse(reader._source, reader._is_table, reader._is_function)
 
 
 def _outline(root: Any, describe: Callable[[Any], _Described]) -> str:
@@ -100,6 +107,8 @@ def _sql_node(node: Any) -> _Described:
     is_name = isinstance(node, exp.Column | exp.Table) and not node.alias
     if is_name or isinstance(node, exp.Identifier | exp.Literal | exp.DataType | exp.TableAlias):
         return f"{type(node).__name__} {node.sql()}", ()
+    if isinstance(node, exp.Anonymous):
+        return f"Call {node.name.strip()}", [("", each) for each in node.expressions]
     roles = {"this": "", "expression": "", "expressions": ""}
     fields = ((roles.get(k, k.rstrip("_")), v) for k, v in node.args.items() if v is not False)
     line, children = _with_fields(node, fields, exp.Expr)

@@ -69,11 +69,17 @@ class Worker:
 
     def run(self, job: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
         """What the job returns or raises; or else `LimitExceeded`."""
+        return self.run_for(self.seconds, job, *arguments, **keywords)
+
+    def run_for(
+        self, seconds: float, job: Callable[..., T], /, *arguments: Any, **keywords: Any
+    ) -> T:
+        """As `run`, with another limit of time."""
         with self._lock:
             process = self.start()._process
             assert process
-            request = job, arguments, keywords, self.seconds
-            result: T = process.ask(request, (self.seconds, self.megabytes))
+            request = job, arguments, keywords, seconds
+            result: T = process.ask(request, (seconds, self.megabytes))
             return result
 
     def close(self) -> None:

@@ -1,0 +1,104 @@
+"""Grading a whole class, where no answer can hold up or harm another."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import queue
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Self
+
+from relbuilder.connection import Connection
+from relbuilder.teaching.examining import Grade
+from relbuilder.teaching.exercises import Exercise, Sheet
+from relbuilder.teaching.queries import is_blank, read_query
+from relbuilder.teaching.submissions import Answer, Submissions
+from relbuilder.teaching.worker import Worker
+from rex.errors import Error
+
+# The search for a counterexample takes about a second, which is not the student's doing.
+_SEARCH_SECONDS = 30
+
+
+class Mark(NamedTuple):
+    student: str
+    exercise: Exercise
+    answer: Answer
+    grade: Grade
+
+
+class Marker:
+    """`jobs` workers, each with a connection of its own from `connect`."""
+
+    def __init__(
+        self,
+        connect: Callable[[], Connection],
+        sheet: Sheet,
+        *,
+        seconds: float = 10,
+        megabytes: int = 1024,
+        jobs: int = 1,
+    ) -> None:
+        self._sheet, self._seconds = sheet, seconds
+        setup = functools.partial(_checked_connection, connect, sheet, seconds + _SEARCH_SECONDS)
+        self._workers = [Worker(setup, seconds=seconds, megabytes=megabytes) for _ in range(jobs)]
+        self._idle = queue.SimpleQueue[Worker]()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self._pool = ThreadPoolExecutor(jobs)
+
+    def marks(self, submissions: Submissions) -> Iterator[Mark]:
+        """One for each student and exercise. A fault in the sheet or the data is raised."""
+        self._workers[0].start()
+        start = functools.cache(functools.partial(self._pool.submit, self._grade))
+        pending = [
+            (student, exercise, answer, start(exercise, answer._replace(file="")))
+            for student, answers in submissions.answers.items()
+            for exercise in self._sheet
+            for answer in [answers.get(exercise.id, Answer("", ""))]
+        ]
+        return (Mark(*about, future.result()) for *about, future in pending)
+
+    def _grade(self, exercise: Exercise, answer: Answer) -> Grade:
+        if answer.problem:
+            return Grade("malformed", answer.problem)
+        if is_blank(answer.text):
+            return Grade("missing", "there is no answer")
+        worker, text, longer = self._idle.get(), answer.text, self._seconds + _SEARCH_SECONDS
+        try:
+            worker.start()
+            try:
+                first = worker.run(exercise.grade, text, steps=0, seconds=longer)
+                if first.verdict not in ("right", "wrong"):
+                    return first
+                return worker.run_for(longer, exercise.grade, text, seconds=longer)
+            except Error as error:
+                return Grade.of_error(error)
+        finally:
+            self._idle.put(worker)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.close()
+
+
+def _checked_connection(
+    connect: Callable[[], Connection], sheet: Sheet, seconds: float
+) -> Connection:
+    """It has run every reference, so that no student's time goes on loading what they need."""
+    db = connect()
+    for exercise in sheet:
+        try:
+            exercise.grade(db, exercise.reference, language=None, steps=0, seconds=seconds)
+        except Error as error:
+            error.message = f"the reference of exercise {exercise.id}: {error.message}"
+            raise
+    read_query(db, "SELECT 1")
+    with contextlib.suppress(Error):
+        db.algebra("")
+    return db
