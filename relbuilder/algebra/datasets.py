@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ import attrs
 from planner.names import matching
 from planner.nodes import Values
 from relbuilder.adapters.memory import MemoryTable
-from relbuilder.algebra.reading import read_algebra
+from relbuilder.algebra.extensions import read_algebra
 from relbuilder.algebra.tables import read_table
 from relbuilder.algebra.tokens import COMMENT, TABLE, WORD, Source
 from rex import types
@@ -28,7 +28,7 @@ _KEY = r"(?P<key>[A-Za-z]+)(?P<language>@[\w-]+)?[ \t]*"
 _HEADER = re.compile(rf"{_KEY}(?::(?![=-])(?P<line>[^\n]*)|\[\[(?P<block>.*?)\]\])", re.DOTALL)
 _EXAMPLE = re.compile(r"example(?P<language>Sql|RelAlg|Bags)\s*-\s*(?=\{)", re.IGNORECASE)
 _DEFINITION = re.compile(rf"(?P<name>{WORD})\s*=\s*")
-_TABLE = re.compile(TABLE)
+_TABLE = re.compile(TABLE, re.DOTALL)
 # A definition runs up to a line that starts the next entry, outside of brackets and quotes.
 _ENTRY = rf"\n(?=[ \t]*(?:{WORD}\s*=|[A-Za-z]+(?:@[\w-]+)?[ \t]*(?::|\[\[)|example\w+\s*-\s*\{{))"
 _PIECE = re.compile(rf"{COMMENT}|'[^'\n]*'|\"[^\"\n]*\"|[(){{}}]|(?P<entry>{_ENTRY})", re.DOTALL)
@@ -111,8 +111,9 @@ def load_dataset(
     found = [0] if group is None else matching(str(group), names, True)
     if not found:
         raise unknown_name("group", str(group), names)
-    for name, table in dict(_tables(type(db)(), groups[found[0]].definitions)).items():
-        db.register(name, table)
+    tables = dict(_tables(type(db)(), groups[found[0]].definitions))
+    for name, table in tables.items():
+        _add(db, name, table, tables)
     return groups[found[0]]
 
 
@@ -130,8 +131,16 @@ def _tables(
             else:
                 plan = read_algebra(source, scratch.catalog)
                 table = _table(plan.row_type, scratch.execute(plan).fetchall())
-            scratch.register(name, table)
+            _add(scratch, name, table, definitions)
             yield name, table
+
+
+def _add(db: Connection, name: str, table: MemoryTable, names: Iterable[str]) -> None:
+    """To RelaX `R` and `r` are two tables, where `register` would replace one by the other."""
+    if sum(other.casefold() == name.casefold() for other in names) == 1:
+        db.register(name, table)
+    else:
+        db.catalog.put(db.catalog.schema(()).tables, name, table, undoable=False)
 
 
 def _table(row_type: RelDataType, rows: list[tuple[object, ...]]) -> MemoryTable:

@@ -37,7 +37,7 @@ def distinct(rel: RelNode) -> RelNode:
     if is_set(rel):
         return rel
     keyed, order = with_order_fields(rel)
-    if not order or not rel.width:
+    if not order:
         return construct.distinct(rel, SETTINGS)
     sources = getattr(keyed, "exprs", fields_of(keyed))
     places = [sources.index(sources[key.index]) for key in order]

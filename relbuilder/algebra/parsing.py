@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from importlib import resources
+from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
@@ -93,11 +94,12 @@ class _Feeder:
             functools.cache(lambda x: is_relation(path_of(x))),
             is_function,
         )
-        self._parser = _parser().parse_interactive("")
+        self._parser: Any = _parser().parse_interactive("")
         self._assigned: set[str] = set()
         #: For each open bracket, whether it holds scalars.
         self._holds_scalars = [False]
-        self._last = ""
+        #: The role of the last token, and of the last prefix operator or `;`.
+        self._last = self._operator = ""
 
     def tree(self) -> Syntax:
         at = 0
@@ -119,6 +121,7 @@ class _Feeder:
             elif role == "ASSIGNED" or self._last == "μ":
                 self._assigned.add(text.casefold())
             at, self._last = at + count, role
+            self._operator = role if role in PREFIXES or role == ";" else self._operator
 
     def _feed(self, role: str, text: str, first: Lexeme, last: Lexeme) -> Syntax:
         if len(self._parser.parser_state.state_stack) > 8 * MAX_NESTING:
@@ -158,6 +161,8 @@ class _Feeder:
         if following.sign == "←" and self._fits("TARGET"):
             return "TARGET", 1
         phrase, count = phrase_at(self._lexemes, at)
+        if lexeme.text == "U" and self._fits("∪") and not self._is_relation(lexeme):
+            return "∪", 1
         if phrase and self._fits(phrase) and self._is_meant(phrase, at + count - 1):
             return phrase, count
         if following.kind == "string" and lexeme.word in _TYPED and self._fits("TYPED"):
@@ -174,13 +179,16 @@ class _Feeder:
         if keyword in ("cast", "try_cast", "typed", "filter", "over", "in"):
             return following.sign == "("
         if keyword in PREFIXES:
-            if self._is_relation(self._lexemes[at]) or following.kind in ("sign", "end"):
-                if self._ends_relation(at + 1) or (following.starts_line and following.sign != "("):
-                    return False
+            is_known = self._is_relation(self._lexemes[at])
+            if is_known and following.starts_line:
+                return False
+            if (is_known or following.kind in ("sign", "end")) and self._ends_relation(at + 1):
+                return False
             if following.sign == "(":
                 return self._next(at + 1).sign != ")"
             return following.sign == "*" or following.sign not in _CONTINUES
-        return keyword not in INFIXES or following.kind != "end"
+        is_statement = self._lexemes[at].starts_line and self._is_relation(self._lexemes[at])
+        return keyword not in INFIXES or not (following.kind == "end" or is_statement)
 
     def _is_relation(self, lexeme: Lexeme) -> bool:
         return lexeme.kind == "name" and (
@@ -224,6 +232,8 @@ class _Feeder:
         closer = self._source.closers.get(at + 1)
         if closer and self._continues(closer + 1):
             return True
+        if closer and touches and self._operator == "γ" and self._next(closer).sign == ";":
+            return self._is_function(name.text)
         if not touches and (not self._is_function(name.text) or self._starts_relation(at + 1)):
             return False
         if not self._is_function(name.text) and self._last != "ρ" and self._starts_relation(at + 1):

@@ -9,8 +9,8 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from relbuilder.algebra.literal_text import name_text
 from relbuilder.algebra.relations import Column, Columns, also_called, candidates, columns_of
-from relbuilder.algebra.scalar_text import name_text
 
 
 class Part(NamedTuple):

@@ -9,8 +9,9 @@ from planner.nodes import RelNode
 from planner.nodes.base import checked_plan
 from planner.nodes.joins import keeps_right
 from relbuilder.algebra.combining import JOINS as _KINDS
+from relbuilder.algebra.literal_text import name_text
 from relbuilder.algebra.needs import is_generated
-from relbuilder.algebra.scalar_text import ScalarWriter, name_text
+from relbuilder.algebra.scalar_text import ScalarWriter
 from relbuilder.algebra.styles import styled
 from rex import types
 from rex.nodes import TRUE, RexCall, RexFieldAccess, RexInputRef, RexLiteral, RexNode
@@ -91,7 +92,7 @@ def label(rel: RelNode, style: str = "unicode") -> str:
     scalars = ScalarWriter(lambda expr: _column(rel, expr))
     found = [step for step in _label_steps(rel, scalars)[::-1] if step != NOTHING]
     texts = (sign if rest is None else f"{sign}_{{{rest}}}" for sign, rest in found)
-    return styled(" ".join(texts), style).removesuffix("_{}") or rel.name.removeprefix("Logical")
+    return styled(" ".join(texts), style).strip() or rel.name.removeprefix("Logical")
 
 
 def _label_steps(rel: RelNode, scalars: ScalarWriter) -> list[Step]:

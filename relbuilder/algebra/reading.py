@@ -1,32 +1,25 @@
-"""The tree of a script as a plan."""
+"""The tree of a script as a plan: its statements, and the operators of the textbooks."""
 
 from __future__ import annotations
 
 from collections.abc import Generator
-from decimal import Decimal
 from typing import Any
 
 from lark import Token
 
 from planner import construct
-from planner.construct import sources
-from planner.construct.sets import roomy
 from planner.correlation import adopted, finished
 from planner.nodes import (
-    Delta,
     Intersect,
     Minus,
     RelNode,
     SetOp,
-    Snapshot,
-    Uncollect,
     Union,
 )
 from planner.recursion import Recursive, run
 from relbuilder.algebra import combining, meanings, operators
 from relbuilder.algebra.operators import SETTINGS, Item
-from relbuilder.algebra.parsing import parse
-from relbuilder.algebra.patterns import matched
+from relbuilder.algebra.parsing import Syntax, parse
 from relbuilder.algebra.relations import (
     Column,
     Relation,
@@ -38,9 +31,8 @@ from relbuilder.algebra.relations import (
 )
 from relbuilder.algebra.scalars import Scalars, Scope, located, name_of
 from relbuilder.algebra.tables import read_table
-from relbuilder.algebra.tokens import Source, Unfinished, path_of, unquoted
+from relbuilder.algebra.tokens import Source, Unfinished, path_of
 from relbuilder.catalog import Catalog
-from rex import types
 from rex.calls import condition
 from rex.errors import ProgrammingError, unknown_name
 from rex.nodes import (
@@ -48,11 +40,12 @@ from rex.nodes import (
     RexCorrelVariable,
     RexFieldAccess,
     RexInputRef,
-    RexLiteral,
     RexNode,
     fresh_serial,
 )
 
+#: The rules that read their last operand by themselves, if they have one.
+_OWN_OPERANDS = ("named", "table", "product", "join", "set_operation", "recursion")
 _SET_OPERATIONS: dict[str, type[SetOp]] = {
     "∪": Union,
     "∩": Intersect,
@@ -62,12 +55,24 @@ _SET_OPERATIONS: dict[str, type[SetOp]] = {
 }
 
 
-def read_algebra(text: str | Source, catalog: Catalog, bags: bool = False) -> RelNode:
-    """The plan of the last statement."""
-    return _Reader(text if isinstance(text, Source) else Source(text), catalog, bags).plan()
+def syntax_tree(text: str | Source, catalog: Catalog) -> Syntax:
+    """The parsed text. It needs the catalog to tell a relation from a column or a function."""
+
+    def is_function(name: str) -> bool:
+        return meanings.is_function(name) or name.upper() in catalog.functions or name[-1] == '"'
+
+    catalog.refresh()
+    source = text if isinstance(text, Source) else Source(text)
+    return parse(source, lambda path: bool(_table_path(path, catalog)), is_function)
 
 
-class _Reader:
+def _table_path(path: list[str], catalog: Catalog) -> list[str]:
+    """Algebra has no dialect, so a name finds its table even in one that folds to upper case."""
+    spellings = (path, [name.upper() for name in path])
+    return next((x for x in spellings if catalog.lookup(x, lambda schema: schema.tables)), [])
+
+
+class TextbookReader:
     """Each rule of a relation has a method, which is given the rule's children.
 
     One whose operand is read in the ordinary way finds it read already, as a `Relation`.
@@ -83,8 +88,7 @@ class _Reader:
         self._outer: Scope | None = None
 
     def plan(self) -> RelNode:
-        self._catalog.refresh()
-        script: Any = parse(self._source, self._is_table, self._is_function)
+        script: Any = syntax_tree(self._source, self._catalog)
         statements = list(script.children)
         if statements and statements[0].data == "directive":
             self._bags = statements.pop(0).children[0] == "use bags"
@@ -109,19 +113,6 @@ class _Reader:
                 results["query"] = run(self._read(statement))
         result = results.get("query") or results["assigned"]
         return finished(construct.rename(result.rel, result.names, SETTINGS))
-
-    def _path(self, path: list[str]) -> list[str]:
-        """Algebra has no dialect, so a name finds its table in one that folds to upper case."""
-        spellings = (path, [name.upper() for name in path])
-        return next((x for x in spellings if self._catalog.lookup(x, lambda each: each.tables)), [])
-
-    def _is_table(self, path: list[str]) -> bool:
-        return bool(self._path(path))
-
-    def _is_function(self, name: str) -> bool:
-        return (
-            meanings.is_function(name) or name.upper() in self._catalog.functions or name[-1] == '"'
-        )
 
     def _assign(self, name: str, tree: Any) -> Recursive[Relation]:
         outer, self._outer = self._outer, None
@@ -174,7 +165,7 @@ class _Reader:
         name = path[0] if len(path) == 1 else ""
         if name in self._assigned:
             return self._assigned[name]
-        if found := self._path(path):
+        if found := _table_path(path, self._catalog):
             full, rel = self._catalog.scan(found)
             return self._as_set(Relation(adopted(rel), columns_of(rel.row_type.names, full[-1])))
         if name in self._later:
@@ -197,10 +188,6 @@ class _Reader:
     def _projection(self, columns: Any, input: Relation) -> Relation:
         items = self._items(columns.children, self._scope(input))
         return self._as_set(operators.project(input, items))
-
-    def _no_columns(self, input: Relation) -> Relation:
-        rel = construct.project(input.rel, [], force=True)
-        return Relation(rel if self._bags else construct.sort(rel, fetch=meanings.number("1")), ())
 
     def _rename(self, tree: Any, input: Relation) -> Relation:
         parts, columns = tree.children, list(input.columns)
@@ -255,55 +242,6 @@ class _Reader:
     def _distinct(self, input: Relation) -> Relation:
         return Relation(operators.distinct(input.rel), input.columns)
 
-    def _constant(self, tree: Any) -> RexNode | None:
-        return (
-            None if tree is None or tree.data == "all" else self._scalars.read(tree, Scope((), ()))
-        )
-
-    def _limit(self, bounds: Any, input: Relation) -> Relation:
-        fetch, offset = map(self._constant, bounds.children)
-        operators.check_scalar([x for x in (fetch, offset) if x], "limit")
-        return Relation(construct.sort(input.rel, (), offset, fetch, None, SETTINGS), input.columns)
-
-    def _made(self, rel: RelNode, kept: tuple[Column, ...] = ()) -> Relation:
-        return self._as_set(Relation(rel, kept + columns_of(rel.row_type.names[len(kept) :])))
-
-    def _unnest(self, options: Any, input: Relation) -> Relation:
-        given = options.children if options else ()
-        rel = construct.rename(input.rel, input.names, SETTINGS)
-        flags = "with ordinality" in given, "keep rows" not in given, "keep empty" in given
-        return self._made(Uncollect(rel, flags[0], (), *flags[1:]))
-
-    def _sample(self, sampling: Any, input: Relation) -> Relation:
-        rate, system, seeding = sampling.children
-        seed = self._constant(seeding)
-        if seed and not (isinstance(seed, RexLiteral) and seed.type.name in types.INTEGERS):
-            raise ProgrammingError("a seed is a whole number")
-        fraction = Decimal(str(meanings.number(rate).value))
-        rel = sources.sample(input.rel, system is None, fraction, getattr(seed, "value", None))
-        return Relation(rel, input.columns)
-
-    def _apply(self, call: Any, input: Relation) -> Relation:
-        name, _, given, *_ = call.children
-        scope = self._scope(input)
-        operands = [self._scalars.read(x, scope) for x in getattr(given, "children", ())]
-        operators.check_scalar(operands, "apply")
-        function = meanings.function_named(name_of(name), self._catalog.functions)
-        inputs = [] if input.rel is construct.ONE_ROW else [input.rel]
-        rel = sources.function_scan(function, operands, inputs, SETTINGS.system)
-        return self._made(rel, input.columns * len(inputs))
-
-    def _snapshot(self, time: Any, input: Relation) -> Relation:
-        period = self._scalars.read(time, Scope((), (), self._outer))
-        return Relation(Snapshot(input.rel, period), input.columns)
-
-    def _stream(self, input: Relation) -> Relation:
-        return Relation(Delta(input.rel), input.columns)
-
-    def _match(self, clauses: Any, input: Relation) -> Relation:
-        rel = construct.rename(input.rel, input.names, SETTINGS)
-        return self._made(matched(unquoted(clauses.children[0]), rel, self._catalog.functions))
-
     def _lateral(self, _: Relation) -> Relation:
         raise ProgrammingError("lateral belongs before the right operand of a join")
 
@@ -341,20 +279,6 @@ class _Reader:
             joined = combining.join(left, right, kind, [test], variable)
         return self._as_set(joined) if kind == "full" else joined
 
-    def _mark_join(self, first: Any, mark: Any, right: Relation) -> Recursive[Relation]:
-        left = yield self._read(first)
-        (test, name), *_ = self._items([mark], self._scope(left, right))
-        rel = combining.join(left, right, "left_mark", [test], None).rel
-        return Relation(rel, (*left.columns, Column(name or "mark")))
-
-    def _asof_join(self, first: Any, word: Any, tests: Any, right: Relation) -> Recursive[Relation]:
-        left = yield self._read(first)
-        on, match = (self._condition(x, "a join", self._scope(left, right)) for x in tests.children)
-        operators.check_scalar([on, match], "a join")
-        kind = "asof" if word.children == ["asof join"] else "left_asof"
-        rel = construct.asof_join(left.rel, right.rel, kind, on, match, SETTINGS)
-        return Relation(rel, left.columns + right.columns)
-
     def _set_operation(self, first: Any, sign: str, last: Any) -> Recursive[Relation]:
         trees = [last]
         while first.data == "set_operation" and first.children[1] == sign:
@@ -365,36 +289,3 @@ class _Reader:
             inputs.append((yield self._read(tree)))
         rel = combining.set_operation(_SET_OPERATIONS[sign], [x.rel for x in inputs], self._bags)
         return Relation(rel, inputs[0].columns)
-
-    def _recursion(self, rounds: Any, body: Any) -> Recursive[Relation]:
-        name, limit = name_of(rounds.children[0]), meanings.number(rounds.children[1] or "-1")
-        keeps_all = self._bags and body.data != "distinct"
-        body = body.children[0] if body.data == "distinct" else body
-        if (
-            body.data != "set_operation"
-            or body.children[1] != "∪"
-            or not isinstance(limit.value, int)
-        ):
-            raise ProgrammingError(f"a recursion has the form μ {name} (seed ∪ step)")
-        seed = yield self._read(body.children[0])
-        start = construct.rename(seed.rel, seed.names, SETTINGS)
-        columns, hidden = columns_of(seed.names, name), self._assigned.get(name)
-        row_type = roomy(start.row_type).with_nullable(False)
-        # The step may widen a column, which widens the table that it reads, and so on.
-        for _ in range(4):
-            self._assigned[name] = Relation(construct.transient_scan(name, row_type), columns)
-            step = (yield self._read(body.children[2])).rel
-            wider = roomy(
-                combining.set_operation(Union, [start, step], True).row_type
-            ).with_nullable(False)
-            if wider is row_type:
-                del self._assigned[name]
-                self._assigned |= {name: hidden} if hidden else {}
-                return Relation(
-                    construct.repeat_union(start, step, name, keeps_all, limit.value), columns
-                )
-            row_type = wider
-        raise ProgrammingError(f'the types of "{name}" change with each round', "cast its columns")
-
-
-_OWN_OPERANDS = ("named", "table", "product", "join", "set_operation", "recursion")

@@ -57,8 +57,8 @@ def is_algebra(text: str) -> bool:
         source.cut()
     lexemes = [x for x in source.lexemes if x.sign != "(" and x.kind != "end"]
     if not lexemes:
-        first = next((x for x in TOKEN.finditer(source.plain) if x.lastgroup != "space"), None)
-        return bool(first and (first.lastgroup == "command" or first[0] == "{"))
+        found = next((x for x in TOKEN.finditer(source.plain) if x.lastgroup != "space"), None)
+        return bool(found and (found.lastgroup == "command" or found[0] == "{"))
     lexemes += [Lexeme("end", "", 0, 0)] * 2
     first, second = lexemes[:2]
     start, link = phrase_at(lexemes, 0)[0], phrase_at(lexemes, 1)[0]
@@ -71,7 +71,7 @@ def is_algebra(text: str) -> bool:
         return source.lexemes[-1].kind == "end" or rest.startswith((*RADB, *RADB_COMMANDS))
     if link in ASSIGNS:  # Builder code assigns too, and goes on to call a method.
         return not _METHOD_CALL.match(source.plain, second.end)
-    return link in INFIXES or link in ("-", "/", ";")
+    return link in INFIXES or link in ("-", "/", ";") or second.text == "U"
 
 
 def is_complete(text: str) -> bool:

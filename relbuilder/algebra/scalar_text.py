@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import contextlib
-import datetime
 import functools
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple
 
 from relbuilder.algebra import meanings
-from relbuilder.algebra.parsing import is_keyword
+from relbuilder.algebra.literal_text import (
+    ATOM,
+    CONJUNCTION,
+    DISJUNCTION,
+    FACTOR,
+    LOOSEST,
+    SUM,
+    TERM,
+    TEST,
+    Written,
+    cast_text,
+    literal_text,
+    name_text,
+)
 from relbuilder.algebra.tokens import WORD, quoted
 from relbuilder.type_names import type_text
-from rex import intervals, types
+from rex import types
 from rex.calls import aggregate_call, is_call
 from rex.errors import Error
 from rex.fields import rewriter
@@ -42,37 +53,18 @@ from rex.nodes import (
     RexSubQuery,
     SortKey,
 )
-from rex.sarg import Sarg
 from rex.search import expand, search_of
-from rex.text import value_text
-from rex.types import RelDataType
 from rex.windows import DEFAULT_FRAME
 
-_LOOSEST, _OR, _AND, _TEST, _SUM, _TERM, _FACTOR, _ATOM = range(8)
 _INFIX = {
-    **{name: (name.lower(), _TEST) for name in ("=", "<", ">", "LIKE", "ILIKE")},
-    **{name: (name.lower(), _TEST) for name in ("IS DISTINCT FROM", "IS NOT DISTINCT FROM")},
-    **{"<>": ("≠", _TEST), "<=": ("≤", _TEST), ">=": ("≥", _TEST), "||": ("||", _LOOSEST)},
-    **{"+": ("+", _SUM), "-": ("-", _SUM), "*": ("*", _TERM), "/": ("/", _TERM)},
-    "MOD": ("%", _TERM),
+    **{name: (name.lower(), TEST) for name in ("=", "<", ">", "LIKE", "ILIKE")},
+    **{name: (name.lower(), TEST) for name in ("IS DISTINCT FROM", "IS NOT DISTINCT FROM")},
+    **{"<>": ("≠", TEST), "<=": ("≤", TEST), ">=": ("≥", TEST), "||": ("||", LOOSEST)},
+    **{"+": ("+", SUM), "-": ("-", SUM), "*": ("*", TERM), "/": ("/", TERM)},
+    "MOD": ("%", TERM),
 }
 _TESTS = {f"IS {no}{word}" for no in ("", "NOT ") for word in ("NULL", "TRUE", "FALSE")}
 _WORD = re.compile(WORD)
-
-
-def name_text(name: str) -> str:
-    is_plain = _WORD.fullmatch(name) and name.isprintable() and not is_keyword(name)
-    return name if is_plain else quoted(name, '"')
-
-
-class Written(NamedTuple):
-    text: str
-    #: What the text reads as.
-    node: RexNode
-    level: int = _ATOM
-
-    def within(self, level: int) -> str:
-        return self.text if self.level >= level else f"({self.text})"
 
 
 class ScalarWriter:
@@ -109,10 +101,10 @@ class ScalarWriter:
             case RexInputRef() | RexFieldAccess(RexCorrelVariable()):
                 return Written(self._column(expr), expr)
             case RexLiteral():
-                return _literal(expr)
+                return literal_text(expr)
             case RexDynamicParam(index, type):
                 text = f"?{index + 1}"
-                return Written(text if type is types.UNKNOWN else _cast_text(text, type), expr)
+                return Written(text if type is types.UNKNOWN else cast_text(text, type), expr)
             case RexFieldAccess(record):
                 return Written(f"member({self.text(record)}, {quoted(expr.name, chr(39))})", expr)
             case RexLambdaRef(name):
@@ -128,7 +120,7 @@ class ScalarWriter:
             case RexSubQuery(kind, _, operands, comparison):  # Only in a label.
                 word = {"SCALAR": "", "SOME": f"{comparison} some "}.get(kind, f"{kind.lower()} ")
                 text = f"({self._list(operands)}) " if operands[1:] else f"{self._list(operands)} "
-                return Written(f"{text}{word}(…)".lstrip(), expr, _TEST if operands else _ATOM)
+                return Written(f"{text}{word}(…)".lstrip(), expr, TEST if operands else ATOM)
         return Written(str(expr), expr)
 
     def _lambda(self, expr: RexNode, parameters: Sequence[RexLambdaRef], body: RexNode) -> Written:
@@ -163,13 +155,13 @@ class ScalarWriter:
     def _call(self, call: RexCall) -> Written:
         name, operands = call.op.name, list(map(self._write, call.operands))
         if call.op in (AND, OR):
-            sign, level = (" ∧ ", _AND) if call.op is AND else (" ∨ ", _OR)
-            terms = (x.within(_TEST if x.level != level else level) for x in operands)
+            sign, level = (" ∧ ", CONJUNCTION) if call.op is AND else (" ∨ ", DISJUNCTION)
+            terms = (x.within(TEST if x.level != level else level) for x in operands)
             return Written(sign.join(terms), call, level)
         if call.op is NOT:
-            return Written(f"¬{operands[0].within(_ATOM)}", call, _FACTOR)
+            return Written(f"¬{operands[0].within(ATOM)}", call, FACTOR)
         if name in _TESTS:
-            return Written(f"{operands[0].within(_SUM)} {name.lower()}", call, _TEST)
+            return Written(f"{operands[0].within(SUM)} {name.lower()}", call, TEST)
         if call.op in (CAST, TRY_CAST):
             return self._cast(call)
         if call.op is SEARCH:
@@ -180,7 +172,7 @@ class ScalarWriter:
                     if _is_same(make(*(x.node for x in read)), call):
                         return Written(text, call, level)
         text = f"{_function_text(_keys(call.op)[-1], True)}({self._list(call.operands)})"
-        return Written(_cast_text(text, call.type, "typed"), call)
+        return Written(cast_text(text, call.type, "typed"), call)
 
     def _forms(
         self, call: RexCall, operands: list[Written]
@@ -189,20 +181,20 @@ class ScalarWriter:
         name = call.op.name
         if name == "/" and is_call(first := call.operands[0], CAST):
             bare = [self._write(first.operands[0]), operands[1]]
-            text = f"{bare[0].within(_TERM)} / {bare[1].within(_FACTOR)}"
-            yield text, _TERM, functools.partial(meanings.binary, "/"), bare
+            text = f"{bare[0].within(TERM)} / {bare[1].within(FACTOR)}"
+            yield text, TERM, functools.partial(meanings.binary, "/"), bare
         if name in _INFIX and len(operands) == 2:
             (sign, level), (a, b) = _INFIX[name], operands
-            chains = level >= _SUM or (sign == "||" and a.level == _LOOSEST)
-            text = f"{a.within(level if chains else _SUM)} {sign} {b.within(max(level + 1, _SUM))}"
+            chains = level >= SUM or (sign == "||" and a.level == LOOSEST)
+            text = f"{a.within(level if chains else SUM)} {sign} {b.within(max(level + 1, SUM))}"
             yield text, level, functools.partial(meanings.binary, sign), operands
         if name == "-" and len(operands) == 1:
-            yield f"-{operands[0].within(_ATOM)}", _FACTOR, meanings.negative, operands
+            yield f"-{operands[0].within(ATOM)}", FACTOR, meanings.negative, operands
         if call.op is CASE:
             *branches, last = (x.text for x in operands)
             whens = map("when {} then {} ".format, branches[::2], branches[1::2])
             text = f"case {''.join(whens)}{f'else {last} ' * (last != 'null')}end"
-            yield text, _ATOM, functools.partial(meanings.apply, "CASE", True, {}), operands
+            yield text, ATOM, functools.partial(meanings.apply, "CASE", True, {}), operands
         added = {} if _is_built_in(call.op) else {name: call.op}
         spellings = [(key, is_quoted, operands) for key in _keys(call.op) for is_quoted in (0, 1)]
         if name == "EXTRACT" and isinstance(unit := call.operands[0], RexLiteral):
@@ -210,7 +202,7 @@ class ScalarWriter:
         for key, is_quoted, read in [("QUOTIENT", False, operands)] * (name == "/") + spellings:
             spelled = _function_text(key, bool(is_quoted))
             make = functools.partial(meanings.apply, key, spelled[-1] == '"', added)
-            yield f"{spelled}({', '.join(x.text for x in read)})", _ATOM, make, read
+            yield f"{spelled}({', '.join(x.text for x in read)})", ATOM, make, read
 
     def _cast(self, call: RexCall) -> Written:
         (operand,), caster = call.operands, call.op.name.lower()
@@ -229,7 +221,7 @@ class ScalarWriter:
     def _search(self, call: RexCall) -> Written:
         search = search_of(call)
         assert search is not None
-        sarg, operand = search.sarg, self._write(search.operand).within(_SUM)
+        sarg, operand = search.sarg, self._write(search.operand).within(SUM)
 
         def values(ends: Sequence[object]) -> list[str]:
             given = (RexLiteral(end, search.type) for end in ends)
@@ -241,14 +233,14 @@ class ScalarWriter:
             if points and len(points) > 2 - is_long:
                 text = f"{operand} {word} ({', '.join(values(points))})"
                 if sarg.null_as is None or not search.operand.type.nullable:
-                    return Written(text, call, _TEST)
+                    return Written(text, call, TEST)
                 if sarg.null_as:
-                    return Written(f"{operand} is null ∨ {text}", call, _OR)
-                return Written(f"{operand} is not null ∧ {text}", call, _AND)
+                    return Written(f"{operand} is null ∨ {text}", call, DISJUNCTION)
+                return Written(f"{operand} is not null ∧ {text}", call, CONJUNCTION)
         ranges = sarg.comparisons()
         if is_long and sarg.null_as is None and [[*dict(x)] for x in ranges] == [[">=", "<="]]:
             low, high = values([end for _, end in ranges[0]])
-            return Written(f"{operand} between {low} and {high}", call, _TEST)
+            return Written(f"{operand} between {low} and {high}", call, TEST)
         return self._write(expand(search))
 
     def _aggregate(self, call: RexAggregate, window: str = "") -> str:
@@ -272,11 +264,11 @@ class ScalarWriter:
                 is_same = all(map(_is_same_operand, made.arguments, call.arguments))
                 if is_same and made.function is function and made.type.is_like(call.type):
                     return text
-        return _cast_text(text, call.type, "typed")
+        return cast_text(text, call.type, "typed")
 
     def _window(self, over: RexOver) -> str:
         def bound(end: Bound) -> str:
-            offset = self._write(end.offset).within(_SUM) if end.offset else "unbounded"
+            offset = self._write(end.offset).within(SUM) if end.offset else "unbounded"
             return "current row" if end is CURRENT_ROW else f"{offset} {end.side.lower()}"
 
         frame = over.frame
@@ -326,48 +318,3 @@ def _is_same_operand(a: RexNode, b: RexNode) -> bool:
         return a.operands == b.operands and a.type.is_like(b.type)
     # A cast that is written does what an implied one would, but for dropping a CHAR's padding.
     return a is b or (is_call(a, CAST) and a.operands[0] is b and b.type.name != "CHAR")
-
-
-def _cast_text(text: str, type: RelDataType, caster: str = "cast") -> str:
-    return f"{caster}({text} as {type_text(type.with_nullable(False))})"
-
-
-def _literal(constant: RexLiteral) -> Written:
-    value, type = constant.value, constant.type
-    if type.name == "SYMBOL" and value is not None:
-        is_word = value.isupper() and _WORD.fullmatch(value)
-        return Written("#" + (value.lower() if is_word else quoted(value, "'")), constant)
-    if type.name in types.INTERVALS and value is not None:
-        text = f"{intervals.text(value, type).removeprefix('+')} {type.unit.lower()}"
-        with contextlib.suppress(Error):
-            if meanings.typed_literal("interval", text).value == value:
-                return Written(f"interval '{text}'", constant)
-        type = literal(value).type
-        text = f"interval '{intervals.text(value, type)} {type.unit.lower()}'"
-        return Written(_cast_text(text, constant.type, "typed"), constant)
-    if isinstance(value, Sarg):
-        return Written(str(constant), constant)
-    text, is_exact = _value_text(value, type), literal(value).type.is_like(type)
-    if text.startswith("'") and not isinstance(value, str):
-        is_exact = False
-    level = _FACTOR if is_exact and text.startswith("-") else _ATOM
-    return Written(text if is_exact else _cast_text(text, type), constant, level)
-
-
-def _value_text(value: object, type: RelDataType) -> str:
-    """In quotes, if only a cast can make it."""
-    text = value_text(value, type)
-    match value:
-        case str():
-            return quoted(value, "'")
-        case float():
-            return text.lower() if math.isfinite(value) else f"'{text}'"
-        case datetime.datetime(tzinfo=None):
-            return f"timestamp '{text}'"
-        case datetime.datetime():
-            return f"'{text}+00:00'"
-        case datetime.date():
-            return f"date('{text}')"
-        case datetime.time():
-            return f"time '{text}'"
-    return f"'{text}'" if type.name == "UUID" and value is not None else text

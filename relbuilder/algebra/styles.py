@@ -25,11 +25,7 @@ def styled(text: str, style: str) -> str:
     if style == "latex":
         return _latex(tokens)
     spelled = {"_{": " ", "}": ""} | (WORDS if style == "words" else {})
-    parts = [spelled.get(token, token) if kind == "sign" else token for kind, token in tokens]
-    for i in range(len(tokens) - 1):
-        if tokens[i][1] == "_{" and tokens[i + 1][1] == "}":
-            parts[i] = "_{}"
-    return "".join(parts)
+    return "".join(spelled.get(token, token) if kind == "sign" else token for kind, token in tokens)
 
 
 def _latex(tokens: list[tuple[str, str]]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 
@@ -88,6 +89,9 @@ SIGNS = {
     }.items()
     for spelling in (symbol, *spellings.split())
 }
+# Text in the Symbol font is pasted as private characters: U+F000 and the font's own code.
+_SYMBOL_FONT = "s σ p π P π Õ π r ρ g γ t τ d δ È ∪ Ç ∩ ´ × ¸ ÷ - - Ù ∧ Ú ∨ Ø ¬ ¹ ≠ £ ≤ ³ ≥ ® → ¬ ←"
+SIGNS |= {chr(0xF000 + ord(code)): sign for code, sign in re.findall(r"(\S) (\S)", _SYMBOL_FONT)}
 
 #: What words and phrases stand for, wherever the grammar has room for that.
 PHRASES = {

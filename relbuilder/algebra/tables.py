@@ -131,8 +131,8 @@ def _declared(name: str) -> RelDataType:
 
 
 def _value(text: str, type: RelDataType | None) -> RexLiteral:
-    if type is None and _NUMBER.fullmatch(text):
-        return meanings.number(text)
+    if type is None and _NUMBER.fullmatch(unquoted(text)):
+        return meanings.number(unquoted(text))
     if type is not None and type.name == "DATE" and _DATE.fullmatch(text):
         text = "-".join(part.zfill(2) for part in text.split("-"))
     if type is None or (value := converted(literal(unquoted(text)), type)) is None:
@@ -162,7 +162,7 @@ def table_text(values: Values, names: Sequence[str]) -> str | None:
     """The table in braces, under these written names; None if it has a value with no such text."""
 
     rows = [list(map(cell_text, row)) for row in values.rows]
-    if not names or any(None in row for row in rows):
+    if any(None in row for row in rows):
         return None
     headings = []
     for i, (name, type) in enumerate(zip(names, values.type.types, strict=True)):
@@ -175,5 +175,5 @@ def table_text(values: Values, names: Sequence[str]) -> str | None:
             headings.append(f"{name}:{declared.lower()}")
         else:
             headings.append(f"{name}:{quoted(declared, chr(39))}")
-    lines = [", ".join(map(str, line)) for line in (headings, *rows)]
+    lines = [", ".join(headings), *(", ".join(map(str, row)) for row in rows)]
     return "{" + "\n  ".join(["", *lines]) + "\n}" if rows else f"{{{lines[0]}}}"

@@ -12,7 +12,8 @@ from rex.errors import NotSupportedError, ProgrammingError, Span, unknown_name
 
 MAX_NESTING = 500
 
-# Slides set Greek in mathematical bold and italic, which are letters of their own.
+# Slides set formulas in mathematical bold and italic, which are letters of their own.
+_STYLED_LETTER = re.compile("[ℎ\U0001d400-\U0001d7ff]")
 _STYLED = {
     letter: SIGNS[plain]
     for letter in map(chr, range(0x1D6A8, 0x1D7CA))
@@ -27,9 +28,9 @@ STRING = r"(?:U&)?'(?:[^']|'')*+'"
 QUOTED = r'(?:U&)?"(?:[^"]|"")*+"'
 _NAME = f"(?:{QUOTED}|{WORD})"
 COMMENT = r"--(?:[^\S\n][^\n]*|(?=\n)|\Z)|//[^\n]*|/\*.*?\*/"
-TABLE = r"""\{(?:'[^']*'|"[^"]*"|[^{}'"])*+\}"""
+TABLE = rf"""\{{(?:'[^']*'|"[^"]*"|{COMMENT}|/(?!\*)|[^{{}}'"/])*+\}}"""
 TOKEN = re.compile(
-    rf"""(?P<space>(?:[\s\ufeff\u200b\u2060-\u2064]+|{COMMENT})++)
+    rf"""(?P<space>(?:[\s\ufeff\u200b\u2060-\u2064\ufe0e\ufe0f]+|{COMMENT})++)
     |(?P<string>{STRING}|[‘’][^‘’]*[‘’]|[“”„][^“”]*[“”])
     |(?P<number>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<position>(?:{_NAME}\.)?\[[0-9]{{1,9}}\])
@@ -40,7 +41,7 @@ TOKEN = re.compile(
     |(?P<table>{TABLE})
     |(?P<command>\\[a-z]+(?:(?=_\{{)|\b))
     |(?P<unclosed>/\*|['"‘“{{])
-    |(?P<sign>{_SIGN})
+    |(?P<sign>{_SIGN})(?:(?<=[σπΠργτ⋈⨝])_(?!\{{))?
     |(?P<unknown>.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -68,7 +69,7 @@ class Lexeme(NamedTuple):
 
     @property
     def word(self) -> str:
-        return self.text.lower() if self.kind == "name" else ""
+        return _upright(self.text).lower() if self.kind == "name" else ""
 
 
 class Source:
@@ -98,10 +99,10 @@ class Source:
         opened: list[int] = []
         starts_line = False
         for found in TOKEN.finditer(self.plain):
-            if found.lastgroup == "space":
+            if (kind := str(found.lastgroup)) == "space":
                 starts_line = "\n" in found[0]
                 continue
-            for lexeme in self._checked(Lexeme(str(found.lastgroup), found[0], *found.span())):
+            for lexeme in self._checked(Lexeme(kind, found[kind], *found.span())):
                 if lexeme.sign in OPENERS:
                     opened.append(len(self.lexemes))
                     if len(opened) > MAX_NESTING:
@@ -151,7 +152,11 @@ def unquoted(text: str) -> str:
         return _CODE_POINT.sub(character, unquoted(text[2:]))
     if text[0] in "'\"":
         return text[1:-1].replace(text[0] * 2, text[0])
-    return text[1:-1] if text[0] in "‘’“”„" else text
+    return text[1:-1] if text[0] in "‘’“”„" else _upright(text)
+
+
+def _upright(text: str) -> str:
+    return _STYLED_LETTER.sub(lambda letter: unicodedata.normalize("NFKC", letter[0]), text)
 
 
 def quoted(text: str, quote: str) -> str:

@@ -6,39 +6,28 @@ import re
 from collections.abc import Sequence
 
 from planner import construct, nodes
-from planner.conditions import equal_fields
-from planner.construct import Settings
-from planner.construct.sources import function_scan
 from planner.correlation import owner
 from planner.names import unique_names
 from planner.nodes import RelNode, fields_of
 from planner.nodes.base import checked_plan
 from planner.nodes.joins import keeps_right
-from planner.nodes.sessions import Sessions
-from planner.passes.sub_queries import remove_sub_queries
-from planner.passes.windows import windows_as_projects
 from planner.recursion import Recursive, run
-from planner.sharing import Shared
 from planner.tables import TableDescription
 from relbuilder.algebra import phrases
+from relbuilder.algebra.join_text import joined, natural_join
+from relbuilder.algebra.literal_text import name_text
+from relbuilder.algebra.lowering import lowered
 from relbuilder.algebra.needs import absorbed, is_closed, is_generated, needs_bags, needs_of
 from relbuilder.algebra.parts import Part, Script, leaf, reference, unused
 from relbuilder.algebra.patterns import clauses_of
-from relbuilder.algebra.relations import Column, Columns, columns_of, naturally_joined, same_names
-from relbuilder.algebra.scalar_text import ScalarWriter, name_text
+from relbuilder.algebra.relations import Column, Columns, columns_of
+from relbuilder.algebra.scalar_text import ScalarWriter
 from relbuilder.algebra.styles import styled
 from relbuilder.algebra.tables import ONE_ROW, table_text
 from relbuilder.algebra.tokens import quoted
-from relbuilder.engines.python.nodes import CustomScan
-from relbuilder.logical_plans import logical_plan
-from rex import types
-from rex.calls import call, conjuncts, is_call
 from rex.errors import NotSupportedError
 from rex.fields import fields_used, ordinals, substitute
-from rex.functions.comparison import EQUALS
-from rex.functions.row_patterns import DESCRIPTOR
-from rex.nodes import FALSE, TRUE, RexAggregate, RexFieldAccess, RexInputRef, RexLiteral, RexNode
-from rex.type_system import DEFAULT
+from rex.nodes import TRUE, RexAggregate, RexFieldAccess, RexInputRef, RexNode
 
 #: A longer operand gets a line of its own.
 _LONGEST_OPERAND = 64
@@ -52,30 +41,9 @@ def to_algebra(plan: RelNode, style: str = "unicode") -> str:
 
     `db.algebra` reads the text back, to the same rows in the same order.
     """
-    plain = logical_plan(checked_plan(plan)).transform(_lowered)
-    plain = remove_sub_queries(windows_as_projects(plain)).transform(_lowered)
-    return styled(_Writer(plain).script(), style)
-
-
-def _lowered(rel: RelNode) -> RelNode:
-    match rel:
-        case Shared(input) | nodes.Exchange(input):
-            return input
-        case nodes.Project(nodes.Project(input, picked), exprs, names, None):
-            if all(isinstance(x, RexInputRef) for x in picked):
-                return nodes.Project(input, tuple(substitute(x, picked) for x in exprs), names)
-        case CustomScan():
-            return rel.as_logical() or rel
-        case Sessions(input, time, keys, gap):
-            listed = [[fields_of(input)[i] for i in each] for each in ([time], keys) if each]
-            operands = [*(call(DESCRIPTOR, *each) for each in listed), gap]
-            return function_scan("SESSION", operands, [input], DEFAULT)
-        case nodes.Values(type, rows) if table_text(rel, type.names) is None:
-            typical = [[RexLiteral(None, x.with_nullable(True)) for x in type.types]]
-            each = [nodes.Project(construct.ONE_ROW, tuple(x), type.names) for x in rows or typical]
-            united = construct.set_operation(nodes.Union, each, True, Settings())
-            return united if rows else nodes.Filter(united, FALSE)
-    return rel
+    if not checked_plan(plan).width:
+        raise NotSupportedError("algebra has no notation for a result with no columns")
+    return styled(_Writer(lowered(plan)).script(), style)
 
 
 class _Writer:
@@ -209,6 +177,8 @@ class _Writer:
     def _project(self, rel: RelNode, input: RelNode, exprs: Sequence[RexNode], part: Part) -> Part:
         texts, columns = self._items(rel, input, exprs, part)
         count = len(part.columns)
+        if not exprs:
+            return part._replace(places=())
         places = [part.places[x.index] if isinstance(x, RexInputRef) else None for x in exprs]
         if places == list(range(count)):
             return part.renamed({i: x.name for i, x in enumerate(columns)})._replace(
@@ -247,7 +217,9 @@ class _Writer:
     def _join(self, rel: nodes.Join | nodes.AsofJoin, left: Part, right: Part) -> Part:
         needs, width, has_right = self._needs[rel], rel.left.width, keeps_right(rel.kind)
         seen = ordinals(needs.used if has_right else needs.used % (1 << width))
-        if isinstance(rel, nodes.Join) and (natural := self._natural_join(rel, left, right, seen)):
+        if isinstance(rel, nodes.Join) and (
+            natural := natural_join(rel, left, right, seen, needs.by_position)
+        ):
             return natural
         fields = sorted({*seen, *ordinals(fields_used(rel.expressions))})
         needed = (
@@ -259,45 +231,11 @@ class _Writer:
         if on is not None and not _PLAIN_CONDITION.match(on) and isinstance(rel, nodes.Join):
             on = f"({on})"
         if rel.kind != "left_mark":
-            return _joined(left, sign, on, right, has_right)
+            return joined(left, sign, on, right, has_right)
         name = unused(needs.names.get(width, "mark"), left.names)
-        marked = _joined(left, sign, f"{on} → {name_text(name)}", right, False)
+        marked = joined(left, sign, f"{on} → {name_text(name)}", right, False)
         places = (*left.places, len(left.columns))
         return marked._replace(columns=(*left.columns, Column(name)), places=places)
-
-    def _natural_join(
-        self, rel: nodes.Join, left: Part, right: Part, seen: list[int]
-    ) -> Part | None:
-        terms, has_right = conjuncts(rel.condition), keeps_right(rel.kind)
-        if rel.kind in ("right", "full", "left_mark") or (
-            has_right and self._needs[rel].by_position
-        ):
-            return None
-        for term in terms:
-            if not is_call(term, EQUALS) or term.operands[0].type.name in types.APPROXIMATE:
-                return None
-            if not term.operands[0].type.is_like(term.operands[1].type):
-                return None
-        equated = [(left.places[a], right.places[b]) for a, b in equal_fields(rel)]
-        partners = {b: a for a, b in equated}
-        if not 0 < len(terms) == len(partners) == len(set(partners.values())):
-            return None
-        if sorted(equated) != same_names(left.columns, right.columns):
-            return None
-        width = rel.left.width
-        if rel.kind == "left" and any(
-            right.places[i - width] in partners for i in seen if i >= width
-        ):
-            return None
-        joined = _joined(left, phrases.JOINS[rel.kind], None, right, False)
-        if not has_right:
-            return joined
-        others = (i for i in range(len(right.columns)) if i not in partners)
-        moved = partners | {place: i for i, place in enumerate(others, len(left.columns))}
-        return joined._replace(
-            columns=naturally_joined(left.columns, right.columns, rel.kind),
-            places=(*left.places, *(moved[place] for place in right.places)),
-        )
 
     def _lateral(self, rel: nodes.Correlate) -> Recursive[Part]:
         left: Part = yield self._operand(rel.left)
@@ -308,7 +246,7 @@ class _Writer:
         right: Part = yield self._operand(rel.right)
         self._outer = hidden
         sign, on = ("×", None) if rel.kind == "inner" else (phrases.JOINS[rel.kind], "(true)")
-        return _joined(left, sign, on, right.under("lateral"), keeps_right(rel.kind))
+        return joined(left, sign, on, right.under("lateral"), keeps_right(rel.kind))
 
     def _set_operation(self, rel: nodes.SetOp, inputs: list[Part]) -> Part:
         sign, removes = phrases.set_sign(rel), self._bags and not rel.all
@@ -334,18 +272,6 @@ class _Writer:
         body = own._replace(text=f"{seed.operand} ∪ {step.operand}")
         body = body.under("δ") if self._bags and not rel.all else body
         return body.under("μ", own.text + f" at most {rel.limit}" * (rel.limit >= 0))
-
-
-def _joined(left: Part, sign: str, on: str | None, right: Part, has_right: bool) -> Part:
-    operator = sign if on is None else f"{sign}_{{{on}}}"
-    first = left.text if left.infix == operator and on is None else left.operand
-    second = f"({right.text})" if on and " " in right.text else right.operand
-    second = right.text if right.text.startswith("lateral (") and not right.infix else second
-    joined = left._replace(text=f"{first} {operator} {second}", infix=operator)
-    if not has_right:
-        return joined
-    places = (*left.places, *(len(left.columns) + place for place in right.places))
-    return joined._replace(columns=left.columns + right.columns, places=places)
 
 
 def _name_for(expr: RexNode, text: str) -> str:

@@ -88,3 +88,9 @@ def test_a_mistake_has_its_line_and_loads_nothing():
 def test_a_missing_file(tmp_path):
     with pytest.raises(OperationalError, match="cannot read"):
         connect().load_dataset(tmp_path / "none.txt")
+
+
+def test_names_that_differ_only_in_case():
+    db = connect()
+    db.load_dataset("group: g\nR = {a\n1}\nr = {a\n2}")
+    assert (rows(db, "R"), rows(db, "r")) == ([(1,)], [(2,)])

@@ -11,7 +11,8 @@ from relbuilder.algebra.tokens import TOKEN
 from relbuilder.sample import connect_sample
 
 TABLES = """
-CREATE TABLE R (a INTEGER, b INTEGER); INSERT INTO R VALUES (1, 1), (1, 1), (1, 2), (2, 1), (3, NULL);
+CREATE TABLE R (a INTEGER, b INTEGER);
+INSERT INTO R VALUES (1, 1), (1, 1), (1, 2), (2, 1), (3, NULL);
 CREATE TABLE S (b INTEGER, c VARCHAR); INSERT INTO S VALUES (1, 'x'), (4, 'y'), (NULL, 'z');
 CREATE TABLE year (year INTEGER, day DATE, S BOOLEAN);
 INSERT INTO year VALUES (2020, '2020-02-29', TRUE), (2021, '2024-05-01', FALSE);
@@ -76,6 +77,8 @@ SAME_ROWS = [
     ("π c σ c regexp '^[xy]' and c ilike 'Y' S", "VALUES ('y')"),
     ("𝜋_{a}(𝜎[b ⩾ 2](R)) – Π b (σc=‘y’(S))", "VALUES (1)"),
     (r"$\pi_{a}(\sigma_{b \geq 2 \land a \ne 0}(R \bowtie R))$", "VALUES (1)"),
+    ("\uf070 𝑎 (σ_b = 2 (𝑅)) U π_a (σ a = 3 (R))", "VALUES (1), (3)"),
+    ("{a -- it's a comment\n1}", "VALUES (1)"),
     # radb
     (r"\project_{a / 2, b} \select_{not a = 1 and b is not null} R;", "VALUES (1, 1)"),
     (r"\project_{c} \select_{c || 'q' = 'xq'} S; // a comment", "VALUES ('x')"),
@@ -249,6 +252,7 @@ def test_what_is_not_algebra(text):
         ("\\project_{a} R;", True),
         ("R ⋈ ⋈", True),
         ("π a", False),
+        ("γ year(day);", False),
         ("R ⋈ a = b", False),
         ("{a, b\n1, 2", False),
         ("A = π a (R)", False),

@@ -9,7 +9,16 @@ from collections import Counter
 
 import pytest
 
-from relbuilder import Error, NotSupportedError, RelBuilder, col, connect, to_algebra
+from relbuilder import (
+    Error,
+    FilterableTable,
+    NotSupportedError,
+    RelBuilder,
+    col,
+    connect,
+    row_type,
+    to_algebra,
+)
 from relbuilder.algebra import STYLES, is_algebra, is_complete, label
 from relbuilder.sample import connect_sample
 from rex.functions.table import FUNCTIONS
@@ -174,6 +183,42 @@ def test_any_name_and_any_text(name):
     check(db, b.values(["n", name], 5, name).union(True).build())
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT b.author_id AS x, a.author_id AS y FROM book b JOIN author a"
+        " ON a.author_id = b.author_id GROUP BY CUBE (b.author_id, a.author_id)",
+        "SELECT * FROM loan MATCH_RECOGNIZE (PARTITION BY reader_id ORDER BY lent"
+        " MEASURES a.book_id AS first_book PATTERN (a b) DEFINE b AS b.stars <= a.stars)",
+        "SELECT * FROM TABLE(SESSION((SELECT CAST(lent AS TIMESTAMP) AS t FROM loan),"
+        " DESCRIPTOR(t), INTERVAL '9' DAY))",
+        "SELECT title FROM book TABLESAMPLE BERNOULLI (50) REPEATABLE (4)",
+        "SELECT name, ARRAY(SELECT title FROM book WHERE author_id = a.author_id ORDER BY title)"
+        " FROM author a",
+        "SELECT title FROM book WHERE FALSE",
+    ],
+)
+def test_rarer_operators(library, sql):
+    check(library, library.plan(sql))
+    check(library, library.optimize(sql))
+
+
+def test_a_table_that_takes_its_own_filters():
+    class Pairs(FilterableTable):
+        row_type = row_type(a=int, b=int)
+
+        def takes(self, condition):
+            return True
+
+        def scan_where(self, filters, fields):
+            return []
+
+    db = connect()
+    db.register("pairs", Pairs())
+    plan = db.optimize("SELECT b FROM pairs WHERE a > 1")
+    assert to_algebra(plan) == "use bags;\nπ b (σ a > 1 (pairs))"
+
+
 def test_parameters(library):
     plan = library.plan("SELECT title, ? + 1 FROM book WHERE price > ? ORDER BY title LIMIT ?")
     assert "price > ?2" in to_algebra(plan)
@@ -183,6 +228,8 @@ def test_parameters(library):
 def test_another_dialects_types():
     db = connect_sample(dialect="calcite", engine="python")
     check(db, db.plan("SELECT avg(published), sum(price) / 7, max(genre || 'x') FROM book"))
+    db.execute("CREATE TABLE padded AS SELECT CAST(genre AS CHAR(9)) AS c FROM book")
+    check(db, db.plan("SELECT listagg(c) WITHIN GROUP (ORDER BY c), max(c || '!') FROM padded"))
     check(db, db.plan("SELECT CAST(price AS DECIMAL(4, 0)), avg(book_id) OVER () FROM book"))
 
 
