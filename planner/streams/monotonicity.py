@@ -37,7 +37,8 @@ def with_least(expr: RexNode, least: Mapping[int, RexLiteral]) -> RexNode:
     def lowered(part: RexNode) -> RexNode:
         return least.get(part.index, part) if isinstance(part, RexInputRef) else part
 
-    added = [x for x in expr.walk() if isinstance(x, RexCall) and x.op.name == "+"]
+    times = (x for x in expr.walk() if isinstance(x, RexCall) and x.type.name in types.DATES)
+    added = [x for x in times if x.op.name == "+" and all(operand.refs for operand in x.operands)]
     others = (x for x in expr.walk() if x not in added)
     if any(lowered(operand) is not operand for x in others for operand in x.operands):
         return expr
