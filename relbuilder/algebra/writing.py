@@ -24,8 +24,8 @@ from relbuilder.algebra.relations import Column, Columns, columns_of
 from relbuilder.algebra.scalar_text import ScalarWriter
 from relbuilder.algebra.styles import styled
 from relbuilder.algebra.tables import ONE_ROW, table_text
-from relbuilder.algebra.tokens import quoted
-from rex.errors import NotSupportedError
+from relbuilder.algebra.tokens import Source, quoted
+from rex.errors import NotSupportedError, ProgrammingError
 from rex.fields import fields_used, ordinals, substitute
 from rex.nodes import TRUE, RexAggregate, RexFieldAccess, RexInputRef, RexNode
 
@@ -43,7 +43,12 @@ def to_algebra(plan: RelNode, style: str = "unicode") -> str:
     """
     if not checked_plan(plan).width:
         raise NotSupportedError("algebra has no notation for a result with no columns")
-    return styled(_Writer(lowered(plan)).script(), style)
+    text = _Writer(lowered(plan)).script()
+    try:
+        Source(text).cut()
+    except ProgrammingError as error:  # It would not read back.
+        raise NotSupportedError(error.message, "compute a part in an earlier step") from None
+    return styled(text, style)
 
 
 class _Writer:
