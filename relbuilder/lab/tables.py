@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from relbuilder.algebra.scalar_text import name_text
+from relbuilder.algebra import name_text
 from relbuilder.connection import Connection
 from relbuilder.lab.messages import Json, error_json
 from relbuilder.metadata_schemas import contents
