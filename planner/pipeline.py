@@ -42,7 +42,7 @@ class Pipeline:
     each rewrite is checked, and a fault is an InternalError that names the rule or stage.
 
     >>> [stage.name for stage in DEFAULT.without("filter_shared", "group_early").stages]
-    ['push_filters', 'trim_fields', 'simplify', 'order_joins']
+    ['push_filters', 'trim_fields', 'use_views', 'simplify', 'order_joins']
     """
 
     stages: Sequence[Stage]
@@ -139,6 +139,14 @@ def _typed_as(original: RelNode, plan: RelNode) -> RelNode:
     return construct.convert(plan, original.row_type)
 
 
+def _use_views(plan: RelNode, mq: MetadataQuery) -> RelNode:
+    if mq.views is None:
+        return plan
+    from planner.materialization import use_views
+
+    return use_views(plan, mq.views, mq)
+
+
 #: Rewrites that need no search.
 SIMPLIFY = Phase(
     [
@@ -180,6 +188,7 @@ DEFAULT = Pipeline(
         _PUSH_FILTERS,
         Stage("filter_shared", lambda plan, _: filter_shared(plan)),
         Stage("trim_fields", lambda plan, _: trim_fields(plan)),
+        Stage("use_views", _use_views),
         Stage("simplify", SIMPLIFY),
         Stage("order_joins", order_joins),
         Stage(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from planner.metadata import bounds
 from planner.metadata.columns import DEFAULT_ROWS, Column, table_column, table_rows
@@ -36,6 +37,9 @@ from rex.fields import field_set, first_fields
 from rex.nodes import RexNode
 from rex.traversal import postorder
 
+if TYPE_CHECKING:
+    from planner.materialization import ViewIndex
+
 #: Estimates stop here, so that products of them stay finite.
 MAX_ROWS = 1e30
 _ELEMENTS = _ROUNDS = _ROWS_PER_GROUP = 10
@@ -47,6 +51,11 @@ class MetadataQuery:
     To change an estimate, subclass this. To give one for a new kind of operator, use
     `estimate_rows.register`.
     """
+
+    #: The materialized views that the plan may be answered from.
+    views: ViewIndex | None = None
+    #: If it is a dict, it is given the reason why each view that was tried might go unused.
+    view_notes: dict[str, str] | None = None
 
     def __init__(
         self, statistics: Callable[[TableDescription], Statistics] = lambda _: Statistics()

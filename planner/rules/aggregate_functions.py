@@ -94,6 +94,10 @@ def aggregate_reduce_functions(rel: Aggregate) -> RelNode | None:
     return _reduced(rel, _as_key, _sum, _mean, _spread)
 
 
+def means_as_sums(rel: Aggregate) -> RelNode | None:
+    return _reduced(rel, _mean)
+
+
 def _sum(each: RexAggregate, name: str | None, calls: _Calls) -> RexNode | None:
     if each.function is not SUM:
         return None

@@ -7,7 +7,7 @@ import contextlib
 import os
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from planner.tables import ColumnStatistics, ProjectableTable, Row, Statistics
 from relbuilder.adapters import arrow
@@ -70,6 +70,15 @@ class ColumnarTable(ProjectableTable):
         batches = [arrow.conform(batch, self._row_type) for batch in data.to_batches()]
         self._data = pa.Table.from_batches(batches, arrow.arrow_schema(self._row_type))
 
+    @classmethod
+    def of_batches(cls, batches: Sequence[pyarrow.RecordBatch], row_type: RelDataType) -> Self:
+        """With types that Arrow cannot tell, from batches in `arrow_schema(row_type)`."""
+        import pyarrow as pa
+
+        table = cls.__new__(cls)
+        table._row_type, table._data = row_type, pa.Table.from_batches(batches)
+        return table
+
     @property
     def row_type(self) -> RelDataType:
         return self._row_type
@@ -91,8 +100,6 @@ class ColumnarTable(ProjectableTable):
 
 class FileTable(ProjectableTable):
     """A file, as it is at each moment: what is known of it is kept only while `version` holds."""
-
-    is_trusted = True
 
     is_trusted = True
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, TypeVar
 
@@ -32,7 +32,13 @@ class Catalog:
         self.version = 0
         #: Changes when something that existed is dropped, replaced or altered.
         self.generation = 0
-        self._dialect, self._mounted = dialect, list[Mounted]()
+        self.dialect, self._mounted = dialect, list[Mounted]()
+        #: The materialized views, by their full names with dots.
+        self.materialized: dict[str, Any] = {}
+        #: How often each table has been written to. Some sources do not show that themselves.
+        self.writes = Counter[Path]()
+        #: What else must be brought up to date when a statement begins.
+        self.on_statement: list[Callable[[], None]] = []
         self._metadata_schemas: dict[str, Namespace] = {}
         self._statistics: dict[Path, tuple[RelDataType, object, Statistics]] = {}
         self._undo_names: list[tuple[MutableMapping[str, Any], str, Any]] = []
@@ -43,7 +49,7 @@ class Catalog:
         if name in entries:
             return name
         names = list(entries)
-        found = [names[i] for i in matching(name, names, self._dialect.ignores_case)]
+        found = [names[i] for i in matching(name, names, self.dialect.ignores_case)]
         if len(found) > 1:
             raise ProgrammingError(f'"{name}" could be {" or ".join(found)}', "spell it exactly")
         return found[0] if found else None
@@ -63,7 +69,7 @@ class Catalog:
         if name not in self._metadata_schemas:
             from relbuilder.metadata_schemas import metadata_schema
 
-            self._metadata_schemas[name] = metadata_schema(name, self, self._dialect)
+            self._metadata_schemas[name] = metadata_schema(name, self, self.dialect)
         return self._metadata_schemas[name]
 
     def _candidates(self, path: Sequence[str]) -> Iterator[Namespace]:
@@ -81,7 +87,7 @@ class Catalog:
         """Adds or replaces a schema."""
         parent = self.schema(path[:-1]) if path[:-1] else self.root
         name = self.key(path[-1], parent.schemas) or path[-1]
-        schema = Mounted((*parent.path, name), source, self._dialect, self.plan_view)
+        schema = Mounted((*parent.path, name), source, self.dialect, self.plan_view)
         self.put(parent.schemas, name, schema, undoable=False)
         self._mounted.append(schema)
         return schema
@@ -95,6 +101,8 @@ class Catalog:
         for mounted in self._mounted:
             if not mounted.is_cached:
                 mounted.expire()
+        for update in self.on_statement:
+            update()
 
     def refresh(self) -> None:
         """Notices the schemas that have changed."""
@@ -112,10 +120,10 @@ class Catalog:
         finally:
             self.default = current
 
-    def plan_view(self, sql: str, schema: Path) -> RelNode:
+    def plan_view(self, sql: str, schema: Path, dialect: Dialect | None = None) -> RelNode:
         from relbuilder.sql import parse_one
 
-        statement = parse_one(sql, self._dialect)
+        statement = parse_one(sql, dialect or self.dialect)
         with self.using(schema):
             plan = statement.plan(self)
         if statement.parameter_count or statement.explain or isinstance(plan, TableModify):
@@ -153,19 +161,27 @@ class Catalog:
         name, found = self.find(path)
         if isinstance(found, Table):
             return name, TableScan(TableDescription(name, found.row_type, found.keys, False))
-        if found.plan is None or found.generation != self.generation:
-            if found.is_expanding:
+        return name, self.plan_of(found, name)
+
+    def plan_of(self, view: View, name: Path) -> RelNode:
+        if view.plan is None or view.generation != self.generation:
+            if view.is_expanding:
                 raise ProgrammingError(f'the view "{name[-1]}" is defined in terms of itself')
-            found.is_expanding = True
+            view.is_expanding = True
             try:
-                found.plan, found.generation = found.define(), self.generation
+                view.plan, view.generation = view.define(), self.generation
             finally:
-                found.is_expanding = False
-        return name, found.plan
+                view.is_expanding = False
+        return view.plan
 
     def table(self, description: TableDescription) -> Table:
         """The table that a plan describes, which must still have those columns and keys."""
         *path, name = description.name
+        if type(description) is not TableDescription:
+            # The stored rows of a materialized view.
+            if view := self.materialized.get(".".join(description.name)):
+                return view.stored_table(description)  # type: ignore[no-any-return]
+            raise ProgrammingError(f'no materialized view "{name}"', "make the plan again")
         schema = self._descend(path)
         table = schema.tables.get(name) if schema else None
         if not isinstance(table, Table):
@@ -246,6 +262,7 @@ class Catalog:
         self._undo_names, self._undo_rows = [], {}
 
     def rollback(self) -> None:
+        self.writes.update(self.writes.keys())
         for table, snapshot in self._undo_rows.items():
             table.restore(snapshot)
         for entries, name, old in reversed(self._undo_names):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
@@ -27,6 +28,9 @@ from rex.functions.table import Function
 
 if TYPE_CHECKING:
     from relbuilder.algebra import Dataset
+
+if TYPE_CHECKING:
+    from relbuilder.materialized import Materializations
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -92,7 +96,7 @@ class Connection:
             raise unknown_name("engine", str(engine), _ENGINES)
         self.dialect = dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
         self.catalog = Catalog(self.dialect)
-        self._runner = Runner(self.catalog, self.dialect, engine)
+        self._runner = Runner(self.catalog, self.dialect, engine, lambda: self.materializations)
         self._lock = threading.RLock()
         self._is_closed = False
         self._running = weakref.WeakValueDictionary[int, Cancellation]()
@@ -139,6 +143,13 @@ class Connection:
         self._check_open()
         with self._lock:
             self.catalog.put(self.catalog.root.functions, function.name, function, undoable=False)
+
+    @functools.cached_property
+    def materializations(self) -> Materializations:
+        """The materialized views. It makes, refreshes, drops and stores them."""
+        from relbuilder.materialized import Materializations
+
+        return Materializations(self.catalog, lambda x: self.execute(x).to_arrow(), self._lock)
 
     def set_statistics(self, table: str | Sequence[str], statistics: Statistics) -> None:
         """Adds to what a table says of itself, as ANALYZE does. Estimates never change rows."""

@@ -26,7 +26,9 @@ from rex.errors import NotSupportedError, ProgrammingError
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
+    from relbuilder.materialized import Materializations
     from relbuilder.sql import Statement
+    from relbuilder.sql.materialized_views import Action
 
 Query = str | RelNode
 Types = tuple[RelDataType, ...]
@@ -43,11 +45,18 @@ class _Ready(NamedTuple):
 class Runner:
     """Not safe across threads by itself: the connection holds a lock around it."""
 
-    def __init__(self, catalog: Catalog, dialect: Dialect, engine: str | Engine) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        dialect: Dialect,
+        engine: str | Engine,
+        views: Callable[[], Materializations],
+    ) -> None:
         self.catalog, self.dialect = catalog, dialect
         self.executor = Executor(engine, catalog.table)
         self.pipeline = pipeline.DEFAULT
         self.cache: dict[Hashable, _Ready] = {}
+        self._views = views
 
     def parse(self, sql: str) -> Statement:
         from relbuilder.sql import parse_one
@@ -71,14 +80,20 @@ class Runner:
         return [self.catalog.table(table) for table in tables_read(plan)]
 
     def physical(
-        self, plan: RelNode, optimize: bool = True, steps: list[Step] | None = None
+        self,
+        plan: RelNode,
+        optimize: bool = True,
+        steps: list[Step] | None = None,
+        may_use_views: bool = True,
     ) -> RelNode:
         """Without `optimize`, only what execution requires is rewritten."""
         for access in free_accesses(plan):
             hint = "name its variable in the `variables` of the step that it belongs to"
             raise ProgrammingError(f"the plan reads {access}, but nothing in it binds that", hint)
         if isinstance(plan, TableModify):
-            return plan.with_inputs([self.physical(plan.input, optimize, steps)])
+            return plan.with_inputs(
+                [self.physical(plan.input, optimize, steps, may_use_views=False)]
+            )
         self.catalog.refresh()
         tables = self._check_tables(plan)
         operators = plan.walk()
@@ -90,10 +105,19 @@ class Runner:
         if any(x.is_stream for x in tables) or any(isinstance(x, Delta) for x in operators):
             return self._streaming(plan, optimize, mq, steps)
         improve = self.pipeline if optimize else pipeline.REQUIRED
+        if self.catalog.materialized:
+            may_match = may_use_views and any(x.name == "use_views" for x in improve.stages)
+            written, plan = plan, self._views().offered(plan, mq, may_match)
+            if steps is not None:
+                mq.view_notes = {}
+                steps += [Step("use_views", written, plan)] * (plan is not written)
         if steps is None:
             return self.executor.physical(improve(plan, mq), mq)
         steps += improve.trace(plan, mq)
-        return self.executor.physical(steps[-1].after if steps else plan, mq, steps)
+        plan = steps[-1].after if steps else plan
+        if mq.views and mq.view_notes is not None:
+            steps += self._views().unused(plan, mq.view_notes)
+        return self.executor.physical(plan, mq, steps)
 
     def _streaming(
         self, plan: RelNode, optimize: bool, mq: MetadataQuery, steps: list[Step] | None
@@ -144,6 +168,8 @@ class Runner:
             binding.check_count(statement.parameter_count, given)
         if statement.explain:
             return _Ready(functools.partial(self._explain, statement, given, optimize))
+        if action := statement.action:
+            return _Ready(lambda *_: self._act(action))
         if statement.has_plan:
             compiled = self._compile(self.logical(statement, given), optimize)
             return _Ready(compiled.run, compiled)
@@ -157,6 +183,14 @@ class Runner:
             return Outcome()
 
         return _Ready(perform)
+
+    def _act(self, action: Action) -> Outcome:
+        def value_of(expression: str) -> Any:
+            result = self.run(f"SELECT {expression}", (), True, Cancellation()).result
+            return result and next(result.rows())[0]
+
+        action(self._views(), value_of)
+        return Outcome()
 
     def _explain(
         self,

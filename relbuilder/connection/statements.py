@@ -61,7 +61,8 @@ class Compiled:
         self._modify = plan if isinstance(plan, TableModify) else None
         self._is_stream = any(isinstance(rel, Delta) for rel in plan.walk())
         # Of the logical plan: what the optimizer left out, it left out because of keys.
-        self._sizes = {table: self._size(catalog.table(table)) for table in tables_read(plan)}
+        tables = tables_read(plan) + (tables_read(physical) if catalog.materialized else [])
+        self._sizes = {table: self._size(catalog.table(table)) for table in tables}
         self._prepared = executor.prepare(physical.inputs[0] if self._modify else physical)
 
     @staticmethod
@@ -96,6 +97,7 @@ class Compiled:
                     f'the table "{self._modify.table.name[-1]}" is read-only', hint
                 )
             self._catalog.about_to_write(target)
+            self._catalog.writes[self._modify.table.name] += 1
             return Outcome(written=writes.apply(self._modify, target, result.rows()))
         finally:
             result.close()

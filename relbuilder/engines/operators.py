@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from planner import nodes
 from planner.nodes import RelNode
@@ -33,7 +33,7 @@ class EngineConverter(Converter):
 
 
 @functools.cache
-def physical_class(engine: str, logical: Any) -> type[RelNode]:
+def physical_class(engine: str, logical: type) -> type[RelNode]:
     """`JdbcFilter`, for "Jdbc" and `Filter`."""
     return _declare(engine + logical.__name__, logical, convention=engine)
 

@@ -54,7 +54,8 @@ class EngineConvention(Convention):
         self._is_allowed[rel] = False
 
     def _offer(self, rel: RelNode, needs: Sequence[Traits]) -> Offer:
-        return Offer(rel, physical_class(self.name, type(rel)), tuple(needs))
+        logical: type = type(rel)
+        return Offer(rel, physical_class(self.name, logical), tuple(needs))
 
     def runs(self, rel: RelNode) -> bool:
         if rel not in self._is_allowed:

@@ -5,7 +5,7 @@ Both use only what any adapter may.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from planner import construct
 from planner.comparisons import Comparison
@@ -37,6 +37,10 @@ class _OverFile(Table):
     @property
     def row_type(self) -> RelDataType:
         return self.file.row_type
+
+    @property
+    def version(self) -> Hashable:
+        return getattr(self.file, "version", None)
 
     def statistics(self) -> Statistics:
         return self.file.statistics()

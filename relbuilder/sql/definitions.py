@@ -110,6 +110,8 @@ def _is_quoted(name: exp.Expr) -> bool:
 
 
 def _kind_of(entry: object, kind: str) -> str:
+    if hasattr(entry, "stored_table"):
+        return "MATERIALIZED VIEW"
     return "VIEW" if isinstance(entry, View) else "TABLE" if isinstance(entry, Table) else kind
 
 

@@ -17,6 +17,7 @@ from planner.nodes import Delta, RelNode
 from relbuilder.catalog import Catalog
 from relbuilder.dialects import Dialect, builder_settings
 from relbuilder.sql import definitions, merge, queries, tokens, writes
+from relbuilder.sql.materialized_views import Action, action_of
 from relbuilder.sql.rewriter import rewrite
 from relbuilder.sql.scope import Environment, Scope
 from relbuilder.sql.source import Source
@@ -59,6 +60,8 @@ class Statement:
     tree: exp.Expr
     start: Span
     explain: Explain | None
+    #: What it does, if it is about a materialized view.
+    action: Action | None = None
 
     @property
     def parameter_count(self) -> int:
@@ -151,6 +154,8 @@ def _statement(source: Source, items: list[Item]) -> Statement:
             raise ProgrammingError("EXPLAIN needs a statement", at=start)
     if hint := _NOT_SUPPORTED.get(word(items[0])):
         raise NotSupportedError(f"{word(items[0])} is not supported", hint, start)
+    if action := action_of(source, items):
+        return Statement(source, exp.Command(), start, explain, action)
     try:
         tree = source.parse(rewrite(source, items))
     except RecursionError:

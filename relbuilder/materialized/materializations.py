@@ -1,0 +1,204 @@
+"""The materialized views of one connection."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from planner.materialization import with_parts
+from planner.metadata.query import MetadataQuery
+from planner.nodes import RelNode
+from planner.tracing import Step
+from relbuilder.catalog import Catalog, Path
+from relbuilder.materialized.folder import ViewFolder
+from relbuilder.materialized.freshness import Sources
+from relbuilder.materialized.links import LinkFinder
+from relbuilder.materialized.naming import add_view, query_of, remove_view
+from relbuilder.materialized.storage import Storage
+from relbuilder.materialized.using import UsableViews, expanded, resolved, unused
+from relbuilder.materialized.view import (
+    NORMALIZE,
+    Copy,
+    Definition,
+    MaterializedView,
+    core_of,
+    table_of_rows,
+)
+from rex.errors import ProgrammingError, unknown_name
+
+if TYPE_CHECKING:
+    import pyarrow
+
+Name = str | Sequence[str]
+
+
+class Materializations(Mapping[str, MaterializedView]):
+    """`db.materializations`: each view by its name, with dots between the parts."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        rows_of: Callable[[RelNode], pyarrow.Table],
+        lock: AbstractContextManager[Any],
+    ) -> None:
+        self._catalog, self._rows_of, self._lock = catalog, rows_of, lock
+        self._links = LinkFinder(catalog)
+        self._storage: Storage | None = None
+        self._usable: UsableViews | None = None
+        self._indexed_at = -1
+        self._refreshing: MaterializedView | None = None
+
+    def create(
+        self,
+        name: Name,
+        query: str | RelNode,
+        *,
+        columns: Sequence[str] = (),
+        max_staleness: datetime.timedelta | None = None,
+        replace: bool = False,
+        with_data: bool = True,
+    ) -> MaterializedView:
+        """As CREATE MATERIALIZED VIEW, for SQL or for a plan."""
+        if not isinstance(query, str | RelNode):
+            raise ProgrammingError(f"a view is SQL or a plan, not a {type(query).__name__}")
+        if not (max_staleness is None or isinstance(max_staleness, datetime.timedelta)):
+            raise ProgrammingError("max_staleness is a length of time", "give timedelta(hours=1)")
+        with self._current() as catalog:
+            *path, last = _path(name)
+            schema = catalog.schema(path)
+            key = catalog.key(last, schema.tables)
+            if key and not (replace and isinstance(schema.tables[key], MaterializedView)):
+                raise ProgrammingError(
+                    f'"{key}" exists already', "DROP it first, or write OR REPLACE"
+                )
+            sql, plan = (query, None) if isinstance(query, str) else (None, query)
+            definition = Definition(
+                (*schema.path, key or last),
+                sql,
+                catalog.dialect.name,
+                catalog.default,
+                tuple(columns),
+                max_staleness,
+            )
+            view = MaterializedView(definition, query_of(definition, plan, catalog), catalog)
+            expanded(view.plan, catalog, (schema.tables[key],) if key else ())  # type: ignore[arg-type]
+            if with_data:
+                self._refresh(view)
+            elif self._storage:
+                self._storage.save(view, None, None)
+            add_view(view, catalog, undoable=self._storage is None)
+            return view
+
+    def refresh(self, name: Name) -> None:
+        """Computes a view again. If that fails, its old rows stay."""
+        with self._current():
+            self._refresh(self._find(name))
+
+    def drop(self, name: Name) -> None:
+        with self._current() as catalog:
+            view = self._find(name)
+            if self._storage:
+                self._storage.forget(view)
+            remove_view(view, catalog, undoable=self._storage is None)
+
+    def store_in(self, folder: str | os.PathLike[str]) -> None:
+        """Opens the views that are in a folder, and keeps those made from now on there."""
+        with self._lock:
+            if self._storage or self._catalog.materialized:
+                hint = "name the folder once, before any view is made"
+                raise ProgrammingError("this connection has its views elsewhere already", hint)
+            self._storage = Storage(ViewFolder(folder), self._catalog)
+            self._catalog.on_statement.append(self._storage.synchronize)
+            self._storage.synchronize()
+
+    def __getitem__(self, name: str) -> MaterializedView:
+        with self._current() as catalog:
+            view: MaterializedView = catalog.materialized[
+                catalog.key(name, catalog.materialized) or name
+            ]
+            return view
+
+    def has(self, name: Name) -> bool:
+        """Whether a view is found under this name, as SQL would look for it."""
+        with self._current(), contextlib.suppress(ProgrammingError):
+            return self._find(name) is not None
+        return False
+
+    def __iter__(self) -> Iterator[str]:
+        with self._current() as catalog:
+            return iter(list(catalog.materialized))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(list(self.values()))
+
+    def offered(self, plan: RelNode, mq: MetadataQuery, may_match: bool) -> RelNode:
+        """The plan with the views that it names resolved. `mq` gets those that it may match."""
+        catalog = self._catalog
+        if may_match and self._indexed_at != catalog.version:
+            self._usable = UsableViews(catalog.materialized.values(), self._obstacle, self._usable)
+            self._indexed_at = catalog.version
+        usable = self._usable if may_match else None
+        mq.views = usable.index if usable else None
+        return resolved(plan, catalog, self._obstacle, usable)
+
+    def unused(self, plan: RelNode, notes: Mapping[str, str]) -> list[Step]:
+        return unused(self._catalog.materialized.values(), notes, plan)
+
+    def _obstacle(self, view: MaterializedView) -> str:
+        is_old = view is self._refreshing or view.definition.max_staleness is not None
+        return "a view is being refreshed" if self._refreshing and is_old else view.obstacle
+
+    @contextlib.contextmanager
+    def _current(self) -> Iterator[Catalog]:
+        with self._lock:
+            self._catalog.expire()
+            yield self._catalog
+
+    def _find(self, name: Name) -> MaterializedView:
+        path = _path(name)
+        found = self._catalog.lookup(path, lambda schema: schema.tables)
+        view = (
+            found[0].tables[found[1]] if found else self._catalog.materialized.get(".".join(path))
+        )
+        if not isinstance(view, MaterializedView):
+            raise unknown_name("materialized view", ".".join(path), self._catalog.materialized)
+        return view
+
+    def _refresh(self, view: MaterializedView) -> None:
+        catalog = self._catalog
+        try:
+            core = expanded(core_of(view.plan), catalog, (view,))
+            sources = Sources.now(core, catalog)
+        except ProgrammingError:
+            # If a file has changed its columns, the catalog knows now, and plans the view again.
+            core = expanded(core_of(view.plan), catalog, (view,))
+            sources = Sources.now(core, catalog)
+        plan, self._refreshing = with_parts(core), view
+        catalog.version += 1  # A cached plan might read the old rows.
+        try:
+            rows = self._rows_of(plan)
+            links = self._links.holding(NORMALIZE(plan), lambda x: not self._rows_of(x).num_rows)
+        finally:
+            self._refreshing = None
+        table = table_of_rows(rows, plan.row_type)
+        copy = Copy(view.definition.name, core, plan, rows.num_rows, links, sources, lambda: table)
+        if self._storage:
+            self._storage.save(view, copy, rows)
+        view.copy = copy
+        catalog.version += 1
+
+
+def _path(name: Name) -> Path:
+    path = (
+        (name,) if isinstance(name, str) else tuple(name) if isinstance(name, list | tuple) else ()
+    )
+    if not path or not all(isinstance(part, str) and part for part in path):
+        raise ProgrammingError(f"{name!r} is not the name of a view")
+    return path
