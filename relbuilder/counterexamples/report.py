@@ -12,6 +12,7 @@ import attrs
 from planner.tables import TableDescription
 from relbuilder.counterexamples.databases import Row
 from relbuilder.counterexamples.judging import Answer
+from relbuilder.notebook import Displayed
 from relbuilder.row_formats import as_table
 from rex import intervals, types
 from rex.errors import DataError
@@ -20,7 +21,7 @@ from rex.types import RelDataType
 
 
 @attrs.frozen(repr=False)
-class Counterexample:
+class Counterexample(Displayed):
     """A database on which two plans differ, and from which no row can go."""
 
     _rows: dict[TableDescription, list[Row]]

@@ -14,6 +14,7 @@ from planner.nodes import Correlate, Join, RelNode, RepeatUnion, TableScan, Tabl
 from planner.tables import TableDescription
 from relbuilder.connection import Connection
 from relbuilder.logical_plans import logical_plan
+from relbuilder.notebook import Displayed
 from relbuilder.plan_diff.field_names import FieldNames
 from relbuilder.row_formats import as_table, row_count
 from relbuilder.teaching.listing import Listing
@@ -36,7 +37,7 @@ _MAX_RECURSIVE_ROWS = 100_000
 
 
 @attrs.frozen(repr=False)
-class Intermediate:
+class Intermediate(Displayed):
     """What one operator gives."""
 
     rel: RelNode

@@ -16,6 +16,7 @@ from relbuilder.connection import Connection, Cursor
 from relbuilder.counterexamples import Counterexample, counterexample
 from relbuilder.counterexamples.databases import Row
 from relbuilder.counterexamples.search import counterexample_within
+from relbuilder.notebook import Displayed
 from relbuilder.teaching import comparable
 from relbuilder.teaching.worker import LimitExceeded, out_of_time
 from rex.errors import DataError, Error, OperationalError
@@ -28,7 +29,7 @@ _MORE_SEEDS, _MORE_STEPS = range(1, 5), 600
 
 
 @attrs.frozen(repr=False)
-class Grade:
+class Grade(Displayed):
     """It is true if the answer is right."""
 
     verdict: Verdict

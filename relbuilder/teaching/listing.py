@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import TypeVar
 
+from relbuilder.notebook import Displayed
+
 T = TypeVar("T")
 
 
-class Listing(list[T]):
+class Listing(list[T], Displayed):
     """It prints as its items, with an empty line between them."""
 
     def __repr__(self) -> str:
