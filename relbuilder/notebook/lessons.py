@@ -51,7 +51,7 @@ def _listing(items: list[object]) -> str | None:
 def _counted_tree(counts: dict[RelNode, int | None]) -> str:
     """Each operator has its number in the list, and its number of rows."""
     notes = {
-        rel: f"{number}." + ("" if count is None else f" {row_count(count)}")
+        rel: f"step {number}" + ("" if count is None else f": {row_count(count)}")
         for number, (rel, count) in enumerate(counts.items(), 1)
     }
     return _image(plan_svg(list(counts)[-1], note=notes.get), "The plan")

@@ -50,7 +50,9 @@ class Names(Completer):
     def _names(self, document: Document, only_tables: bool) -> Iterator[Completion]:
         line = document.current_line_before_cursor
         # Quotes that are closed must not be taken for the start of a name.
-        typed = _TYPED.search(line, _open_from(line))
+        if line.startswith("'", word_start := _open_from(line)):
+            return
+        typed = _TYPED.search(line, word_start)
         assert typed
         qualifier, start = [_bare(x) for x in re.findall(_NAME, typed[1])], typed[2]
         before = document.text_before_cursor.removesuffix(typed[0])
@@ -65,15 +67,15 @@ class Names(Completer):
             if name.casefold().startswith(_bare(start).casefold()) and name.isprintable():
                 yield Completion(self._quoted(name), -len(start), name, kind)
         if start and not (qualifier or only_tables or (wants_table and before[:1] != "!")):
-            spell = str.lower if start.islower() else str.upper
-            functions = sorted(filter(str.isidentifier, {*FUNCTIONS, *self._functions()}))
-            words = dict.fromkeys(SQL_WORDS, "") | {
-                x: "function" for x in functions if x not in SQL_WORDS
-            }
-            yield from _starting(start, ((spell(word), kind) for word, kind in words.items()))
+            yield from self._words(start, is_first=not before.strip())
 
-    def _functions(self) -> Iterable[str]:
-        return self._session.db.catalog.functions
+    def _words(self, start: str, is_first: bool) -> Iterator[Completion]:
+        """Keywords and functions, in the case that is being typed."""
+        functions = [] if is_first else sorted({*FUNCTIONS, *self._session.db.catalog.functions})
+        words = dict.fromkeys(filter(str.isidentifier, functions), "function")
+        words |= dict.fromkeys(SQL_WORDS, "")
+        spell = str.lower if start.islower() else str.upper
+        return _starting(start, ((spell(word), kind) for word, kind in words.items()))
 
     def _tables(self, qualifier: Sequence[str]) -> dict[str, str]:
         """The tables and schemas whose names may follow the qualifier."""

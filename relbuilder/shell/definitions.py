@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
+#: It starts a line, since a definition may end with a comment.
+SEPARATOR = "\n;"
 _ASSIGNED = re.compile(r"^[ \t]*(\w+)\s*(?::-|:?=|←|<-)", re.MULTILINE)
+_DIRECTIVE = re.compile(r"(use\s+\w+)\s*;?", re.IGNORECASE)
 _WORD = re.compile(r"(?![σπργτδ])\w+")
 
 
@@ -46,5 +49,6 @@ class Definitions:
                 unused.pop(name.casefold(), None)
             found = (unused.pop(word.casefold(), None) for word in _WORD.findall(text))
             needed += [each for each in dict.fromkeys(found) if each and each not in needed]
-        # A definition may end with a comment.
-        return "\n;".join(reversed(needed))
+        if needed[1:] and (directive := _DIRECTIVE.match(query)):
+            needed = [query[directive.end() :], *needed[1:], directive[1]]
+        return SEPARATOR.join(reversed(needed))

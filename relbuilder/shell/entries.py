@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -10,9 +11,10 @@ from sqlglot import TokenError, TokenType
 
 from relbuilder.dialects import Dialect
 from relbuilder.shell.commands import COMMANDS, command_named
-from relbuilder.sql.tokens import reader
+from relbuilder.sql.tokens import reader, statements
+from rex.errors import Error
 
-_NOTHING = re.compile(r"(?:[\s;\ufeff]+|(?:--|//)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_NOTHING = re.compile(r"(?:[\s;\ufeff]+|(?:--|//)[^\r\n]*|/\*(?:(?!/\*).)*?\*/)*+", re.DOTALL)
 #: radb has a few commands too, after a backslash.
 COMMAND = re.compile(r"(?:!|\\(?=(?:list|help|quit|source)\b))(\w*|\?)[ \t]*")
 _LINE_END = re.compile(r"$", re.MULTILINE)
@@ -51,7 +53,15 @@ def entries(text: str, dialect: Dialect) -> Iterator[Entry]:
         else:
             kind, found_end = _query(text, start, dialect)
             end = found_end or len(text)
-            yield Entry(kind, text[start:end], start, found_end is not None)
+            if not _is_comment(text[start:end], dialect):
+                yield Entry(kind, text[start:end], start, found_end is not None)
+
+
+def _is_comment(text: str, dialect: Dialect) -> bool:
+    """One that only the dialect knows: after a `#`, or with another inside it."""
+    with contextlib.suppress(Error):
+        return text[0] in "#/{" and not any(statements(text, dialect))
+    return False
 
 
 def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:

@@ -10,29 +10,27 @@ from pathlib import Path
 
 from prompt_toolkit.history import FileHistory
 
-from relbuilder.shell.commands import COMMANDS
+from relbuilder.shell.commands import full_name
 
 _PASSWORD = re.compile(r"passw|pwd|://\S*:\S*@|(secret|token|key|auth\w*)\W?\s*(=\S|:)", re.I)
 _SQL_PASSWORD = re.compile(r"""(passw\w*|pwd)\W?\s*[=:'"]|://\S*:\S*@""", re.I)
 # What was meant as a !connect counts too, however it was misspelt.
-_LOGIN = re.compile(
-    r"^(\s*(?:!\s*\w*|\W?conn\w*)[ \t]+(?:\"[^\"]*\"|'[^']*'|\S+)|\s*jdbc:\S+).*", re.I
+_COMMAND = re.compile(
+    r"""((?:^|;)[ \t]*(?:![ \t]*(\w+)|\W?conn(?:ect)?)[ \t]+(?:"[^"]*"|'[^']*'|\S+)).*""",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
 def without_secrets(entry: str) -> str | None:
     """What may be kept of an entry: None, if it has a password that cannot be cut off its end."""
-    lines = []
-    is_about_sources = False
-    for line in entry.split("\n"):
-        name = re.match(r"\s*(?:!(\w*))?", line)[1]  # type: ignore[index]
-        if name == "load":
-            is_about_sources = True
-        elif (name == "connect" or name not in COMMANDS) and (login := _LOGIN.match(line)):
-            is_about_sources, line = True, login[1]
-        lines.append(line)
-    secret = _PASSWORD if is_about_sources else _SQL_PASSWORD
-    return None if secret.search(entry) else "\n".join(lines)
+
+    def name(command: re.Match[str]) -> str:
+        return full_name(command[2] or "") or "connect"
+
+    opens = any(name(command) in ("connect", "load") for command in _COMMAND.finditer(entry))
+    if (_PASSWORD if opens else _SQL_PASSWORD).search(entry):
+        return None
+    return _COMMAND.sub(lambda command: command[1 if name(command) == "connect" else 0], entry)
 
 
 class History(FileHistory):

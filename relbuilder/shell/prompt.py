@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import traceback
 from importlib import metadata
 
@@ -23,6 +24,7 @@ from relbuilder.shell.highlighting import STYLES, QueryLexer
 from relbuilder.shell.history import History
 from relbuilder.shell.session import Session
 from relbuilder.shell.terminal import Terminal
+from relbuilder.shell.vocabulary import SQL_WORDS
 from rex.errors import Error
 
 _PROMPT = "relbuilder> "
@@ -88,9 +90,11 @@ def is_ready(text: str, dialect: Dialect) -> bool:
     if not found or found[-1].is_ended or _plea(text):
         return True
     last = found[-1]
-    # An empty line runs algebra that is broken, for the sake of its error.
+    # An empty line runs what is not SQL and cannot be finished, for the sake of its error.
     is_given_up = not last.text.rpartition("\n")[2].strip()
-    return last.kind == "algebra" and (is_given_up or algebra.is_complete(last.text))
+    if last.kind == "algebra":
+        return is_given_up or algebra.is_complete(last.text)
+    return is_given_up and re.split(r"\W", last.text)[0].upper() not in ("", *SQL_WORDS)
 
 
 def _keys(session: Session) -> KeyBindings:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from planner.nodes import RelNode
 from relbuilder.shell.commands import run_command
-from relbuilder.shell.definitions import Definitions, is_definition
+from relbuilder.shell.definitions import SEPARATOR, Definitions, is_definition
 from relbuilder.shell.entries import COMMAND, Entry, entries, is_algebra
 from relbuilder.shell.interrupts import on_interrupt
 from relbuilder.shell.output import Output
@@ -104,8 +104,8 @@ def _placing(entry: Entry, text: str) -> Iterator[None]:
         yield
     except Error as error:
         # What was read may lack a command's name, or have definitions in front.
-        if (at := error.at) and (entry.text.endswith(at.text) or at.text.endswith(entry.text)):
+        if (at := error.at) and entry.text.endswith(own := at.text.rpartition(SEPARATOR)[2]):
             shift = entry.start + len(entry.text) - len(at.text)
-            if at.start + shift >= entry.start:
+            if at.start >= len(at.text) - len(own):
                 error.at = Span(text, at.start + shift, at.end + shift)
         raise
