@@ -25,7 +25,7 @@ _LINE_WIDTH, _MAX_LINES, _MAX_LABEL = 30, 5, 2000
 _FONT = "ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace"
 _CHARACTER = 0.61
 _SYMBOL_SIZE, _TITLE_SIZE, _TEXT_SIZE, _NOTE_SIZE = 24, 15, 14, 12
-_LINE, _PADDING, _MARGIN, _GAP, _LEVEL_GAP = 18, 12, 14, 18, 34
+_LINE, _PADDING, _MARGIN, _GAP, _LEVEL_GAP = 18, 11, 16, 18, 34
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -156,7 +156,7 @@ def _sizes(symbol: str) -> Iterator[int]:
 
 
 def _symbol_room(symbol: str) -> int:
-    return _SYMBOL_SIZE + 2 if symbol else 0
+    return _SYMBOL_SIZE + 6 if symbol else 0
 
 
 def _width(text: str, size: int) -> int:
@@ -165,7 +165,7 @@ def _width(text: str, size: int) -> int:
 
 
 def _edge(parent: _Operator, child: _Operator) -> str:
-    top, bottom = parent.y + parent.height, child.y - 9 * bool(child.note)
+    top, bottom = parent.y + parent.height, child.y - 12 * bool(child.note)
     bend = bottom - _LEVEL_GAP / 2 + 4 * bool(child.note)
     path = f"M{parent.x:.0f} {top:.0f}C{parent.x:.0f} {bend:.0f} {child.x:.0f} {bend - 6:.0f}"
     dashes = ' stroke-dasharray="5 4"' * child.is_sub_query
@@ -182,9 +182,9 @@ def _node(box: _Operator, number: int | None, is_marked: bool) -> str:
         f' fill="{fill}" stroke="{stroke}" stroke-width="{2.5 if is_marked else 1}"/>',
     ]
     if box.symbol:
-        x = left + _PADDING + _SYMBOL_SIZE / 2 - 2 if box.lines else 0
-        style = f'font-size="{_SYMBOL_SIZE}" fill="#4338ca"'
-        parts.append(_text("symbol", box.symbol, x, box.height / 2 + 7, style))
+        x = left + _PADDING + _SYMBOL_SIZE / 2 - 1 if box.lines else 0
+        style = f'font-family="sans-serif" font-size="{_SYMBOL_SIZE}" fill="#4338ca"'
+        parts.append(_text("symbol", box.symbol, x, box.height / 2 + 8, style))
     for i, line in enumerate(box.lines):
         x, y = _symbol_room(box.symbol) / 2, _PADDING + 14 + i * _LINE
         if i or box.symbol:
@@ -195,10 +195,10 @@ def _node(box: _Operator, number: int | None, is_marked: bool) -> str:
     if box.note:
         width = _width(box.note, _NOTE_SIZE) + 14
         parts.append(
-            f'<rect class="tag" x="{-width / 2:g}" y="-9" width="{width}" height="18" rx="9"'
+            f'<rect class="tag" x="{-width / 2:g}" y="-12" width="{width}" height="18" rx="9"'
             ' fill="#4b5670"/>'
         )
-        parts.append(_text("note", box.note, 0, 4, f'font-size="{_NOTE_SIZE}" fill="#fff"'))
+        parts.append(_text("note", box.note, 0, 1, f'font-size="{_NOTE_SIZE}" fill="#fff"'))
     kinds = "node" + " marked" * is_marked + " leaf" * (not box.children)
     identity = "" if number is None else f' data-node="{number}"'
     return (

@@ -2,8 +2,8 @@
 
 EXAMPLES = {
     "Select, join and project": """\
--- Which books were given five stars, and by whom?
-π title, name (σ stars = 5 (loan) ⋈ book ⋈ reader)""",
+-- Which books did a reader give four stars or more?
+π title, genre (σ stars ≥ 4 (loan) ⋈ book)""",
     "A product that the optimizer turns into a join": """\
 π name, title (
   σ author.author_id = book.author_id ∧ country = 'Chile' ∧ price < 20 (author × book)

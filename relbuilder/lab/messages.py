@@ -40,7 +40,7 @@ def error_json(error: Error, text: str = "") -> Json:
     """With its place, if that is in `text` and not, say, in a view's definition."""
     described: Json = {"message": error.message, "hint": error.hint}
     if (at := error.at) and at.text == text:
-        described["place"] = dict(start=at.start, end=at.end, line=at.line, column=at.column)
+        described["place"] = {x: getattr(at, x) for x in ("start", "end", "line", "column")}
     return described
 
 

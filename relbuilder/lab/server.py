@@ -28,8 +28,7 @@ from relbuilder.lab.guard import HOSTS, guard
 from relbuilder.lab.messages import Json, Question, error_json
 from relbuilder.lab.tables import tables_json
 from relbuilder.lab.views import VIEWS, Views
-from relbuilder.teaching import Exercise, LimitExceeded, Sheet, Worker, language_of
-from relbuilder.teaching.grading import gradable
+from relbuilder.teaching import Exercise, LimitExceeded, Sheet, Worker, language_of, read_query
 from rex.errors import Error, OperationalError
 
 _MAX_REQUEST_BYTES = 4 << 20
@@ -163,7 +162,7 @@ def _prepared(
     db = connect()
     for exercise in sheet or ():
         try:
-            gradable(db, exercise.reference, bags=exercise.options.get("bags", False))
+            read_query(db, exercise.reference, bags=exercise.options.get("bags", False))
         except Error as error:
             error.message = f"the reference of exercise {exercise.id}: {error.message}"
             raise

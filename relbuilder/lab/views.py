@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable
 
 import attrs
 
 from planner.nodes import RelNode
 from relbuilder import teaching
-from relbuilder.algebra import label, to_algebra
+from relbuilder.algebra import to_algebra
 from relbuilder.connection import Connection
 from relbuilder.graphs.svg import to_svg
+from relbuilder.lab.labels import label
 from relbuilder.lab.messages import Json, Question, error_json, rows_json
 from relbuilder.python_writer import to_python
 from relbuilder.row_formats import row_count
 from relbuilder.sql_writer import to_sql
-from relbuilder.teaching.grading import cancelled_after
-from rex.errors import Error, ProgrammingError
+from rex.errors import Error, OperationalError, ProgrammingError
 
 _MAX_STEPS = 200
 
@@ -55,11 +56,15 @@ class Views:
     def plan(self, question: Question) -> Json:
         """The operators are in the order by which the picture numbers them."""
         plan = self._read(question)
+        half_time = threading.Timer(self.seconds / 2, self.db.cancel)
+        half_time.start()
         try:
-            with cancelled_after(self.seconds / 2, self.db):
-                tables = teaching.evaluate(self.db, plan, self.max_rows)
-        except teaching.LimitExceeded:
+            tables = teaching.evaluate(self.db, plan, self.max_rows)
+        except OperationalError:
+            half_time.cancel()
             return self._result_alone(plan)
+        finally:
+            half_time.cancel()
         operators = [
             {
                 "label": label(table.rel),
@@ -74,8 +79,8 @@ class Views:
         return {"picture": to_svg(plan, label=label, note=counts.get), "operators": operators}
 
     def _result_alone(self, plan: RelNode) -> Json:
-        """A query can be quick though a part of it is huge, since the optimizer avoids that part."""
-        note = "Counting the rows of every operator takes too long, so only the result is shown."
+        """A query can be quick though a part of it is huge, if the optimizer avoids that part."""
+        note = "Not every operator could be evaluated in time, so only the result is shown."
         operators = [
             {
                 "label": label(rel),
@@ -99,7 +104,11 @@ class Views:
     def translations(self, question: Question) -> Json:
         """A form that cannot say this query fails alone."""
         plan = self._read(question)
-        stages = functools.cache(lambda: {x.name: x.text for x in teaching.stages(self.db, plan)})
+
+        @functools.cache
+        def stages() -> dict[str, str]:
+            found = teaching.stages(self.db, question.text, bags=question.bags)
+            return {stage.name: stage.text for stage in found}
 
         def form(title: str, language: str, write: Callable[[], str]) -> Json:
             try:
@@ -111,11 +120,13 @@ class Views:
             form("Algebra", "algebra", lambda: to_algebra(plan)),
             form("Algebra in words", "algebra", lambda: to_algebra(plan, "words")),
             form("SQL", "sql", lambda: self._sql(plan)),
-            form("Builder code", "python", lambda: to_python(plan)),
             form("LaTeX", "latex", lambda: to_algebra(plan, "latex")),
+            form("Builder code", "python", lambda: to_python(plan)),
             form("Plan text", "plan", lambda: str(plan)),
             form("Optimized plan", "plan", lambda: stages()["optimized"]),
             form("Physical plan", "plan", lambda: stages()["physical"]),
+            form("Syntax tree", "plan", lambda: stages()["parsed"]),
+            form("What runs", "code", lambda: stages()["code"]),
         ]
         return {"forms": forms}
 
@@ -131,7 +142,9 @@ class Views:
             for law in laws
             if law.name in in_use
         ]
-        return {"steps": list(map(_step_json, steps[:_MAX_STEPS])), "rules": rules}
+        shown = [*steps[:-1][: _MAX_STEPS - 1], *steps[-1:]]
+        left_out = len(steps) - len(shown)
+        return {"steps": list(map(_step_json, shown)), "left_out": left_out, "rules": rules}
 
     def grade(self, question: Question) -> Json:
         if self.sheet is None:

@@ -76,7 +76,9 @@ export const editor = {
   /** Shows an error, or with null that there is none. */
   mark(error) {
     const place = error?.place;
-    fault = place ? [offset(place.start), Math.max(offset(place.end), offset(place.start) + 1)] : null;
+    fault = place
+      ? [offset(place.start), Math.max(offset(place.end), offset(place.start) + 1)]
+      : null;
     area.ariaInvalid = Boolean(error);
     paint();
     const where = place && `Line ${place.line}, column ${place.column}`;

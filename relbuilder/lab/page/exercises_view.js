@@ -48,15 +48,16 @@ function verdictParts({ verdict, message, tables, given, expected, inserts }) {
     ` ${message[0].toUpperCase()}${message.slice(1)}.`,
   );
   if (!tables) return [outcome];
-  const exhibits = [
-    ...tables.map((table) => exhibit(table.title, table)),
+  const database = tables.map((table) => exhibit(table.title, table));
+  const results = [
     exhibit("Your answer gives", given, "given"),
     exhibit("It should give", expected, "expected"),
   ];
   const click = () => copy(inserts, "INSERT statements");
   return [
     outcome,
-    element("div", { class: "exhibits" }, exhibits),
+    element("div", { class: "exhibits" }, database),
+    element("div", { class: "exhibits results" }, results),
     inserts && element("button", { click }, "Copy this database as SQL"),
   ];
 }
@@ -69,6 +70,7 @@ function option({ id, title }) {
 
 export function exercisesView(exercises, run) {
   const current = () => exercises.find(({ id }) => id === state.exercise) ?? exercises[0];
+  const savedText = () => workOn(current()).text ?? "";
   const options = exercises.map(option);
   byId("sheet").append(...options);
   byId("exercises-tab").hidden = !exercises.length;
@@ -77,7 +79,7 @@ export function exercisesView(exercises, run) {
   const showChosen = choice(byId("sheet"), "option", ({ dataset }) => {
     if (dataset.id === state.exercise) return;
     state.exercise = dataset.id;
-    editor.load(workOn(current()).text ?? "");
+    editor.load(savedText());
     clear();
   });
   editor.onEdit(() => {
@@ -108,9 +110,12 @@ export function exercisesView(exercises, run) {
 
   function show(grade, asked) {
     if (asked.exercise !== state.exercise) return;
-    if (grade.verdict === "right") remember(current(), { isSolved: true, text: asked.text });
+    remember(current(), {
+      text: editor.text,
+      ...(grade.verdict === "right" && { isSolved: true }),
+    });
     showVerdict(verdictParts(grade));
   }
 
-  return { question: "grade", show, clear, waitsForRun: true };
+  return { question: "grade", show, clear, savedText };
 }

@@ -9,7 +9,7 @@ const SHARED_WORDS = `and or not in is null true false like ilike between case w
   distinct date cast over`;
 const SQL_WORDS = `select from where group by having order limit offset fetch first next rows only
   on using with recursive values exists any some partition filter nulls last lateral qualify`;
-const ALGEBRA_WORDS = "sigma pi rho gamma tau delta xor";
+const ALGEBRA_WORDS = "sigma pi rho gamma tau delta xor use bags sets";
 
 const COMMON = {
   string: "'[^']*'?",
@@ -28,8 +28,9 @@ const GRAMMARS = {
     ...COMMON,
   },
   python: { comment: "#.*", ...COMMON, string: String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'` },
+  code: { comment: "#.*|--.*", ...COMMON },
   latex: { keyword: String.raw`\\[a-z]+`, comment: "[{}]", number: COMMON.number },
-  plan: { keyword: String.raw`\b(?:Logical|Python|DuckDB)\w+`, ...COMMON, number: String.raw`\$?\b\d+\b` },
+  plan: { keyword: String.raw`(?:^|\n) *\w+`, ...COMMON, number: String.raw`\$?\b\d+\b` },
 };
 
 /** The text as strings and coloured spans. */

@@ -17,6 +17,8 @@ const TYPING_PAUSE = 600;
 startAppearance();
 const setup = { tables: [], symbols: [], examples: [], exercises: [], ...(await ask("setup")) };
 
+const givenTexts = [...setup.examples.map((x) => x.text), setup.tables[0]?.written.algebra ?? ""];
+
 const views = {
   plan: planView,
   translations: translationsView(adopt),
@@ -38,6 +40,7 @@ let translated = {};
 function setLanguage(language) {
   editor.language = language;
   showLanguage((radio) => radio.value === language);
+  byId("duplicates").hidden = language !== "algebra";
 }
 
 function setBags(bags) {
@@ -95,10 +98,12 @@ function open(name) {
   state.view = Object.hasOwn(views, name) && !byId(`${name}-tab`).hidden ? name : "plan";
   showView((tab) => tab.value === state.view);
   for (const view in views) byId(view).hidden = view !== state.view;
-  if (!views[state.view].waitsForRun) return run();
+  if (state.view !== "exercises") return run();
+  // An answer is graded only when that is asked for, and an example is no answer.
+  if (givenTexts.includes(state.text)) editor.load(views.exercises.savedText());
   latestRun = Symbol();
   byId(state.view).ariaBusy = false;
-  views[state.view].clear();
+  views.exercises.clear();
   setFreshness("");
   check();
 }
@@ -123,8 +128,7 @@ function restore() {
   const { view, text } = state;
   // Until the view opens, the text is no answer to an exercise.
   state.view = null;
-  const first = setup.examples[0]?.text ?? setup.tables[0]?.written.algebra ?? "";
-  editor.load(text ?? (view === "exercises" ? "" : first));
+  editor.load(text ?? givenTexts[0]);
   setBags(state.bags);
   open(view);
 }

@@ -61,6 +61,9 @@ export function optimizerView(refresh) {
   function show(answer) {
     ({ steps, rules } = answer);
     byId("steps").replaceChildren(...steps.map(option));
+    byId("steps-title").textContent = answer.left_out
+      ? `Steps (${answer.left_out} left out)`
+      : "Steps";
     showRules();
     if (steps.length) return goTo(state.step);
     explain({ title: "No steps", law: "Run a query to see the optimizer rewrite it." });
@@ -70,6 +73,7 @@ export function optimizerView(refresh) {
   }
 
   // The rules that are off stay listed, since one of them may be why there is no plan.
-  const clear = () => show({ steps: [], rules: rules.filter((x) => state.without.includes(x.rule)) });
+  const clear = () =>
+    show({ steps: [], rules: rules.filter((x) => state.without.includes(x.rule)) });
   return { question: "optimizer", show, clear };
 }

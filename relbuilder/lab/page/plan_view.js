@@ -15,7 +15,10 @@ function choose(node) {
   const name = node.dataset.level === "0" ? "Result" : element("code", { title: label }, label);
   const count = element("span", { class: "quiet" }, rows && rowCount(rows));
   byId("rows-title").replaceChildren(name, " ", count);
-  byId("rows").replaceChildren(note && remark(note), rows ? rowsTable(rows, `Rows of ${label}`) : "");
+  byId("rows").replaceChildren(
+    note && remark(note),
+    rows ? rowsTable(rows, `Rows of ${label}`) : "",
+  );
 }
 
 export const planView = {

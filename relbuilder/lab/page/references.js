@@ -62,7 +62,12 @@ export function showSymbols(symbols) {
     return element("button", { "aria-label": meaning, title, click }, symbol);
   };
   fillToolbar(byId("palette"), symbols.map(button));
-  const row = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
+  const row = (tag, cells) =>
+    element(
+      "tr",
+      {},
+      cells.map((cell) => element(tag, {}, cell)),
+    );
   const code = (text) => element("code", {}, highlighted(text, "algebra"));
   byId("notation").append(
     row("th", ["Symbol", "Word", "Meaning", "Use"]),

@@ -20,7 +20,11 @@ export function rowsTable({ columns, cells, count }, name) {
       "table",
       {},
       element("thead", {}, element("tr", {}, header)),
-      element("tbody", {}, cells.map((row) => element("tr", {}, row.map(cell)))),
+      element(
+        "tbody",
+        {},
+        cells.map((row) => element("tr", {}, row.map(cell))),
+      ),
     ),
     (isCut || !count) && element("p", { class: "quiet" }, footer),
   );

@@ -8,6 +8,7 @@ export async function ask(question, details = {}) {
       headers: { "Content-Type": "application/json" },
       body: JSON.stringify(details),
     });
+    if (response.status === 413) return { error: { message: "this query is too long" } };
     return await response.json();
   } catch {
     return { error: { message: "the lab does not answer", hint: "start `relbuilder lab` again" } };

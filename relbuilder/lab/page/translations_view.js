@@ -18,7 +18,9 @@ function card({ title, language, text, error }, edit) {
       text && isQuery && action("Edit", () => edit(text, language)),
       text && action("Copy", () => copy(text, title)),
     ),
-    error ? remark(errorText(error)) : element("pre", {}, highlighted(text, language)),
+    error
+      ? remark(errorText(error))
+      : element("pre", { class: language, tabindex: 0 }, highlighted(text, language)),
   );
 }
 
