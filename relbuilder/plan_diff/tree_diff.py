@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 import attrs
 
 from planner.explain import operator_text
-from planner.nodes import RelNode, TableScan
+from planner.nodes import Filter, RelNode, TableScan
 from relbuilder.logical_plans import logical_class
 from relbuilder.plan_diff.field_names import FieldNames
 
@@ -164,10 +164,14 @@ def _moved(news: list[_Place]) -> set[_Place]:
             for other in now ^ before:
                 crossed[place].add(other)
                 crossed[other].add(place)
+
+    def mobility(x: _Place) -> tuple[int, ...]:
+        """A filter passes a join or a project, and not the other way round. A scan stays."""
+        return bool(x.children), len(crossed[x]), -len(x.children), x.kind is Filter
+
     moved = set()
     while suspects := [place for place in news if crossed[place]]:
-        # A filter passes a join, and not a join a filter. A scan stays where it is.
-        mover = max(suspects, key=lambda x: (bool(x.children), len(crossed[x]), -len(x.children)))
+        mover = max(suspects, key=mobility)
         moved.add(mover)
         for other in crossed.pop(mover):
             crossed[other].discard(mover)

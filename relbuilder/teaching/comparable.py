@@ -52,7 +52,7 @@ def without_duplicates(plan: RelNode) -> RelNode:
     if not order:
         return construct.distinct(plan)
     keys = construct.sort_keys(keyed, order)
-    firsts = [aggregate_call(MAX if key.descending else MIN, [key.expr]) for key in keys]
+    firsts = [aggregate_call(MAX if key.descending else MIN, key.expr) for key in keys]
     grouped = construct.aggregate(keyed, range(plan.width), firsts)
     moved = [key.replace(index=i) for i, key in enumerate(order, plan.width)]
     return _sorted(grouped, moved, plan.width)

@@ -76,7 +76,6 @@ def grade(
         wanted, plan = substituted(wanted, sets.get), substituted(plan, sets.get)
     if answer_has_sets or not duplicates:
         wanted = comparable.without_duplicates(wanted)
-    plan = plan if duplicates else comparable.without_duplicates(plan)
     wanted = wanted if order else comparable.without_order(wanted)
 
     rows = examiner.rows(wanted)
@@ -84,6 +83,7 @@ def grade(
         if problem := _wrong_columns(plan, wanted, columns):
             has_other_rows = plan.width != wanted.width
             return Grade("wrong", problem, examiner.smallest(wanted, plan, steps * has_other_rows))
+        plan = plan if duplicates else comparable.without_duplicates(plan)
         first, *others = _arrangements(plan, wanted, columns)
         result = examiner.grade(first, wanted, rows)
         if result.verdict == "wrong":

@@ -20,7 +20,7 @@ _COMMENT = re.compile(r"(?:--|#|//).*|/\*(?s:.*?)(?:\*/|\Z)")
 _QUOTED = re.compile(rf"""'[^'\n]*'|"[^"\n]*"|{_COMMENT.pattern}""")
 _DIRECTIVE = re.compile(r"\W*use\s+(bags|sets)\b", re.IGNORECASE)
 _PYTHON = re.compile(
-    r"\.\s*(?:scan|values|push|function_scan)\s*\(|\A\s*(?:from\s+[\w.]+\s+)?import\s"
+    r"\.\s*(?:scan|stream|values|push|function_scan)\s*\(|\A\s*(?:from\s+[\w.]+\s+)?import\s"
     r"|\A[\s(]*+(?:\w++\s*=[\s(]*+)?b\s*\.\s*\w+\s*\(|\A\s*def\s+\w+\(|\b__import__\b"
 )
 

@@ -13,6 +13,7 @@ from planner.nodes import RelNode
 from planner.volcano import Converter
 from relbuilder.connection import Connection
 from relbuilder.engines.python import Program
+from relbuilder.notebook import Displayed
 from relbuilder.teaching.builder_code import parse_code
 from relbuilder.teaching.listing import Listing
 from relbuilder.teaching.queries import Query, known_language, language_of, read_query
@@ -22,7 +23,7 @@ _MAX_CONSTANT = 70
 
 
 @attrs.frozen(repr=False)
-class Stage:
+class Stage(Displayed):
     #: "parsed", "converted", "optimized", "physical" or "code".
     name: str
     title: str
@@ -64,19 +65,12 @@ def _tree(db: Connection, text: str, language: str | None) -> str:
         case "python":
             return _outline(parse_code(text), _python_node)
         case "algebra":
-            return _outline(_algebra_tree(db, text), _algebra_node)
+            from relbuilder.algebra import syntax_tree
+
+            return _outline(syntax_tree(text, db.catalog), _algebra_node)
     from relbuilder.sql import parse_one
 
     return _outline(parse_one(text, db.dialect).tree, _sql_node)
-
-
-def _algebra_tree(db: Connection, text: str) -> Any:
-    from relbuilder.algebra.parsing import parse
-    from relbuilder.algebra.reading import _Reader
-    from relbuilder.algebra.tokens import Source
-
-    reader = _Reader(Source(text), db.catalog, False)
-    return parse(reader._source, reader._is_table, reader._is_function)
 
 
 def _outline(root: Any, describe: Callable[[Any], _Described]) -> str:

@@ -14,6 +14,7 @@ from planner.rules import all_rules
 from planner.tracing import Step
 from relbuilder.connection import Connection
 from relbuilder.logical_plans import logical_plan
+from relbuilder.notebook import Displayed
 from relbuilder.plan_diff.tree_diff import changed_operators, tree_diff
 from relbuilder.teaching.laws import Law, law_of
 from relbuilder.teaching.listing import Listing
@@ -33,12 +34,14 @@ _FILTER_RULES = (
     "FILTER_SORT_TRANSPOSE",
     "FILTER_CORRELATE",
 )
+# A pass goes off with any rule whose work it would do.
+_ALSO_DOES = {_PASS: _FILTER_RULES, "order_joins": ("FILTER_INTO_JOIN", "JOIN_CONDITION_PUSH")}
 # Nobody follows more than this, and the pass does the rest.
 _MAX_SMALL_STEPS = 100
 
 
 @attrs.frozen(repr=False)
-class OptimizerStep:
+class OptimizerStep(Displayed):
     rule: str
     #: The law in words, and in symbols if it is a rule's.
     law: str
@@ -117,7 +120,8 @@ def _less(pipeline: Pipeline, without: Iterable[str]) -> Pipeline:
             raise unknown_name("rule", str(name), known.values())
         off.add(known[name.casefold()])
     if _PASS in off:
-        off.add(_SMALL_STEPS)
-    elif _PASS in known and off.intersection(_FILTER_RULES):
-        off.add(_PASS)  # It would do the work of the rule that is off.
+        off.update(_FILTER_RULES)
+    for name, rules in _ALSO_DOES.items():
+        if name in known and off.intersection(rules):
+            off.add(name)
     return pipeline.without(*off)

@@ -21,7 +21,7 @@ _METHODS: dict[type, str] = {
         not_equals less_than less_than_or_equal greater_than greater_than_or_equal is_distinct_from
         is_not_distinct_from between cast alias desc nulls_first nulls_last
         lateral in_ some all exists unique scalar_query array_query multiset_query map_query
-        scan values empty filter project project_plus project_except project_named rename convert
+        scan stream values empty filter project project_plus project_except project_named rename convert
         permute sort limit sort_limit aggregate aggregate_rex distinct pivot unpivot
         join semi_join anti_join natural_join divide asof_join correlate union intersect minus
         combine transient_scan repeat_union

@@ -1,0 +1,44 @@
+import os
+import re
+import threading
+import time
+
+import psutil
+import pytest
+
+from relbuilder import InternalError, OperationalError, ProgrammingError
+from relbuilder.sample import connect_sample
+from relbuilder.teaching import LimitExceeded, Worker, read_query
+
+
+def test_one_process_serves_until_a_job_passes_a_limit():
+    with Worker(seconds=30, megabytes=50) as worker:
+        first = worker.run(os.getpid)
+        assert worker.run(lambda: print("noise") or os.getpid()) == first != os.getpid()
+        with pytest.raises(LimitExceeded, match=r"0\.2 s"):
+            worker.run_for(0.2, re.match, "(a+)+b", "a" * 99)
+        assert not psutil.pid_exists(first)
+        with pytest.raises(LimitExceeded, match="50 MB"):
+            worker.run(lambda: (b"x" * 100_000_000, time.sleep(30)))
+        with pytest.raises(OperationalError, match="ended"):
+            worker.run(os._exit, 1)
+        last = worker.run(os.getpid)
+    assert not psutil.pid_exists(last)
+
+
+def test_jobs_get_what_the_setup_made_and_errors_keep_their_place():
+    with Worker(connect_sample, seconds=60) as worker:
+        assert worker.run(read_query, "TABLE book") == connect_sample().plan("TABLE book")
+        with pytest.raises(ProgrammingError, match=r"line 1, column 8"):
+            worker.run(read_query, "SELECT titel FROM book")
+        with pytest.raises(InternalError, match="ZeroDivisionError"):
+            worker.run(lambda db: 1 / 0)
+        with pytest.raises(ProgrammingError, match="must pickle"):
+            worker.run(lambda db: threading.Lock())
+
+
+def test_another_thread_can_end_a_job():
+    worker = Worker(seconds=60).start()
+    threading.Timer(0.2, worker.close).start()
+    with pytest.raises(OperationalError, match="ended"):
+        worker.run(time.sleep, 60)
