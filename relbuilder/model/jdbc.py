@@ -31,8 +31,6 @@ class JdbcSchemaFactory(SchemaFactory):
 
 
 def database_at(part: Part) -> Schema:
-    from relbuilder.adapters.databases import DatabaseSchema
-
     url = _with_whole_path(part["jdbcUrl"].text(), part.document.folder)
     schema = part["jdbcSchema"].optional_text()
     # What JDBC calls a catalog is a schema to MySQL. Elsewhere it is the database of the URL.
@@ -40,6 +38,8 @@ def database_at(part: Part) -> Schema:
         schema = catalog if re.match(r"(jdbc:)?(mysql|mariadb)", url) else None
     user, password = part["jdbcUser"].optional_text(), part["jdbcPassword"].optional_text()
     with part["jdbcUrl"].reporting():
+        from relbuilder.adapters.databases import DatabaseSchema
+
         return DatabaseSchema(url, schema, user=user, password=password)
 
 
