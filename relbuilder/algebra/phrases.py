@@ -143,6 +143,9 @@ def _column(rel: RelNode, field: RexNode) -> str:
     if not isinstance(field, RexInputRef):
         assert isinstance(field, RexFieldAccess)
         return f"outer.{name_text(field.name)}"
+    match rel:
+        case nodes.Filter(nodes.Join() as below) if keeps_right(below.kind):
+            rel = below
     fields = [(input, i) for input in rel.inputs for i in range(input.width)]
     names = [input.row_type.names[i] for input, i in fields]
     name = names[field.index]
