@@ -67,7 +67,7 @@ class Examiner:
     steps: int
 
     def rows(self, plan: RelNode, limit: int | None = None) -> list[Row]:
-        with self.db.cursor() as cursor, _cancelled_after(self.seconds, cursor):
+        with self.db.cursor() as cursor, cancelled_after(self.seconds, cursor):
             cursor.execute(plan)
             return cursor.fetchall() if limit is None else cursor.fetchmany(limit)
 
@@ -117,14 +117,15 @@ class Examiner:
 
 
 @contextlib.contextmanager
-def _cancelled_after(seconds: float, cursor: Cursor) -> Iterator[None]:
+def cancelled_after(seconds: float, running: Cursor | Connection) -> Iterator[None]:
+    """Raises `LimitExceeded` if a query that is run inside has to be stopped."""
     is_done, is_late = threading.Event(), threading.Event()
 
     def watch() -> None:
         # The query may not have started when the time is up.
         while not is_done.wait(0.05 if is_late.is_set() else seconds):
             is_late.set()
-            cursor.cancel()
+            running.cancel()
 
     threading.Thread(target=watch, daemon=True).start()
     try:
