@@ -22,6 +22,7 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![-+\d\s.,()/]*\Z))")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A\Z|\A | \Z')
 # A terminal would obey these. The last ones turn the text after them round.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_AS_PYTHON_PRINTS = frozenset({str, int, float, datetime.date, datetime.datetime})
 PAGE_ROWS = 10_000
 _json_string = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -52,7 +53,12 @@ def as_table(
         if not count or widths != before:
             yield from [""] if count else []
             body[:0] = header, ["-" * width for width in widths]
+        sides = zip(to_right, widths, strict=True)
+        template = "  ".join(f"{{:{'>' if right else '<'}{width or ''}}}" for right, width in sides)
         for row in body:
+            if (joined := "".join(row)).isascii() and "\n" not in joined:
+                yield template.format(*row).rstrip()
+                continue
             for cells in itertools.zip_longest(*(cell.split("\n") for cell in row), fillvalue=""):
                 yield "  ".join(map(_padded, cells, widths, to_right)).rstrip()
         count += len(page)
@@ -116,6 +122,8 @@ def as_csv(
             # An empty line would be no row at all.
             return '""' if len(names) == 1 else ""
         text = _text(value)
+        if is_number(value):
+            return text
         if formulas != "keep" and isinstance(value, str) and _FORMULA.match(text):
             if formulas is None:
                 raise DataError(
@@ -172,9 +180,9 @@ def is_number(value: Any) -> bool:
 
 
 def _text(value: Any) -> str:
+    if type(value) in _AS_PYTHON_PRINTS:
+        return str(value)
     match value:
-        case str():
-            return value
         case bool():
             return str(value).lower()
         case Decimal():

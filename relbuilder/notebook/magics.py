@@ -10,12 +10,11 @@ from typing import Any, NoReturn
 
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
-from IPython.utils.process import arg_split
 
 from relbuilder import teaching
 from relbuilder.connection import Connection, Cursor, connect
 from relbuilder.notebook.tables import SHOWN_ROWS
-from relbuilder.shell.sources import Sources, add_arguments
+from relbuilder.shell.sources import Sources, add_arguments, words
 from rex.errors import Error
 
 _VIEWS = ("plan", "optimize", "trace", "steps", "stages")
@@ -44,9 +43,9 @@ class RelBuilderMagics(Magics):
         parser = _Parser("%relbuilder", add_help=False)
         add_arguments(parser)
         if line.strip():
-            words = [word.strip("\"'") for word in arg_split(line, strict=False)]
+            sources = Sources.from_arguments(parser.parse_intermixed_args(words(line)))
             with _without_traceback():
-                self._opened = Sources.from_arguments(parser.parse_intermixed_args(words)).connect()
+                self._opened = sources.connect()
         return self._connection(None)
 
     @line_cell_magic
@@ -86,7 +85,7 @@ class RelBuilderMagics(Magics):
         return result
 
     @property
-    def _variables(self) -> dict[str, Any]:
+    def _variables(self) -> Any:
         assert self.shell
         return self.shell.user_ns
 

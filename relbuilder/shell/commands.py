@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 from relbuilder.shell import explanations, listings
 from relbuilder.shell.output import FORMATS, FORMULAS
+from relbuilder.shell.sources import words
 from rex.errors import ProgrammingError, unknown_name
 
 if TYPE_CHECKING:
     from relbuilder.shell.session import Session
 
 _ON_OFF = ("on", "off")
-_WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S*inline:.*\}\S*|\S+)""")
 
 
 class Quit(Exception):
@@ -57,11 +57,6 @@ def command_named(name: str) -> Command | None:
     return COMMANDS.get(full_name(name) or "")
 
 
-def _words(argument: str) -> list[str]:
-    """Quotes hold a word together. A backslash is part of a path, and escapes nothing."""
-    return ["".join(parts) for parts in _WORD.findall(argument)]
-
-
 def _choice(what: str, argument: str, choices: Collection[str]) -> str:
     if argument.lower() not in choices:
         raise unknown_name(what, argument, choices)
@@ -74,7 +69,7 @@ def _is_on(argument: str) -> bool:
 
 
 def _connect(session: Session, argument: str) -> None:
-    url, *login = _words(argument)
+    url, *login = words(argument)
     # A model has its own logins, so for one the user and password are only sqlline's habit.
     if login and login[0] and (server := re.fullmatch(r"((?:jdbc:)?[\w+]+://)([^@]*)", url)):
         url = f"{server[1]}{':'.join(quote(word, safe='') for word in login[:2])}@{server[2]}"
@@ -83,7 +78,7 @@ def _connect(session: Session, argument: str) -> None:
 
 
 def _load(session: Session, argument: str) -> None:
-    session.sources.add_data(session.db, _words(argument))
+    session.sources.add_data(session.db, words(argument))
 
 
 def _run(session: Session, argument: str) -> None:

@@ -33,24 +33,26 @@ class Progress:
         self._started = self._last_output = time.monotonic()
         self.rows, self.share = 0, lambda: None
         ended = threading.Event()
-        painter = threading.Thread(target=self._paint, args=[ended], daemon=True)
-        painter.start()
+        threading.Thread(target=self._paint, args=[ended], daemon=True).start()
         try:
             yield
         finally:
-            with self.hidden():
-                ended.set()
-            painter.join()
+            ended.set()
+            self._clear()
 
     @contextlib.contextmanager
     def hidden(self) -> Iterator[None]:
         """Clears the bar's line for other output."""
         with self._lock:
+            self._clear()
+            yield
+            self._last_output = time.monotonic()
+
+    def _clear(self) -> None:
+        with self._lock:
             if self._live:
                 self._live.stop()
                 self._live = None
-            yield
-            self._last_output = time.monotonic()
 
     def _paint(self, ended: threading.Event) -> None:
         while not ended.wait(_FRAME_SECONDS):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import traceback
@@ -12,7 +13,7 @@ from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
 from prompt_toolkit.filters import completion_is_selected, has_focus
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import PygmentsLexer
-from prompt_toolkit.output import ColorDepth
+from prompt_toolkit.output import ColorDepth, create_output
 from prompt_toolkit.styles import Style
 
 from relbuilder import algebra
@@ -52,15 +53,14 @@ def interact(session: Session) -> None:
         color_depth=ColorDepth.MONOCHROME if os.environ.get("NO_COLOR") else None,
         enable_open_in_editor=True,
         enable_suspend=True,
+        output=create_output(always_prefer_tty=True),
     )
-    while True:
-        try:
-            text = prompt.prompt()
-        except KeyboardInterrupt:
-            continue
-        except EOFError:
-            return
-        _run(session, terminal, f"!{plea}" if (plea := _plea(text)) else text)
+    with contextlib.suppress(EOFError):
+        while True:
+            # It drops what is typed. A second one may also come while a query is being cancelled.
+            with contextlib.suppress(KeyboardInterrupt):
+                text = prompt.prompt()
+                _run(session, terminal, f"!{plea}" if (plea := _plea(text)) else text)
 
 
 def _run(session: Session, terminal: Terminal, text: str) -> None:
@@ -69,8 +69,8 @@ def _run(session: Session, terminal: Terminal, text: str) -> None:
     except Error as error:
         terminal.error(f"Error: {error}")
     except KeyboardInterrupt:
-        # The terminal has echoed ^C where the line starts.
-        print(end="\r")
+        # The terminal has echoed ^C, perhaps in the middle of a row.
+        print()
         terminal.note("Cancelled.")
     except Quit:
         raise

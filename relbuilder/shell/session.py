@@ -32,7 +32,7 @@ class Session:
 
     def reconnect(self, model: str) -> None:
         """The old connection stays if the new one fails."""
-        sources = Sources((model,), dialect=self.sources.dialect, engine=self.sources.engine)
+        sources = self.sources._replace(files=(model,), sample=False)
         old, self.db, self.sources = self.db, sources.connect(), sources
         old.close()
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _DATA_SET_HEADER = re.compile(r"^[ \t]*group(@\w+)?[ \t]*(:|\[\[)", re.MULTILINE)
 _DATA_SET_TABLE = re.compile(r"^[ \t]*\w+\s*=\s*\{", re.MULTILINE)
+_WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S*inline:.*\}\S*|\S+)""")
 _SQLITE = b"SQLite format 3\0"
 _HEAD_BYTES = 1 << 16
 
@@ -131,6 +132,11 @@ class Sources(NamedTuple):
         if len(folders) == 1 and not db.catalog.default:
             db.catalog.default = (folders[0],)
             db.catalog.changed()
+
+
+def words(line: str) -> list[str]:
+    """Quotes hold a word together. A backslash is part of a path, and escapes nothing."""
+    return ["".join(parts) for parts in _WORD.findall(line)]
 
 
 def is_script(file: str) -> bool:
