@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from planner.materialization.blocks import Block
@@ -21,14 +23,16 @@ class Outline(NamedTuple):
 
     #: All those of its leaves.
     columns: int
-    #: Those that its conditions read, and those of them that are equated to another.
-    tested: int
-    joined: int
-    #: Those that a query must test too. An OR can be implied without some of its columns.
-    restricted: int
-    #: Those that its outputs or keys read, and those that its aggregate calls do.
+    #: Those that its outputs or keys read, or that equal one of these.
     given: int
-    aggregated: int
+    #: Those that a condition other than a join reads; and those of them that are not in an OR.
+    tested: int
+    restricted: int
+    #: Those that a join reads; and each set of them that are equal.
+    joined: int
+    classes: frozenset[int]
+    #: The function of each aggregate call, and the columns that it reads.
+    calls: frozenset[tuple[object, int]]
     #: For a column that it compares with constants, the least and the greatest that may pass.
     bounds: dict[int, tuple[Cut, Cut]]
     #: The constants of its other conditions, which only the same condition can imply.
@@ -36,18 +40,25 @@ class Outline(NamedTuple):
 
     def may_answer(self, query: Outline) -> bool:
         """False only if this view surely lacks rows or columns for the query."""
-        offered = self.given | self.tested | query.joined
-        if (query.given | query.tested) & self.columns & ~offered:
+        lacking = self.columns & ~(self.given | query.joined)
+        if query.given & lacking or query.tested & lacking & ~self.tested:
             return False
-        if query.aggregated & self.columns & ~(offered | self.aggregated):
+        if self.restricted & query.columns & ~(query.tested | query.joined):
             return False
-        if self.restricted & query.columns & ~(query.tested | self.joined):
+        if not self.constants <= query.constants:
             return False
         for column, (low, high) in self.bounds.items():
-            wanted = query.bounds.get(column)
-            if wanted and (wanted[0] < low or wanted[1] > high):
+            wanted = query.bounds.get(column, (low, high))
+            if wanted[0] < low or wanted[1] > high:
                 return False
-        return self.constants <= query.constants
+            if lacking >> column & 1 and wanted != (low, high):
+                return False
+        for equal in query.classes:
+            # One of equal columns is needed if it is given, or joins a table that the view lacks.
+            is_needed = equal & (query.given | ~self.columns)
+            if is_needed and equal & self.columns and not equal & self.given:
+                return False
+        return not any(call[1] & lacking and call not in self.calls for call in query.calls)
 
 
 def outline_of(block: Block, starts: dict[RelNode, int]) -> Outline:
@@ -65,26 +76,31 @@ def outline_of(block: Block, starts: dict[RelNode, int]) -> Outline:
     def read_by(exprs: Iterable[RexNode]) -> int:
         return columns(ordinals(fields_used(exprs)))
 
+    tests = [term for term in block.terms if not equated(term)]
     bounds: dict[int, tuple[Cut, Cut]] = {}
     constants: set[RexNode] = set()
-    has_self_join = len({leaf.rel for leaf in block.leaves}) < len(block.leaves)
-    for term in block.terms:
+    # With a table that comes twice, one bit stands for two columns.
+    is_plain = len({leaf.rel for leaf in block.leaves}) == len(block.leaves)
+    for term in tests:
         if (search := search_of(term)) is None:
-            if not is_call(term, OR) and not equated(term):
+            if not is_call(term, OR):
                 constants.update(x for x in term.walk() if isinstance(x, RexLiteral))
-        elif isinstance(search.operand, RexInputRef) and search.sarg.ranges and not has_self_join:
+        elif isinstance(search.operand, RexInputRef) and search.sarg.ranges and is_plain:
             low, high = search.sarg.ranges[0][0], search.sarg.ranges[-1][1]
             if (bit := bits.get(search.operand.index)) is not None:
                 before = bounds.get(bit, (low, high))
                 bounds[bit] = max(low, before[0]), min(high, before[1])
-    outer = [term for leaf in block.leaves for term in leaf.on or ()]
+    classes = frozenset(map(columns, Knowledge(block.terms).classes.values()))
+    given = read_by(block.exprs)
+    outer = read_by(term for leaf in block.leaves for term in leaf.on or ())
     return Outline(
         columns(bits),
-        read_by([*block.terms, *outer]),
-        columns(Knowledge(block.terms).classes) | read_by(outer),
-        read_by(term for term in block.terms if not is_call(term, OR)),
-        read_by(block.exprs),
-        read_by(block.calls),
+        reduce(or_, (equal for equal in classes if equal & given), given),
+        read_by(tests),
+        read_by(term for term in tests if not is_call(term, OR)),
+        reduce(or_, classes, outer),
+        classes if is_plain else frozenset(),
+        frozenset((x.function, read_by(x.arguments)) for x in block.calls),
         bounds,
         frozenset(constants),
     )

@@ -53,6 +53,8 @@ def pairings(view: Block, query: Block, holding: Container[Link]) -> Iterator[di
 
 def needed(view: Block, kept: Container[Leaf], holding: Container[Link]) -> list[Leaf]:
     """The view's other leaves, less those that can be dropped one by one from the outside in."""
+    if all(leaf in kept for leaf in view.leaves):
+        return []
     known, left = Knowledge(view.terms), list(view.leaves)
     while idle := [x for x in left if x not in kept and _is_idle(x, left, known, holding)][:1]:
         left.remove(idle[0])

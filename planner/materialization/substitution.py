@@ -55,18 +55,13 @@ class _Search:
         if rel.flags & (VOLATILE | CORRELATED):
             return None
         exprs, target = parted(rel) if isinstance(rel, Aggregate) else (None, rel)
-        query, mq = block_of(target), self._mq
-        best, most_saved = None, -float("inf")
-        for leaves, views in self._index.candidates(query):
-            read = sum(map(mq.row_count, leaves))
-            for view in views:
-                if read - view.rows <= most_saved:
-                    break
-                if found := self._tried(view, query, target, is_smaller=view.rows <= read):
-                    best, most_saved = found, read - view.rows
-        if mq.view_notes is not None:
+        query = block_of(target)
+        if self._mq.view_notes is not None:
             self._explain(query, target)
-        return in_place_of(rel, best, exprs) if best and exprs is not None else best
+        for growth, view in self._index.candidates(query, self._mq.row_count):
+            if found := self._tried(view, query, target, is_smaller=growth <= 0):
+                return found if exprs is None else in_place_of(rel, found, exprs)
+        return None
 
     def _tried(
         self, view: Materialization, query: Block, rel: RelNode, is_smaller: bool

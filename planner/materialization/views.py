@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
@@ -86,14 +87,27 @@ class ViewIndex:
         family = frozenset(leaf.rel for leaf in block.leaves), view.required
         return family, (view, outline_of(block, starts), block.grouping is not None)
 
-    def candidates(self, query: Block) -> Iterator[tuple[set[RelNode], Iterator[Materialization]]]:
-        """Views that may fit, in families, each with the query's leaves that it would replace."""
+    def candidates(
+        self, query: Block, rows_of: Callable[[RelNode], float]
+    ) -> Iterator[tuple[float, Materialization]]:
+        """The views that may fit, each with how many more rows it has than the leaves it covers.
+
+        The best come first.
+        """
         leaves = dict.fromkeys(leaf.rel for leaf in query.leaves)
         keys = dict.fromkeys(key for leaf in leaves for key in self._by_leaf.get(leaf, ()))
-        wanted = outline_of(query, self._starts) if keys else None
-        for key in keys:
-            if wanted and key[1] <= leaves.keys():
-                yield leaves.keys() & key[0], _fitting(self._families[key], query, wanted)
+        families = [key for key in keys if key[1] <= leaves.keys()]
+        if not families:
+            return iter(())
+        wanted, is_grouped = outline_of(query, self._starts), query.grouping is not None
+
+        def fitting(family: _Family) -> Iterator[tuple[float, Materialization]]:
+            covered = sum([rows_of(leaf) for leaf in leaves if leaf in family[0]])
+            for view, outline, groups in self._families[family]:
+                if groups <= is_grouped and outline.may_answer(wanted):
+                    yield view.rows - covered, view
+
+        return heapq.merge(*map(fitting, families), key=lambda pair: pair[0])
 
     def sharing_a_leaf(self, query: Block) -> list[Materialization]:
         leaves = {leaf.rel for leaf in query.leaves}
@@ -103,10 +117,3 @@ class ViewIndex:
 #: The leaves that some views have, and those of them that a query must have.
 _Family = tuple[frozenset[RelNode], frozenset[RelNode]]
 _Entry = tuple[Materialization, Outline, bool]
-
-
-def _fitting(family: list[_Entry], query: Block, wanted: Outline) -> Iterator[Materialization]:
-    is_grouped = query.grouping is not None
-    for view, outline, groups in family:
-        if groups <= is_grouped and outline.may_answer(wanted):
-            yield view
