@@ -59,7 +59,7 @@ def with_bounds_lowered(rel: RelNode) -> RelNode:
         if term.flags & (VOLATILE | CORRELATED) or not (is_of_times and any(_inequalities(term))):
             continue
         path: list[tuple[RelNode, int]] = []
-        lowest = rel
+        lowest: RelNode = rel
         while (side := _side_with(lowest, term)) is not None:
             path.append((lowest, side))
             term = shift(term, -lowest.inputs[0].width * side)

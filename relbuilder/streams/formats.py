@@ -8,7 +8,7 @@ import csv
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -71,7 +71,7 @@ def _values(
 class CsvFormat(Format):
     def __init__(self, path: Path, start: str, options: Mapping[str, Any]) -> None:
         self.path = path
-        self.options: Any = {**options, "skip_footer": 0}
+        self.options = cast("Any", {**options, "skip_footer": 0})
         dialect = find_layout(Excerpt(path, start), self.options).dialect
         survey = csv_table.Survey(
             Excerpt(path, start[: _whole_rows(start, dialect)] or start), self.options

@@ -18,7 +18,7 @@ from rex.errors import DataError
 from rex.nodes import Bound, Frame, RexOver
 
 #: A row's place on four scales, and then the row. The first three are its ranks, from 1.
-Entry = tuple[int, int, int, Any, Row]
+Entry = tuple[Any, ...]
 _NUMBER, _RANK, _GROUP, _TIME = range(4)
 _NO_TIME = datetime.timedelta()
 #: A scale, and how far along it from the current row.

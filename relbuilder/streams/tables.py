@@ -48,7 +48,7 @@ class StreamTable(Table):
         fields = (x.with_nullable(x.nullable and i != self.time) for i, x in enumerate(found.types))
         self._row_type = types.row_of(found.names, fields)
         self.lateness = _as_interval(lateness)
-        self.on_late: Callable[[Any], object] | None = getattr(late, "append", late)  # type: ignore[arg-type]
+        self.on_late: Any = getattr(late, "append", late)
         if not (late is None or callable(self.on_late)):
             hint = "give a list or a function to take them, or None to make them an error"
             raise ProgrammingError(f"late={late!r} does not say where late rows go", hint)
