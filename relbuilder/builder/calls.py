@@ -270,6 +270,15 @@ class OverCall(_Late):
         """
         return self._framed("RANGE", lower, upper)
 
+    def groups_between(self, lower: Bound, upper: Bound) -> Self:
+        """A frame counted in groups of rows that tie in the order.
+
+        >>> ordered = b.scan("emp").count().over().order_by("sal")
+        >>> ordered.groups_between(b.preceding(1), b.current_row()).to_rex()
+        COUNT() OVER (ORDER BY $3 GROUPS 1 PRECEDING)
+        """
+        return self._framed("GROUPS", lower, upper)
+
     def _framed(self, unit: str, lower: Bound, upper: Bound) -> Self:
         if not isinstance(lower, Bound) or not isinstance(upper, Bound):
             hint = "use b.preceding(n), b.current_row(), b.following(n) or an unbounded one"
