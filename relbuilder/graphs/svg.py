@@ -59,7 +59,7 @@ def to_svg(
     boxes = postorder([root], lambda box: reversed(_children(box)))[::-1]
     edges = (_edge(box, child) for box in boxes for child in _children(box))
     marks = set(marked)
-    nodes = (_node(box, box.rel and numbers[box.rel], box.rel in marks) for box in boxes)
+    nodes = (_node(box, numbers[box.rel] if box.rel else None, box.rel in marks) for box in boxes)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="plan-tree" role="img" aria-label="Plan"'
         f' width="{width}" height="{height}" viewBox="{-_MARGIN} {-_MARGIN} {width} {height}"'
@@ -107,7 +107,9 @@ def _tree(
             return _measured(rel, f"same as {names[rel]}")
         drawn.add(rel)
         notes = (names.get(rel), note(rel))
-        box = _measured(rel, label(rel), " · ".join(str(x) for x in notes if x not in (None, "")))
+        box = _measured(
+            rel, str(label(rel)), " · ".join(str(x) for x in notes if x not in (None, ""))
+        )
         pending.append((rel, box))
         return box
 

@@ -3,7 +3,7 @@
 EXAMPLES = {
     "Select, join and project": """\
 -- Which books did a reader give four stars or more?
-π title, genre (σ stars ≥ 4 (loan) ⋈ book)""",
+π title, genre (σ stars ≥ 4 (loan ⋈ book))""",
     "A product that the optimizer turns into a join": """\
 π name, title (
   σ author.author_id = book.author_id ∧ country = 'Chile' ∧ price < 20 (author × book)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from planner.nodes import Join, Project, RelNode
+from planner.nodes import Filter, Join, Project, RelNode
 from relbuilder import algebra
 from rex.nodes import RexInputRef
 
@@ -17,7 +17,12 @@ def label(rel: RelNode) -> str:
 
 def _shared_columns(rel: RelNode) -> list[str]:
     """Those of which it drops the second copy, if it is the projection of a natural join."""
-    if not (isinstance(rel, Project) and isinstance(join := rel.input, Join)):
+    if not isinstance(rel, Project):
+        return []
+    join = rel.input
+    while isinstance(join, Filter):  # On its way down, from one step to the next.
+        join = join.input
+    if not isinstance(join, Join):
         return []
     left, right = join.left.row_type.names, join.right.row_type.names
     kept = [*enumerate(left), *(x for x in enumerate(right, len(left)) if x[1] not in left)]

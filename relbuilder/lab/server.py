@@ -166,8 +166,9 @@ def _prepared(
         except Error as error:
             error.message = f"the reference of exercise {exercise.id}: {error.message}"
             raise
-    db.execute("SELECT 1").close()
-    return Views(db, sheet, rows, seconds), tables_json(db)
+    views = Views(db, sheet, rows, seconds)
+    views.answer("rows", Question("SELECT 1"))
+    return views, tables_json(db)
 
 
 def _tables(state: _State) -> list[Json]:

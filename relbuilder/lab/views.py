@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Callable
 
 import attrs
@@ -18,7 +17,8 @@ from relbuilder.lab.messages import Json, Question, error_json, rows_json
 from relbuilder.python_writer import to_python
 from relbuilder.row_formats import row_count
 from relbuilder.sql_writer import to_sql
-from rex.errors import Error, OperationalError, ProgrammingError
+from relbuilder.teaching.examining import cancelled_after
+from rex.errors import Error, ProgrammingError
 
 _MAX_STEPS = 200
 
@@ -56,15 +56,11 @@ class Views:
     def plan(self, question: Question) -> Json:
         """The operators are in the order by which the picture numbers them."""
         plan = self._read(question)
-        half_time = threading.Timer(self.seconds / 2, self.db.cancel)
-        half_time.start()
         try:
-            tables = teaching.evaluate(self.db, plan, self.max_rows)
-        except OperationalError:
-            half_time.cancel()
+            with cancelled_after(self.seconds / 2, self.db):
+                tables = teaching.evaluate(self.db, plan, self.max_rows)
+        except teaching.LimitExceeded:
             return self._result_alone(plan)
-        finally:
-            half_time.cancel()
         operators = [
             {
                 "label": label(table.rel),

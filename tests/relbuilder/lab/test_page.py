@@ -33,9 +33,7 @@ def test_it_opens_on_the_sample_and_shows_each_operators_rows(page, sample_lab):
     visit(page, sample_lab)
     expect(page.locator("#rows-title")).to_have_text("Result 6 rows")
     part(page, "treeitem", "σ stars ≥ 4, 7 rows").click()
-    expect(page.locator("#rows th")).to_have_text(
-        ["reader_id", "book_id", "lent", "returned", "stars"]
-    )
+    expect(page.locator("#rows th")).to_contain_text(["reader_id", "stars", "title"])
     expect(page.locator("#rows tbody tr")).to_have_count(7)
     assert all(address.startswith(sample_lab) for address in addresses)
 
@@ -93,6 +91,7 @@ def test_the_optimizer_steps_and_a_link_restores_them(page, sample_lab):
     part(page, "tab", "Optimizer").click()
     expect(page.locator("#law")).to_contain_text("can be tested before the join")
     expect(page.locator("#before .marked .symbol")).to_have_text(["σ", "×"])
+    expect(page.locator("#before .marked").first).to_contain_text("book.author_id")
     expect(page.locator("#after .marked .symbol")).to_have_text(["⋈", "σ"])
     part(page, "button", "Next step").click()
     expect(page.locator("#position")).to_contain_text("2 of")
@@ -150,7 +149,7 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, sample_lab):
     visit(page, sample_lab)
     expect(page.locator("body")).to_have_css("background-color", "rgb(13, 16, 24)")
     part(page, "button", "Switch to the light theme").click()
-    part(page, "button", "Larger text").click()
+    part(page, "button", "A+, larger text").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(238, 240, 246)")
     expect(page.locator("body")).to_have_css("font-size", "19.125px")
