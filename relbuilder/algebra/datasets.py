@@ -13,6 +13,7 @@ import attrs
 from planner.names import matching
 from planner.nodes import Values
 from relbuilder.adapters.memory import MemoryTable
+from relbuilder.adapters.text import Source as TextFile
 from relbuilder.algebra.extensions import read_algebra
 from relbuilder.algebra.tables import read_table
 from relbuilder.algebra.tokens import COMMENT, TABLE, WORD, Source
@@ -155,19 +156,11 @@ def _text(given: str | os.PathLike[str]) -> str:
     if isinstance(given, str) and re.search(r"[\n{]|^\s*$|^group:", given):
         return given.replace("\r\n", "\n")
     try:
-        data = Path(given).read_bytes()
+        with TextFile(Path(given), None).text() as file:
+            return re.sub(r"\r\n?", "\n", file.read())
     except (OSError, ValueError) as error:
-        raise OperationalError(
-            f"cannot read {given}: {getattr(error, 'strerror', error)}"
-        ) from None
-    # The first of these that decodes the file is what editors save.
-    encodings = ["utf_16"] if data[:2] in (b"\xff\xfe", b"\xfe\xff") else ["utf_8", "cp1252"]
-    for encoding in encodings:
-        try:
-            return re.sub(r"\r\n?", "\n", data.decode(encoding))
-        except UnicodeDecodeError:
-            continue
-    raise OperationalError(f"{given} is not text", "save it as UTF-8")
+        reason = getattr(error, "strerror", error)
+        raise OperationalError(f"cannot read {given}: {reason}") from None
 
 
 def _skip(text: str, at: int) -> int:

@@ -78,7 +78,7 @@ _SYMBOL = "|".join(
 )
 _FONT = r"\\(?:math(?:it|rm|tt|sf|bf)|text(?:it|rm|tt|sf|bf|sc)?|operatorname|mbox)\{"
 _QUOTED = r"'[^']*'|\"[^\"]*\"|/\*.*?(?:\*/|\Z)|(?:--\s|//)[^\n]*"
-_CLUE = re.compile(rf"{_QUOTED}|({_SYMBOL}|{_FONT}|\\begin\{{)", re.DOTALL)
+_CLUE = re.compile(rf"{_QUOTED}|({_SYMBOL}|{_FONT}|\\begin\{{|\\left\\\{{)", re.DOTALL)
 _PART = re.compile(
     rf"""{_FONT}(?P<text>(?:\\[a-z]+\{{\}}|\\.|[^{{}}\\])*+)\}}
     |(?P<symbol>{_SYMBOL})(?:_(?P<letter>[A-Za-z0-9]))?

@@ -57,13 +57,13 @@ def _latex(tokens: list[tuple[str, str]]) -> str:
 
 
 def _name(found: re.Match[str]) -> str:
-    font = "mathit" if found[0].isascii() and found[0].isidentifier() else "textit"
+    font = "mathit" if found[0].isascii() and found[0].isidentifier() else "text"
     return rf"\{font}{{{escaped(found[0])}}}"
 
 
 def _table(text: str) -> str:
     if text == ONE_ROW:
-        return r"\{()\}"
+        return r"\left\{()\right\}"
     rows = [_CELL.findall(line) for line in text[1:-1].strip().split("\n")]
     lines = [" & ".join(rf"\text{{{escaped(cell)}}}" for cell in row) for row in rows]
     body = f"{lines[0]} \\\\ \\hline " + " \\\\ ".join(lines[1:])

@@ -219,6 +219,10 @@ def test_a_table_that_takes_its_own_filters():
     assert to_algebra(plan) == "use bags;\nπ b (σ a > 1 (pairs))"
 
 
+def test_the_relation_with_one_row(library):
+    check(library, library.algebra("{()}"))
+
+
 def test_parameters(library):
     plan = library.plan("SELECT title, ? + 1 FROM book WHERE price > ? ORDER BY title LIMIT ?")
     assert "price > ?2" in to_algebra(plan)
