@@ -243,7 +243,9 @@ class _Interpreter:
 
 
 def _is_small_number(value: object) -> bool:
-    return isinstance(value, int | float | Decimal) and abs(value) < _MAX_NUMBER
+    if isinstance(value, int):
+        return abs(value) < _MAX_NUMBER
+    return isinstance(value, float | Decimal)
 
 
 def _margin(text: str) -> int:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import attrs
 
+from planner import construct
 from planner.nodes import RelNode, TableScan
 from planner.tables import TableDescription
 from relbuilder.connection import Connection, Cursor
@@ -17,9 +18,12 @@ from relbuilder.counterexamples import Counterexample, counterexample
 from relbuilder.counterexamples.databases import Row
 from relbuilder.counterexamples.search import counterexample_within
 from relbuilder.notebook import Displayed
+from relbuilder.row_formats import row_count
 from relbuilder.teaching import comparable
 from relbuilder.teaching.worker import LimitExceeded, out_of_time
+from rex.calls import aggregate_call
 from rex.errors import DataError, Error, OperationalError
+from rex.functions.aggregates import COUNT
 from rex.nodes import VOLATILE
 
 Verdict = Literal["right", "wrong", "malformed", "too slow", "missing"]
@@ -94,8 +98,11 @@ class Examiner:
             return Grade("wrong", f"it fails on the given data: {failure}", error=failure)
         # A LIMIT among tied rows may choose other rows, but not another number of them.
         if len(given) != len(wanted) and not reference.flags & VOLATILE:
-            amount = "many" if len(given) > len(wanted) else "few"
-            return Grade("wrong", f"it gives too {amount} rows on the given data")
+            # If its rows never end, this finds it too slow.
+            [(count,)] = self.rows(construct.aggregate(answer, (), [aggregate_call(COUNT)]))
+            return Grade(
+                "wrong", f"it gives {row_count(count)} on the given data, not {len(wanted)}"
+            )
         return Grade("right", "no database was found on which it differs from the reference")
 
     def smallest(self, reference: RelNode, answer: RelNode, steps: int) -> Counterexample | None:

@@ -110,7 +110,10 @@ def _gradable(db: Connection, query: Query, required: Language | None, bags: boo
 
 def _check_references(db: Connection, references: Mapping[str, str]) -> None:
     """The search ignores a table that it does not read, and so would one that is misspelt."""
-    paths = {tuple(column.split(".")[:-1]) for pair in references.items() for column in pair}
+    columns = (column for pair in references.items() for column in pair)
+    paths = {
+        tuple(x.split(".")[:-1]) for x in map(str.upper if db.dialect.is_calcite else str, columns)
+    }
     References(references, tables_of(db.catalog.scan(path)[1] for path in paths if path))
 
 

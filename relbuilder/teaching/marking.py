@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import queue
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
@@ -51,14 +52,15 @@ class Marker:
     def marks(self, submissions: Submissions) -> Iterator[Mark]:
         """One for each student and exercise. A fault in the sheet or the data is raised."""
         self._workers[0].start()
-        start = functools.cache(functools.partial(self._pool.submit, self._grade))
-        pending = [
-            (student, exercise, answer, start(exercise, answer._replace(file="")))
+        asked = [
+            (student, exercise, answers.get(exercise.id, Answer("", "")))
             for student, answers in submissions.answers.items()
             for exercise in self._sheet
-            for answer in [answers.get(exercise.id, Answer("", ""))]
         ]
-        return (Mark(*about, future.result()) for *about, future in pending)
+        # Many students give the very same answer, and it is graded once.
+        start = functools.cache(lambda *question: self._pool.submit(self._grade, *question))
+        grades = [start(exercise, answer._replace(file="")) for _, exercise, answer in asked]
+        return (Mark(*each, grade.result()) for each, grade in zip(asked, grades, strict=True))
 
     def _grade(self, exercise: Exercise, answer: Answer) -> Grade:
         if answer.problem:
@@ -69,9 +71,7 @@ class Marker:
         try:
             worker.start()
             try:
-                first = worker.run(exercise.grade, text, steps=0, seconds=longer)
-                if first.verdict not in ("right", "wrong"):
-                    return first
+                worker.run(_try_out, text, exercise.options.get("bags", False))
                 return worker.run_for(longer, exercise.grade, text, seconds=longer)
             except Error as error:
                 return Grade.of_error(error)
@@ -87,6 +87,12 @@ class Marker:
             worker.close()
 
 
+def _try_out(db: Connection, answer: str, bags: bool) -> None:
+    """What the student's time is for: one run on the data. Grading will meet any error again."""
+    with contextlib.suppress(Error):
+        deque(db.execute(read_query(db, answer, bags=bags)), maxlen=0)
+
+
 def _checked_connection(
     connect: Callable[[], Connection], sheet: Sheet, seconds: float
 ) -> Connection:
@@ -98,7 +104,6 @@ def _checked_connection(
         except Error as error:
             error.message = f"the reference of exercise {exercise.id}: {error.message}"
             raise
-    read_query(db, "SELECT 1")
-    with contextlib.suppress(Error):
-        db.algebra("")
+    for query in ("SELECT 1", "{ n\n1 }"):  # The parsers, too, take a moment to load.
+        _try_out(db, query, False)
     return db

@@ -21,8 +21,8 @@ _METHODS: dict[type, str] = {
         not_equals less_than less_than_or_equal greater_than greater_than_or_equal is_distinct_from
         is_not_distinct_from between cast alias desc nulls_first nulls_last
         lateral in_ some all exists unique scalar_query array_query multiset_query map_query
-        scan stream values empty filter project project_plus project_except project_named rename convert
-        permute sort limit sort_limit aggregate aggregate_rex distinct pivot unpivot
+        scan stream values empty filter project project_plus project_except project_named rename
+        convert permute sort limit sort_limit aggregate aggregate_rex distinct pivot unpivot
         join semi_join anti_join natural_join divide asof_join correlate union intersect minus
         combine transient_scan repeat_union
         cursor descriptor function_scan uncollect sample snapshot exchange sort_exchange
@@ -36,7 +36,8 @@ _METHODS: dict[type, str] = {
     AggCall: "to_rex let distinct filter sort unique approximate ignore_nulls pre_operands over",
     OverCall: """
         to_rex let partition_by order_by rows_between range_between rows_unbounded range_unbounded
-        rows_to range_to rows_from range_from exclude allow_partial null_when_count_zero""",
+        rows_to range_to rows_from range_from exclude allow_partial null_when_count_zero
+        groups_between""",
     GroupKey: "alias group_key_count",
 }
 _DATES = (datetime.date, datetime.datetime, datetime.time)

@@ -136,6 +136,16 @@ def test_an_answer_that_cannot_be_compared(answer, options, verdict, words):
     assert result.verdict == verdict and words in result.message, result
 
 
+def test_rows_that_never_end_are_too_slow():
+    endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n FROM t) SELECT * FROM t"
+    assert graded(endless, "SELECT 1", seconds=0.3).verdict == "too slow"
+
+
+def test_the_course_in_a_dialect_that_folds_names():
+    answer = "SELECT title, name FROM book NATURAL JOIN author"
+    assert COURSE[5].grade(connect_sample(dialect="calcite"), answer, steps=200)
+
+
 def test_a_fault_of_the_reference_is_the_teachers():
     with pytest.raises(ProgrammingError, match="titel"):
         graded(TITLES, "SELECT titel FROM book")
@@ -160,7 +170,7 @@ ANSWERS = [
         ("g.name, h.name", "h.name, g.name"),
     ),
     (
-        "SELECT book_id FROM book LEFT JOIN loan USING (book_id) WHERE genre = 'poetry' OR stars = 5",
+        "SELECT book_id FROM book NATURAL LEFT JOIN loan WHERE genre = 'poetry' OR stars = 5",
         ("LEFT", ""),
     ),
     (
@@ -185,7 +195,8 @@ ANSWERS = [
     ),
     (
         """SELECT reader_id FROM loan l WHERE NOT EXISTS (SELECT book_id FROM book
-           WHERE genre = 'mystery' EXCEPT SELECT book_id FROM loan WHERE reader_id = l.reader_id)""",
+           WHERE genre = 'mystery'
+           EXCEPT SELECT book_id FROM loan WHERE reader_id = l.reader_id)""",
         ("loan l", "reader l"),
     ),
     ("SELECT published, title FROM book ORDER BY 1 DESC, 2", (", 2", "")),

@@ -38,9 +38,10 @@ def test_each_language_is_told_apart_and_gives_the_same_plan(language, text):
 @pytest.mark.parametrize(
     "sql",
     [
-        "SELECT name FROM author a WHERE NOT EXISTS (SELECT * FROM book WHERE author_id = a.author_id)",
-        "SELECT genre, COUNT(DISTINCT price) FILTER (WHERE price > 9.5) FROM book GROUP BY ROLLUP (genre)",
+        "SELECT 1 FROM author a WHERE EXISTS (SELECT * FROM book WHERE author_id = a.author_id)",
+        "SELECT COUNT(DISTINCT price) FILTER (WHERE price > 9.5) FROM book GROUP BY ROLLUP (genre)",
         "SELECT SUM(-stars) OVER (PARTITION BY book_id ORDER BY lent ROWS 1 PRECEDING) FROM loan",
+        "SELECT COUNT(*) OVER (ORDER BY born GROUPS 1 PRECEDING) FROM author",
         "SELECT lent + INTERVAL '1' MONTH, ARRAY[1, 2][1] FROM loan WHERE lent > DATE '2024-02-01'",
         "WITH RECURSIVE t(n) AS (SELECT 1 UNION SELECT n + 1 FROM t WHERE n < 4) SELECT * FROM t",
         "SELECT " + " + ".join(["born"] * 40) + " FROM author ORDER BY 1 DESC LIMIT 2",

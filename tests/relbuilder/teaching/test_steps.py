@@ -41,8 +41,9 @@ def test_each_operator_has_its_table(snapshot):
 def test_a_correlated_operator_is_shown_for_each_outer_value():
     tables = evaluate(
         DB,
-        """SELECT name FROM author a WHERE EXISTS (SELECT * FROM book b WHERE b.author_id = a.author_id
-             AND EXISTS (SELECT * FROM loan l WHERE l.book_id = b.book_id AND stars = a.author_id))""",
+        """SELECT name FROM author a WHERE EXISTS
+           (SELECT * FROM book b WHERE b.author_id = a.author_id AND EXISTS
+             (SELECT * FROM loan WHERE book_id = b.book_id AND stars = a.author_id))""",
         limit=99,
     )
     inner = next(x for x in tables if "loan.stars" in x.label)
