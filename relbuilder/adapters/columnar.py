@@ -141,6 +141,10 @@ class FileTable(ProjectableTable):
         with contextlib.closing(self.scan_fields(range(len(row_type.types)))) as rows:
             yield from arrow.rows_to_batches(rows, row_type)
 
+    def parts(self) -> Sequence[FileTable]:
+        """Tables with its columns that can be read apart, and that together have its rows."""
+        return [self]
+
     def arrow(self) -> pyarrow.Table:
         import pyarrow as pa
 

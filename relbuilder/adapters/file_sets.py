@@ -66,6 +66,10 @@ class FileSet(FileTable):
     def duckdb_query(self) -> str | None:
         return self._union().duckdb_query
 
+    def parts(self) -> Sequence[FileTable]:
+        union = self._union()
+        return [FilePart(member, union.row_type) for member in union.members]
+
     def _union(self) -> _Union:
         return self.remembered(lambda: _Union(self._files(), self._root))
 
@@ -168,6 +172,29 @@ class _Member:
             values.append(f"CAST({value} AS {type_name(type)}) AS c{i}")
         aliases = ", ".join(f"c{i}" for i in range(len(self.positions)))
         return query and f"SELECT {', '.join(values)} FROM ({query}) AS file({aliases})"
+
+
+class FilePart(FileTable):
+    """One file of a set, with the columns of the whole set."""
+
+    def __init__(self, member: _Member, row_type: RelDataType) -> None:
+        super().__init__(member.table.path)
+        self._member, self._row_type = member, row_type
+        #: The file by itself, where each column is in it, and the values of the other columns.
+        self.file, self.positions, self.constants = member.table, member.positions, member.constants
+
+    @property
+    def row_type(self) -> RelDataType:
+        return self._row_type
+
+    def statistics(self) -> Statistics:
+        return Statistics(self.file.statistics().rows)
+
+    def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:
+        return self._member.rows(self._row_type, fields)
+
+    def duckdb_query(self) -> str | None:
+        return self._member.duckdb_query(self._row_type)
 
 
 class _Union:

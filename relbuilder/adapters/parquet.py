@@ -54,6 +54,17 @@ class ParquetTable(FileTable):
         for batch in self.unchanged(self._batches(range(len(row_type.types)))):
             yield arrow.conform(batch, row_type)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has its values in their SQL types, where any reader of Parquet finds them."""
+        footer = self._footer()
+        leaves = map(footer.metadata.schema.column, range(footer.metadata.num_columns))
+        return (
+            compression_of(self.path) == "none"
+            and all(leaf.physical_type != "INT96" for leaf in leaves)
+            and all(map(_is_plain, footer.schema.types, footer.row_type.types))
+        )
+
     def duckdb_query(self) -> str | None:
         columns, path = self._footer().duckdb_columns, path_literal(self.path)
         if not columns or not path or compression_of(self.path) != "none":

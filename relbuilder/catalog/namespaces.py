@@ -56,8 +56,6 @@ class Mounted(Namespace):
     tables: Entries[Table | View]
     schemas: Entries[Namespace]
     functions: Entries[Function]
-    #: Whether what the source gave outlives a statement.
-    is_cached = True
 
     def __init__(
         self, path: Path, source: Schema, dialect: Dialect, plan: Callable[[str, Path], RelNode]
@@ -68,6 +66,8 @@ class Mounted(Namespace):
         super().__init__(path)
         self.source, self._dialect, self._plan = source, dialect, plan
         self._version: Hashable = source.version
+        #: Whether what the source gave outlives a statement.
+        self.is_cached = source.is_cached
         name = ".".join(path)
         self.tables = Entries(name, self._tables)
         self.schemas = Entries(name, lambda: makers(source.schemas(), self._sub_schema))

@@ -17,6 +17,8 @@ class Schema:
     give a lazy `Mapping`: a value is asked for only when a query uses it.
     """
 
+    #: If False, it is read afresh for each statement, as a source that others change must be.
+    is_cached = True
     _changes = 0
 
     def tables(self) -> Mapping[str, Any]:

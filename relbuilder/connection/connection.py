@@ -23,7 +23,7 @@ from relbuilder.dialects import Dialect, dialect_named
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
 from rex import errors
-from rex.errors import InterfaceError, NotSupportedError, ProgrammingError, unknown_name
+from rex.errors import InterfaceError, ProgrammingError, unknown_name
 from rex.functions.table import Function
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
-_ENGINES = ("auto", "python", "duckdb")
+_ENGINES = ("auto", "python", "duckdb", "spark")
 
 
 class _Setting(Generic[T]):
@@ -90,12 +90,11 @@ class Connection:
     )
 
     def __init__(self, dialect: str | Dialect | None = None, engine: str | Engine = "auto") -> None:
-        if engine == "spark":
-            raise NotSupportedError("the Spark engine is not built yet")
-        if not isinstance(engine, Engine) and engine not in _ENGINES:
-            raise unknown_name("engine", str(engine), _ENGINES)
         self.dialect = dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
         self.catalog = Catalog(self.dialect)
+        self._engine = engine = _engine_of(engine)
+        for name, schema in engine.schemas().items() if isinstance(engine, Engine) else ():
+            self.catalog.mount([name], schema)
         self._runner = Runner(self.catalog, self.dialect, engine, lambda: self.materializations)
         self._lock = threading.RLock()
         self._is_closed = False
@@ -110,6 +109,8 @@ class Connection:
         if not isinstance(name, str | list | tuple) or not name:
             raise ProgrammingError("register takes the table's name first, and then its data")
         *path, last = [name] if isinstance(name, str) else name
+        if isinstance(self._engine, Engine):
+            data = self._engine.table_of(data) or data
         if isinstance(data := schema_of(data), Schema):
             with self._lock:
                 self.catalog.mount([*path, last], data)
@@ -318,15 +319,33 @@ def _name(function: Callable[..., Any], given: str | None) -> str:
     return name.upper()
 
 
+def _engine_of(engine: Any, spark: Any = None) -> str | Engine:
+    if (isinstance(engine, str) and engine.startswith("sc://")) or hasattr(
+        engine, "createDataFrame"
+    ):
+        engine, spark = "spark", engine
+    if not isinstance(engine, Engine) and engine not in _ENGINES:
+        raise unknown_name("engine", str(engine), _ENGINES)
+    if engine == "spark" or (spark is not None and engine == "auto"):
+        from relbuilder.engines.spark import SparkEngine
+
+        return SparkEngine(spark)
+    if spark is not None:
+        raise ProgrammingError("spark= is only for the Spark engine", 'give engine="spark"')
+    return engine  # type: ignore[no-any-return]
+
+
 def connect(
-    model: Any = None, *, dialect: str | None = None, engine: str | Engine = "auto"
+    model: Any = None, *, dialect: str | None = None, engine: Any = "auto", spark: Any = None
 ) -> Connection:
     """A new connection, with the schemas of the model if there is one.
 
     `model` is a model file's path, `"inline:..."`, a dict, a URL or a folder.
     `dialect` is how SQL text is read: None for ours, "calcite", or one of sqlglot's. `engine` is
-    "python", "duckdb", or "auto" to choose by estimated cost.
+    "python", "duckdb", "spark", an `Engine`, or "auto" to choose by estimated cost. `spark` is
+    a SparkSession or a Spark Connect URL, which may also be given as `engine`.
     """
+    engine = _engine_of(engine, spark)
     if model is None:
         return Connection(dialect, engine)
     from relbuilder.model.opening import open_model

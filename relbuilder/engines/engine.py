@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
+from planner.tables import Table
 from planner.volcano import row_steps
 from relbuilder.engines.execution import FindTable, Prepared
+
+if TYPE_CHECKING:
+    from relbuilder.catalog import Schema
 
 
 class Costs(NamedTuple):
@@ -63,6 +67,14 @@ class Engine(abc.ABC):
     def describe(self, plan: RelNode) -> str:
         """The query that it would send for its part of a plan, for people to read."""
         return ""
+
+    def schemas(self) -> Mapping[str, Schema]:
+        """What a connection that is opened with this engine has from the start."""
+        return {}
+
+    def table_of(self, data: Any) -> Table | None:
+        """For `db.register`: a table for data that only this engine can read, or else None."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         """Frees what it holds. Only the engine that a connection was opened with is closed."""

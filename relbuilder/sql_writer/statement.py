@@ -20,15 +20,15 @@ from rex.traversal import postorder
 _PARAMETER = re.compile(f"{MARK}\\?(\\d+){MARK}")
 
 
-def to_sql(plan: RelNode, dialect: str | None = None) -> str:
+def to_sql(plan: RelNode, dialect: str | ReadableDialect | None = None) -> str:
     """SQL with the plan's rows, order and column names: our own, or that of a database.
 
     Raises `NotSupportedError` for what the dialect cannot say with the same meaning.
     """
     checked_plan(plan)
-    target = dialect_named(dialect)
+    target = dialect if isinstance(dialect, ReadableDialect) else dialect_named(dialect)
     try:
-        return target.finished(_statement(plan, target).replace(LINE_BREAK, "\n"))
+        return target.finished(_statement(target.adapted(plan), target).replace(LINE_BREAK, "\n"))
     except RecursionError:
         raise NotSupportedError("this plan nests too deeply to be written as SQL") from None
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+from planner.nodes import RelNode
 from relbuilder.sql_writer.dialect import Dialect, is_comparison
 from relbuilder.sql_writer.dialects.keywords import keywords
 from relbuilder.sql_writer.fragments import ATOM, LINE_BREAK, MARK, SUM, Sql
@@ -32,6 +33,10 @@ class ReadableDialect(Dialect):
     numbered_parameter = ""
     #: A division by zero or a bad cast is an error there too, and so must stay guarded.
     raises_errors = True
+
+    def adapted(self, plan: RelNode) -> RelNode:
+        """The plan to write in place of one to which the database would give another meaning."""
+        return plan
 
     def finished(self, sql: str) -> str:
         return sql

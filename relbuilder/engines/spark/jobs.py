@@ -1,0 +1,98 @@
+"""One statement's work in Spark: it can be cancelled, and it leaves nothing behind."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from relbuilder.engines.cancellation import Cancellation
+from relbuilder.engines.spark.errors import translated
+from relbuilder.engines.spark.script import names
+from relbuilder.engines.spark.sessions import Session
+from rex.errors import Error
+
+if TYPE_CHECKING:
+    import pyarrow
+
+T = TypeVar("T")
+_PAUSE = 0.05
+
+
+class Job:
+    """Spark is called on a thread of its own.
+
+    Spark keeps tags and the active session for each thread, so the user's stay as they are. And
+    the thread that waits is free to take Ctrl-C.
+    """
+
+    def __init__(self, session: Session, cancellation: Cancellation, is_own: bool = False) -> None:
+        """With `is_own`, the session is closed with the job."""
+        self.session, self.spark, self._cancellation = session, session.spark, cancellation
+        self._tag = f"relbuilder_{uuid.uuid4().hex[:12]}"
+        #: For temporary views and functions. No other job or user has them.
+        self.names = names(f"{self._tag}_")
+        self._thread = futures.ThreadPoolExecutor(1, "relbuilder-spark")
+        self._call: futures.Future[Any] | None = None
+        self._cancel_jobs: Callable[[], object] | None = None
+        self._is_own, self._leftovers = is_own, list[Callable[[], object]]()
+        self._stop_listening = cancellation.on_cancel(
+            lambda: threading.Thread(target=self._end_call, daemon=True).start()
+        )
+
+    def call(self, function: Callable[[], T]) -> T:
+        def calling() -> T:
+            self._cancellation.check()
+            with translated():
+                self._cancel_jobs = self._cancel_jobs or self.session.tag(self._tag)
+                return function()
+
+        self._call = future = self._thread.submit(calling)
+        try:
+            return future.result()
+        except Error:
+            self._cancellation.check()
+            raise
+        finally:
+            if not future.done():
+                self._end_call()
+
+    def batches(self, frame: Any) -> Iterator[pyarrow.RecordBatch]:
+        source = self.session.batches(frame)
+        while (batch := self.call(lambda: next(source, None))) is not None:
+            yield batch
+        # Jobs that were cancelled may have just stopped, short of the last row.
+        self._cancellation.check()
+
+    def view(self, frame: Any) -> str:
+        """The name of a view of a DataFrame, for as long as the job lasts."""
+        frame.createTempView(name := next(self.names))
+        self.finally_call(lambda: self.spark.catalog.dropTempView(name))
+        return name
+
+    def finally_call(self, clean_up: Callable[[], object]) -> None:
+        self._leftovers.append(clean_up)
+
+    def _end_call(self) -> None:
+        """A cancellation that comes just before Spark starts a job is lost, so it is repeated."""
+        while True:
+            with contextlib.suppress(Error), translated():
+                if self._cancel_jobs:
+                    self._cancel_jobs()
+            if not self._call or not futures.wait([self._call], _PAUSE).not_done:
+                return
+
+    def close(self, is_finished: bool = True) -> None:
+        self._stop_listening()
+        if not is_finished:
+            self._end_call()
+        self._thread.shutdown(wait=False)
+        leftovers, self._leftovers = self._leftovers, []
+        for clean_up in [self.session.close] if self._is_own else leftovers:
+            # If Spark has gone, so has all that was left in it.
+            with contextlib.suppress(Error), translated():
+                clean_up()
+        self._is_own = False

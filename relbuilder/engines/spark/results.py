@@ -1,0 +1,92 @@
+"""One run of Spark's part of a plan, from its inputs to its last row."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from planner.nodes import RelNode, TableScan, Values
+from relbuilder.adapters.arrow import batch_to_rows, conform, rows_to_batches
+from relbuilder.engines.dependencies import needed_fields
+from relbuilder.engines.execution import Prepared, Result, Run
+from relbuilder.engines.operators import own_inputs
+from relbuilder.engines.spark import sources
+from relbuilder.engines.spark.jobs import Job
+from relbuilder.engines.spark.script import Script
+from relbuilder.engines.spark.values import spark_type
+from relbuilder.engines.spark.workers import Evaluation, WorkerFunction
+from rex.errors import InterfaceError
+from rex.traversal import postorder
+
+if TYPE_CHECKING:
+    import pyarrow
+
+
+class SparkResult(Result):
+    """The query starts with the first read. A write takes `frame` instead, and reads nothing."""
+
+    def __init__(
+        self, plan: RelNode, inputs: Mapping[RelNode, Prepared], run: Run, start: Callable[[], Job]
+    ) -> None:
+        self._plan, self._inputs, self._run, self._start = plan, inputs, run, start
+        self._job: Job | None = None
+        self._is_finished = self._is_closed = False
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        chunks = (batch_to_rows(batch, self._plan.row_type) for batch in self.batches())
+        return itertools.chain.from_iterable(chunks)
+
+    def batches(self) -> Iterator[pyarrow.RecordBatch]:
+        with contextlib.closing(self):
+            self._check_open()
+            self._job = job = self._start()
+            for batch in job.batches(self.frame(job)):
+                yield conform(batch, self._plan.row_type)
+                self._check_open()
+            self._is_finished = True
+
+    def frame(self, job: Job) -> Any:
+        """Its rows as a DataFrame of the job's session."""
+        needed = needed_fields(postorder([self._plan], own_inputs))
+        view_of = functools.partial(self._view, job, needed)
+        script = Script(self._plan, view_of, job.names, self._run.context)
+        for function in script.functions:
+            job.call(functools.partial(self._register, job, function))
+        return job.call(lambda: job.spark.sql(script.sql))
+
+    def _view(self, job: Job, needed: Mapping[RelNode, int], rel: RelNode) -> str:
+        if isinstance(rel, TableScan):
+            return sources.view_of_table(job, rel, needed[rel], self._run)
+        if isinstance(rel, Values):
+            rows = ([cell.value for cell in row] for row in rel.rows)
+            return sources.view_of_batches(job, rows_to_batches(rows, rel.row_type), rel.row_type)
+        with contextlib.closing(self._inputs[rel](self._run)) as result:
+            batches = result.batches() or rows_to_batches(result.rows(), rel.row_type)
+            return sources.view_of_batches(job, batches, rel.row_type)
+
+    def _register(self, job: Job, function: WorkerFunction) -> None:
+        from pyspark.sql.udf import UserDefinedFunction
+        from pyspark.util import PythonEvalType
+
+        evaluation = Evaluation(function.plan, self._run.context)
+        declared = UserDefinedFunction(
+            lambda *arrays: evaluation(arrays),
+            spark_type(function.plan.row_type.types[0]),
+            evalType=PythonEvalType.SQL_SCALAR_ARROW_UDF,
+            deterministic=not function.flags,
+        )
+        job.spark.udf.register(function.name, declared)
+        job.finally_call(lambda: job.spark.sql(f"DROP TEMPORARY FUNCTION {function.name}"))
+
+    def _check_open(self) -> None:
+        self._run.cancellation.check()
+        if self._is_closed:
+            raise InterfaceError("the result was closed before it was read")
+
+    def close(self) -> None:
+        self._is_closed, job, self._job = True, self._job, None
+        if job:
+            job.close(self._is_finished)

@@ -1,0 +1,137 @@
+"""Spark's part of a plan, as one query over temporary views and functions."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+
+from planner import nodes
+from planner.nodes import RelNode, fields_of
+from planner.volcano import Converter
+from relbuilder.engines.dependencies import free_variables
+from relbuilder.engines.operators import own_inputs
+from relbuilder.engines.python.sorting import row_count
+from relbuilder.engines.spark.dialect import SPARK
+from relbuilder.engines.spark.lowering import Lowering, scan_of
+from relbuilder.engines.spark.values import numbered, with_a_column
+from relbuilder.engines.spark.workers import WorkerFunction
+from relbuilder.logical_plans import logical_class
+from relbuilder.sql_writer import can_write, to_sql
+from relbuilder.sql_writer.dialect import is_built_in
+from relbuilder.sql_writer.names import Names
+from rex import evaluate, types
+from rex.compiler import new_context
+from rex.errors import Error
+from rex.fields import rewriter, with_parameters
+from rex.literals import literal
+from rex.nodes import DYNAMIC, SUB_QUERY, TRUE, VOLATILE, RexCall, RexLiteral, RexNode
+from rex.traversal import postorder
+from rex.values import Context
+
+# More constants than this are read sooner from Arrow than from SQL.
+_MAX_CELLS = 300
+
+
+def names(prefix: str) -> Iterator[str]:
+    return (f"{prefix}{number}" for number in itertools.count(1))
+
+
+def is_input(rel: RelNode) -> bool:
+    """Whether the query reads its rows from a view."""
+    if isinstance(rel, nodes.Values):
+        return len(rel.rows) * rel.width > _MAX_CELLS or not can_write(_as_project(rel), SPARK)
+    return isinstance(rel, Converter | nodes.TableScan)
+
+
+def _as_project(rel: nodes.Values) -> RelNode:
+    cells = tuple({cell for row in rel.rows for cell in row})
+    return nodes.Project(rel, cells, numbered([x.type for x in cells]).names)
+
+
+def can_run(rel: RelNode) -> bool:
+    """Whether Spark, with Python on its workers, gives a logical operator our meaning."""
+    if any(x.flags & SUB_QUERY for x in rel.expressions):
+        return False
+    if (isinstance(rel, nodes.Correlate) or free_variables(rel)) and not _unnests(rel):
+        return False
+    lowered = Lowering(names("python")).lowered(_at_this_time(rel, new_context()))
+    operators = postorder([lowered], lambda x: [i for i in x.inputs if i not in rel.inputs])
+    return all(can_write(x, SPARK) and not _joins_at_random(x) for x in operators)
+
+
+def _joins_at_random(rel: RelNode) -> bool:
+    return isinstance(rel, nodes.Join) and bool(rel.condition.flags & VOLATILE)
+
+
+def _unnests(rel: RelNode) -> bool:
+    """Whether it is part of the UNNEST of an outer row's array: Spark has few correlations."""
+    match rel:
+        case nodes.Correlate(_, nodes.Uncollect(), kind="inner" | "left"):
+            return True
+        case nodes.Uncollect(nodes.Project()) | nodes.Project(nodes.Values(_, [_])):
+            return True
+    return False
+
+
+def _at_this_time(rel: RelNode, context: Context) -> RelNode:
+    """With a constant for each call that reads the clock: Spark has another, in another zone."""
+
+    def value(expr: RexNode) -> RexNode | None:
+        if not isinstance(expr, RexCall) or not expr.op.flags & DYNAMIC:
+            return None if expr.flags & DYNAMIC else expr
+        is_constant = all(isinstance(x, RexLiteral) for x in expr.operands)
+        if is_constant and is_built_in(expr.op) and not expr.flags & VOLATILE:
+            try:
+                return RexLiteral(evaluate(expr, (), context), expr.type)
+            except Error:
+                return expr
+        return None
+
+    return rel.map_expressions(rewriter(value))
+
+
+class Script:
+    """Without a context, the query is for reading, and has a `?` for each parameter."""
+
+    def __init__(
+        self,
+        plan: RelNode,
+        view_of: Callable[[RelNode], str],
+        function_names: Iterator[str],
+        context: Context | None = None,
+    ) -> None:
+        self._context, lowering = context, Lowering(function_names)
+        done: dict[RelNode, RelNode] = {}
+        for rel in postorder([plan], own_inputs):
+            if is_input(rel):
+                done[rel] = _read(view_of(rel), rel.row_type)
+            else:
+                logical = logical_class(rel)(*rel.field_values())
+                bound = self._bound(logical).with_inputs([done[x] for x in rel.inputs])
+                done[rel] = lowering.lowered(bound)
+        whole = done[plan]
+        columns = as_view(plan.row_type).names
+        self.sql = to_sql(nodes.Project(whole, fields_of(whole) or (TRUE,), columns), SPARK)
+        self.functions: list[WorkerFunction] = lowering.functions
+
+    def _bound(self, rel: RelNode) -> RelNode:
+        if (context := self._context) is None:
+            return _at_this_time(rel, new_context())
+        if isinstance(rel, nodes.Sort):
+            return rel.map_expressions(
+                lambda x: literal(row_count(evaluate(x, (), context), "OFFSET or FETCH"))
+            )
+        bound = rel.map_expressions(lambda expr: with_parameters(expr, context.parameters))
+        return _at_this_time(bound, context)
+
+
+def as_view(row_type: types.RelDataType) -> types.RelDataType:
+    """With at least one column, and with names that Spark takes and tells apart."""
+    if not row_type.types:
+        return with_a_column(row_type)
+    return types.row_of(Names(SPARK).inner(row_type.names), row_type.types)
+
+
+def _read(view: str, row_type: types.RelDataType) -> RelNode:
+    scan = scan_of(view, as_view(row_type))
+    return scan if row_type.types else nodes.Project(scan, (), ())

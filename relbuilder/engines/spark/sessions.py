@@ -1,0 +1,192 @@
+"""The user's session, and the copies of it in which our queries run with our settings."""
+
+from __future__ import annotations
+
+import abc
+import os
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakKeyDictionary
+
+from planner.tables import Table
+from relbuilder.engines.spark.errors import translated
+from rex.errors import NotSupportedError, ProgrammingError
+
+if TYPE_CHECKING:
+    import pyarrow
+
+#: All that decides what our SQL means, after `spark.sql.`. The rest stay as the user has them.
+SETTINGS = {
+    "ansi.enabled": "true",
+    "ansi.doubleQuotedIdentifiers": "false",
+    "ansi.enforceReservedKeywords": "false",
+    "session.timeZone": "UTC",
+    "timestampType": "TIMESTAMP_LTZ",
+    "storeAssignmentPolicy": "ANSI",
+    "decimalOperations.allowPrecisionLoss": "false",
+    "variable.substitute": "false",
+    "parser.escapedStringLiterals": "false",
+    "parser.quotedRegexColumnNames": "false",
+    "crossJoin.enabled": "true",
+    "icu.caseMappings.enabled": "true",
+    "legacy.statisticalAggregate": "false",
+    "legacy.exponentLiteralAsDecimal.enabled": "false",
+    "legacy.interval.enabled": "false",
+    "legacy.nullInEmptyListBehavior": "false",
+    "legacy.setopsPrecedence.enabled": "false",
+    "files.ignoreCorruptFiles": "false",
+    "files.ignoreMissingFiles": "false",
+    "execution.arrow.useLargeVarTypes": "false",
+    "execution.arrow.compression.codec": "none",
+    "cbo.planStats.enabled": "true",
+}
+_RETRIES = 3
+#: What a classic session's driver is asked to hold of a result at a time.
+_BYTES_AT_A_TIME = 128 << 20
+
+
+class Session(abc.ABC):
+    """What differs between a classic session and Spark Connect's."""
+
+    def __init__(self, spark: Any) -> None:
+        self.spark = spark
+        #: The views of files that it has, each with the version of the file.
+        self.views: WeakKeyDictionary[Table, tuple[Hashable, str]] = WeakKeyDictionary()
+
+    def copy(self) -> Self:
+        """A session with the same catalog, views and functions, but with our settings."""
+        copy = type(self)(self._clone())
+        for name, value in SETTINGS.items():
+            copy.spark.conf.set(f"spark.sql.{name}", value)
+        return copy
+
+    @abc.abstractmethod
+    def _clone(self) -> Any: ...
+
+    @abc.abstractmethod
+    def adopt(self, frame: Any) -> Any:
+        """A DataFrame of the session that this one is a copy of, as one of its own."""
+
+    @abc.abstractmethod
+    def tag(self, name: str) -> Callable[[], object]:
+        """Marks the jobs that this thread will start. Gives a function that cancels them."""
+
+    @abc.abstractmethod
+    def batches(self, frame: Any) -> Iterator[pyarrow.RecordBatch]:
+        """The rows, as they are read. PySpark's own `toArrow` would hold them all."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Frees a session that we made. Its `stop` would stop the user's Spark too."""
+
+
+class Classic(Session):
+    def _clone(self) -> Any:
+        return type(self.spark)(self.spark.sparkContext, self.spark._jsparkSession.cloneSession())
+
+    def adopt(self, frame: Any) -> Any:
+        datasets = self.spark._jvm.org.apache.spark.sql.classic.Dataset
+        plan = frame._jdf.queryExecution().analyzed()
+        return type(frame)(datasets.ofRows(self.spark._jsparkSession, plan), self.spark)
+
+    def tag(self, name: str) -> Callable[[], object]:
+        context = self.spark.sparkContext
+        context.addJobTag(name)
+        context.setInterruptOnCancel(True)
+        # A task finds its settings here, and the planner in the thread's active session.
+        for setting, value in SETTINGS.items():
+            context.setLocalProperty(f"spark.sql.{setting}", value)
+        self.spark._jvm.SparkSession.setActiveSession(self.spark._jsparkSession)
+        return lambda: context.cancelJobsWithTag(name)
+
+    def batches(self, frame: Any) -> Iterator[pyarrow.RecordBatch]:
+        """A job for each few partitions. The jobs share the shuffles that lie below them."""
+        import pyarrow as pa
+        from pyspark.serializers import NoOpSerializer
+        from pyspark.sql.pandas.types import to_arrow_schema
+        from pyspark.util import _load_from_socket
+
+        context, schema = self.spark.sparkContext, to_arrow_schema(frame.schema, timezone="UTC")
+        parts = frame._jdf.toArrowBatchRdd().toJavaRDD()
+        left, count = range(parts.getNumPartitions()), 2
+        while left:
+            wanted, left, size = left[:count], left[count:], 1
+            server = self.spark._jvm.PythonRDD.runJob(context._jsc.sc(), parts, list(wanted))
+            with _load_from_socket(server, NoOpSerializer()) as stream:
+                messages = list(stream)
+            for message in messages:
+                size += len(message)
+                yield pa.ipc.read_record_batch(pa.py_buffer(message), schema)
+            count = max(1, min(4 * count, _BYTES_AT_A_TIME * len(wanted) // size))
+
+    def close(self) -> None:
+        """The JVM collects it."""
+
+
+class Connect(Session):
+    def _clone(self) -> Any:
+        return self.spark.cloneSession()
+
+    def adopt(self, frame: Any) -> Any:
+        return type(frame)(frame._plan, self.spark)
+
+    def tag(self, name: str) -> Callable[[], object]:
+        self.spark.addTag(name)
+        return lambda: self.spark.interruptTag(name)
+
+    def batches(self, frame: Any) -> Iterator[pyarrow.RecordBatch]:
+        import pyarrow as pa
+
+        client = self.spark.client
+        for part in client.to_table_as_iterator(frame._plan.to_proto(client), {}):
+            yield from part.to_batches() if isinstance(part, pa.Table) else ()
+
+    def close(self) -> None:
+        self.spark.client.release_session()
+        self.spark.client.close()
+
+
+def is_spark(given: object) -> bool:
+    """Whether it is a session or a Spark Connect URL."""
+    if isinstance(given, str):
+        return given.startswith("sc://")
+    return type(given).__module__.startswith("pyspark.") and hasattr(given, "createDataFrame")
+
+
+def session_of(given: Any) -> tuple[Session, bool]:
+    """The session for a URL, for a SparkSession or for None, and whether it is ours to close."""
+    if given is not None and not is_spark(given):
+        hint = 'give a SparkSession, or a URL such as "sc://host:15002"'
+        raise ProgrammingError(f"this {type(given).__name__} does not lead to Spark", hint)
+    try:
+        from pyspark.errors import PySparkRuntimeError
+        from pyspark.sql import SparkSession
+    except ImportError:
+        hint = "install relbuilder with its extra `spark`"
+        raise NotSupportedError("the Spark engine needs PySpark", hint) from None
+    with translated():
+        try:
+            given = given or SparkSession.active()
+        except PySparkRuntimeError:
+            given = os.environ.get("SPARK_REMOTE")
+        if isinstance(given, str):
+            return Connect(_dial(given)), True
+        if given is None:
+            # The workers need relbuilder, which the `python3` on the PATH may lack.
+            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+            given = SparkSession.builder.getOrCreate()
+        return (Connect if ".connect." in type(given).__module__ else Classic)(given), False
+
+
+def _dial(url: str) -> Any:
+    """PySpark's builder would make it the default session, and try a dead server for minutes."""
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession
+
+    spark = SparkSession(connection=url)
+    patient = spark.client.get_retry_policies()
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+    _ = spark.version
+    spark.client.set_retry_policies(patient)
+    return spark
