@@ -24,6 +24,7 @@ class Flow:
         self._cancellation = cancellation
         #: Held while an event passes through the operators.
         self.lock = threading.Lock()
+        self._next_in_line = threading.Lock()
         #: Not empty while events are to be read. A list is quicker to test than an attribute.
         self.wanted: list[bool] = []
         self.stopped = threading.Event()
@@ -32,6 +33,15 @@ class Flow:
         self._given = self._turns = 0
         self._is_finished = False
         self._error: BaseException | None = None
+
+    def queue_for_lock(self) -> None:
+        with self._next_in_line:
+            self.lock.acquire()
+
+    def give_way(self) -> None:
+        """Waits until a thread that has queued gets the lock, which a busy one would else keep."""
+        with self._next_in_line:
+            pass
 
     def push(self, row: Row) -> None:
         with self._changed:

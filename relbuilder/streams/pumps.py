@@ -21,7 +21,7 @@ from rex.errors import DataError, Error
 _END = object()
 _EVENTS_PER_ROUND = 256
 #: A stream that has not finished a round in so many seconds has no backlog to wait for.
-_BUSY_SECONDS = 0.05
+_BUSY_SECONDS = 0.1
 
 
 class Pump:
@@ -59,14 +59,17 @@ class Pump:
         push, advance, finish = self._out
         row_of, field, lateness = table.row_reader(self._name), table.time, table.lateness
         is_plain = plain_test(table.row_type)
-        wanted, lock, latest, mark = flow.wanted, flow.lock, self._mark, self._mark
+        wanted, latest, mark = flow.wanted, self._mark, self._mark
+        acquire, release = flow.lock.acquire, flow.lock.release
         while wanted or self._await_turn():
             for event in itertools.islice(events, _EVENTS_PER_ROUND):
                 if not wanted and flow.stopped.is_set():
                     if event is not _END:
                         table.put_back(event)
                     return
-                with lock:
+                if not acquire(False):
+                    flow.queue_for_lock()
+                try:
                     if event is _END:
                         finish()
                         return
@@ -83,6 +86,8 @@ class Pump:
                             self._late(event, moment, mark)
                         else:
                             push(row)
+                finally:
+                    release()
                 if not wanted and not self._await_turn():
                     return
             self._mark = mark
@@ -108,6 +113,7 @@ class Pump:
         """Lets a peer with a backlog catch up, since all that this one reads ahead is held."""
         own = self._mark.replace(tzinfo=None)
         self._busy_until = float("inf")
+        self._flow.give_way()
         for peer in self.peers:
             while peer._mark.replace(tzinfo=None) < own and peer._busy_until > time.monotonic():
                 if self._flow.stopped.wait(0.002) or not self._flow.await_turn():

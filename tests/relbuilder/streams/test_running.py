@@ -176,12 +176,13 @@ def test_neither_side_of_a_union_starves_the_other(db, later):
     assert later(lambda: (-1,) in cursor).result(10)
 
 
-def test_a_join_reads_its_streams_at_one_pace(db):
+def test_a_join_reads_its_streams_at_one_pace(db, later):
     db.register("dense", endless(0.01))
     counter = itertools.count()
     db.register("sparse", Stream(((at(n), n) for n in counter), columns=COLUMNS))
     on = f"a.t BETWEEN b.t AND b.t + {TEN} AND a.k = b.k * 100"
-    db.execute(f"SELECT STREAM 1 FROM dense a JOIN sparse b ON {on} LIMIT 300").fetchall()
+    cursor = db.execute(f"SELECT STREAM 1 FROM dense a JOIN sparse b ON {on} LIMIT 300")
+    assert len(later(cursor.fetchall).result(60)) == 300
     assert next(counter) < 10_000
 
 
