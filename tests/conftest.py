@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -65,6 +66,45 @@ def postgres(postgres_url):
     psycopg = pytest.importorskip("psycopg")
     with psycopg.connect(postgres_url) as connection, connection.transaction(force_rollback=True):
         yield connection
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """A local Spark with Hive and a Connect server, whose settings give SQL other meanings."""
+    sql = pytest.importorskip("pyspark.sql", reason="PySpark is not installed (the extra `spark`)")
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Java is not installed (on Debian: apt-get install default-jre-headless)")
+    folder = tmp_path_factory.mktemp("spark")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    settings = {
+        "driver.host": "127.0.0.1",
+        "driver.bindAddress": "127.0.0.1",
+        "driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -Dderby.system.home={folder}",
+        "plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "connect.grpc.binding.address": "127.0.0.1",
+        "connect.grpc.binding.port": port,
+        "log.level": "OFF",
+        "ui.enabled": False,
+        "ui.showConsoleProgress": False,
+        "sql.warehouse.dir": folder / "warehouse",
+        "sql.shuffle.partitions": 2,
+        "sql.ansi.enabled": False,
+        "sql.caseSensitive": True,
+        "sql.session.timeZone": "Asia/Tokyo",
+    }
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    builder = sql.SparkSession.builder.master("local[2]").enableHiveSupport()
+    with builder.config(
+        map={f"spark.{k}": v for k, v in settings.items()}
+    ).getOrCreate() as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def spark_url(spark):
+    """The Spark Connect URL of that Spark."""
+    return f"sc://127.0.0.1:{spark.sparkContext.getConf().get('spark.connect.grpc.binding.port')}"
 
 
 @pytest.hookimpl(wrapper=True)
