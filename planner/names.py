@@ -16,6 +16,9 @@ def unique_names(
     >>> unique_names(["a", None, "a", "a"])
     ('a', '$f1', 'a0', 'a1')
     """
+    wanted = tuple(wanted)
+    if None not in wanted and len(set(wanted)) == len(wanted):
+        return wanted  # type: ignore[return-value]
     taken: dict[str, None] = {}
     next_number: dict[str, int] = {}
     for position, name in enumerate(wanted):
@@ -31,7 +34,7 @@ def unique_names(
 
 def matching(name: str, names: Sequence[str], ignore_case: bool) -> list[int]:
     """The positions of `name`: of its exact spelling if there is one, else of it in any case."""
-    exact = [i for i, other in enumerate(names) if other == name]
+    exact = [i for i, other in enumerate(names) if other == name] if name in names else []
     if exact or not ignore_case:
         return exact
     folded = name.casefold()

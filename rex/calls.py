@@ -195,7 +195,14 @@ def _connect(
 
 def flatten(op: Operator, exprs: Iterable[RexNode]) -> list[RexNode]:
     """`exprs` in order, with each call of `op` replaced by its operands, at any depth."""
-    terms, pending = [], list(exprs)[::-1]
+    pending = list(exprs)
+    for expr in pending:
+        if expr.operands and isinstance(expr, RexCall) and expr.op is op:
+            break
+    else:
+        return pending
+    terms = []
+    pending.reverse()
     while pending:
         expr = pending.pop()
         if isinstance(expr, RexCall) and expr.op is op:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
+from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform, overload
 
@@ -13,9 +13,6 @@ from rex.traversal import postorder
 
 T = TypeVar("T")
 N = TypeVar("N", bound="Node")
-
-# Reentrant, because the collector may call `_forget` on a thread that holds it.
-_lock = threading.RLock()
 
 
 class _Entry(weakref.ref["Node"]):
@@ -27,9 +24,8 @@ class _Entry(weakref.ref["Node"]):
 
 
 def _forget(entry: _Entry) -> None:
-    with _lock:
-        if entry.table.get(entry.key) is entry:
-            del entry.table[entry.key]
+    # As in WeakValueDictionary: one atomic step, which spares an entry that has taken its place.
+    _remove_dead_weakref(entry.table, entry.key)
 
 
 class Node:
@@ -37,6 +33,9 @@ class Node:
 
     _live: ClassVar[dict[Hashable, _Entry]]
     _defaults: ClassVar[dict[str, Any]] = {}
+    #: How many arguments must be given; and for each number of them, the defaults of the rest.
+    _required: ClassVar[int] = 0
+    _tails: ClassVar[list[tuple[Any, ...]]] = []
     # For a class whose fields Python would call equal when they are not.
     _identify: ClassVar[Callable[..., Hashable] | None] = None
 
@@ -57,16 +56,17 @@ class Node:
         if found is None:
             made: Any = object.__new__(cls)
             made.__attrs_init__(*values)
-            with _lock:
-                entry = cls._live.get(key)
-                found = entry and entry()
-                if found is None:
-                    entry = cls._live[key] = _Entry(made, _forget)
-                    entry.key, entry.table, found = key, cls._live, made
+            entry = _Entry(made, _forget)
+            entry.key, entry.table = key, cls._live
+            # Of two threads that make equal nodes, both get the one that was entered first.
+            while (found := entry.table.setdefault(key, entry)()) is None:
+                _forget(entry)
         return found  # type: ignore[no-any-return]
 
     @classmethod
     def _with_defaults(cls, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+        if not named and cls._required <= len(values) < len(cls._tails):
+            return values + cls._tails[len(values)]
         rest = [named.pop(*field) for field in list(cls._defaults.items())[len(values) :]]
         if named or attrs.NOTHING in rest or len(values) > len(cls._defaults):
             hint = "" if cls._defaults else "; is it declared with @node?"
@@ -75,13 +75,11 @@ class Node:
 
     def field_values(self) -> list[Any]:
         """The arguments that make this node, in order."""
-        fields = self.__dict__
-        return [fields[name] for name in self._defaults]
+        return list(map(self.__dict__.__getitem__, self._defaults))
 
     def replace(self, **changes: Any) -> Self:
         """This node with some fields changed."""
-        fields = self.__dict__
-        values = [changes.pop(name, fields[name]) for name in self._defaults]
+        values = [*map(changes.pop, self._defaults, map(self.__dict__.__getitem__, self._defaults))]
         return type(self)(*values, **changes)
 
     def __copy__(self) -> Self:
@@ -103,6 +101,9 @@ def node(cls: type[N]) -> type[N]:
     """Make `cls` a frozen attrs class whose instances are interned."""
     cls = attrs.frozen(cls, eq=False, init=False, repr=False, slots=False)
     cls._defaults = {field.name: field.default for field in attrs.fields(cls)}  # type: ignore[arg-type]
+    defaults = tuple(cls._defaults.values())
+    cls._required = sum(default is attrs.NOTHING for default in defaults)
+    cls._tails = [defaults[given:] for given in range(len(defaults))]
     return cls
 
 

@@ -133,6 +133,8 @@ def _aggregate(
         if each.function is GROUPING and each.refs & ~field_set(keys):
             raise ProgrammingError("the arguments of GROUPING must be group keys")
     calls = [_fitted(each, input, wanted, settings) for each in calls]
+    if len(wanted) == 1:
+        return _round(input, keys, wanted, calls, names, 0, settings)
     repeats = Counter(sorted(wanted, key=lambda members: (*members, input.width)))
     rounds = [
         _round(input, keys, [s for s in repeats if repeats[s] > n], calls, names, n, settings)

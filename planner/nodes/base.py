@@ -44,6 +44,8 @@ class RelNode(Node):
         @property
         def row_type(self) -> RelDataType: ...
         @property
+        def width(self) -> int: ...
+        @property
         def inputs(self) -> tuple[RelNode, ...]: ...
         @property
         def expressions(self) -> tuple[RexNode, ...]: ...
@@ -77,7 +79,8 @@ class RelNode(Node):
                 raise ProgrammingError(f"{self.name} needs an expression, not {expr!r}")
             flags |= expr.flags
         fields["flags"], fields["depth"] = flags & ~AGGREGATE, depth + 1
-        fields["row_type"] = self.derive_row_type()
+        fields["row_type"] = row_type = self.derive_row_type()
+        fields["width"] = len(getattr(row_type, "types", ()))
 
     def derive_row_type(self) -> RelDataType:
         """Checks the node, and gives the type of its rows. Runs once, when it is made."""
@@ -98,10 +101,6 @@ class RelNode(Node):
         return name if name.startswith(self.convention) else self.convention + name
 
     @property
-    def width(self) -> int:
-        return len(self.row_type.types)
-
-    @property
     def max_rows(self) -> float:
         from planner.metadata.bounds import max_rows
 
@@ -117,6 +116,8 @@ class RelNode(Node):
         inputs = tuple(inputs)
         if inputs == self.inputs:
             return self
+        if self._input_fields == ("input",):
+            return self.replace(input=inputs[0])
         return self.replace(**_scatter(self.__dict__, self._input_fields, iter(inputs)))
 
     def map_expressions(self, change: Callable[[RexNode], RexNode]) -> Self:
@@ -182,10 +183,10 @@ def check_expressions(
             hint = "compute it as a column in an earlier step"
             raise ProgrammingError(f"{kind} function is not allowed in a {rel.name}", hint)
     seen: set[RexNode] = set()
-    while pending:
-        expr = pending.pop()
+    count = len(fields)
+    for expr in pending:
         if isinstance(expr, RexInputRef):
-            if expr.index >= len(fields):
+            if expr.index >= count:
                 raise ProgrammingError(
                     f"{rel.name} reads {expr}, but its input has {len(fields)} field(s)",
                     "an expression is for the relation that was on top when it was made",

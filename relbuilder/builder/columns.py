@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -31,17 +30,22 @@ class Expr:
     alias: str | None = None
     descending: bool = False
     nulls_come_first: bool | None = None
+    _is_leaf = False
 
     def __init__(self, make: Make, *operands: Any) -> None:
-        self._make, self._operands = make, operands
+        self._make, self._operands, self._is_leaf = make, operands, True
         for x in operands:
-            if isinstance(x, Expr) and (x.descending or x.nulls_come_first is not None):
-                raise ProgrammingError(
-                    "a sort direction would be lost inside an expression",
-                    'put it last, as in (col("a") + 1).desc()',
-                )
+            if isinstance(x, Expr):
+                self._is_leaf = False
+                if x.descending or x.nulls_come_first is not None:
+                    raise ProgrammingError(
+                        "a sort direction would be lost inside an expression",
+                        'put it last, as in (col("a") + 1).desc()',
+                    )
 
     def _resolve(self, scope: Scope) -> RexNode:
+        if self._is_leaf:
+            return self._make(scope, *self._operands)
         done: dict[Expr, RexNode] = {}
         for expr in postorder([self], lambda e: [x for x in e._parts() if isinstance(x, Expr)]):
             parts = [done[x] if isinstance(x, Expr) else x for x in expr._parts()]
@@ -65,8 +69,8 @@ class Expr:
         return parts
 
     def _with(self, **marks: Any) -> Self:
-        marked = copy.copy(self)
-        vars(marked).update(marks)
+        marked = object.__new__(type(self))
+        marked.__dict__ = self.__dict__ | marks
         return marked
 
     def __bool__(self) -> NoReturn:
@@ -288,6 +292,7 @@ class Expr:
 
 #: What the builder's expression methods return: resolved at once, unless it holds a `col`.
 Value = RexNode | Expr
+_SINGLE = (Expr, str, bytes, dict)
 
 
 def col(name: str) -> Expr:
@@ -351,11 +356,10 @@ def ambiguous(text: str) -> ProgrammingError:
 
 def spread(items: Sequence[Any]) -> list[Any]:
     """Arguments that were given one by one, or as a single list."""
-    if len(items) == 1 and isinstance(items[0], Iterable):
-        only = items[0]
-        if not isinstance(only, str | bytes | dict | Expr):
-            return list(only)
-    return list(items)
+    is_list = (
+        len(items) == 1 and not isinstance(items[0], _SINGLE) and isinstance(items[0], Iterable)
+    )
+    return list(items[0] if is_list else items)
 
 
 def as_expr(value: Value) -> Expr:

@@ -90,6 +90,8 @@ class Scope(NamedTuple):
 
     def column(self, name: str) -> RexNode:
         """`name`, `alias.name`, or either of them followed by the fields of a ROW."""
+        if "." not in name and (found := self._find(None, name)):
+            return found
         parts = name.split(".")
         for end in range(len(parts), 0, -1):
             for start in range(min(end, 2)):
@@ -108,6 +110,9 @@ class Scope(NamedTuple):
         return found.index
 
     def _find(self, alias: str | None, name: str) -> RexNode | None:
+        if alias is None and len(self.inputs) == 1 and self.inputs[0].names.count(name) == 1:
+            (frame,) = self.inputs
+            return input_refs(frame.rel.row_type)[frame.names.index(name)]
         for any_case in (False, True)[: 1 + self.dialect.ignores_case]:
             found = [
                 (input, position)
