@@ -18,7 +18,7 @@ LOGICAL = (
     *(nodes.TableScan, nodes.Values, nodes.Filter, nodes.Project, nodes.Calc, nodes.Aggregate),
     *(nodes.Join, nodes.AsofJoin, nodes.Correlate, nodes.Union, nodes.Intersect, nodes.Minus),
     *(nodes.Sort, nodes.Sample, nodes.Uncollect, nodes.Exchange),
-    *(nodes.RepeatUnion, nodes.TableSpool),
+    *(nodes.RepeatUnion, nodes.TableSpool, nodes.TableFunctionScan),
 )
 
 

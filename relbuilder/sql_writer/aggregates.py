@@ -94,7 +94,7 @@ def window_call(window: RexOver, writer: Expressions) -> Sql:
     if window.partition:
         clauses.append(f"PARTITION BY {listed(_key(key, writer) for key in window.partition)}")
     if window.order:
-        order = _roomy_order(window) if dialect.name == "duckdb" else window.order
+        order = _roomy_order(window) if dialect.name in ("duckdb", "spark") else window.order
         clauses.append(f"ORDER BY {_order(order, writer)}")
     elif window.call.function.window == "partition" and "a rank with no order" in dialect.lacking:
         clauses.append("ORDER BY NULL")
