@@ -1,15 +1,12 @@
-"""Fixtures that any test may use: the sample data on each engine, and a real PostgreSQL."""
+"""Fixtures that any test may use: the sample data on each engine, and real servers."""
 
-import glob
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
+
+from . import servers
 
 
 @pytest.fixture(params=["python", "duckdb"])
@@ -26,38 +23,25 @@ def db(engine):
         yield connection
 
 
+def _serve(server, driver):
+    pytest.importorskip(driver)
+    try:
+        with server() as url:
+            yield url
+    except servers.NotInstalled as reason:
+        pytest.skip(str(reason))
+
+
 @pytest.fixture(scope="session")
 def postgres_url():
     """The URL of a PostgreSQL server that lives on loopback for this run only."""
-    # Debian keeps the server's programs off the PATH.
-    folders = [os.environ.get("PATH", ""), *sorted(glob.glob("/usr/lib/postgresql/*/bin"))]
-    initdb = shutil.which("initdb", path=os.pathsep.join(folders))
-    if initdb is None:
-        pytest.skip("PostgreSQL is not installed (on Debian: apt-get install postgresql)")
-    # PostgreSQL refuses to run as root.
-    owner = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+    yield from _serve(servers.postgres, "psycopg")
 
-    with tempfile.TemporaryDirectory(prefix="relbuilder-postgres-") as folder:
 
-        def run(program, *arguments):
-            command = [Path(initdb).resolve().with_name(program), "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=owner, check=True, timeout=120)
-
-        password = os.urandom(16).hex()
-        Path(folder, "password").write_text(password)
-        if owner:
-            for path in (folder, Path(folder, "password")):
-                shutil.chown(path, owner)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        access = ["--username=postgres", "--auth=scram-sha-256", "--pwfile=password"]
-        run("initdb", *access, "--encoding=UTF8", "--locale=C", "--no-sync")
-        settings = f"-h 127.0.0.1 -p {port} -k '' -c fsync=off -c timezone=UTC"
-        run("pg_ctl", "--wait", "--log=log", "-o", settings, "start")
-        try:
-            yield f"postgresql://postgres:{password}@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "--wait", "--mode=immediate", "stop")
+@pytest.fixture(scope="session")
+def mariadb_url():
+    """The same for MariaDB. `servers.new_database` gives a test a database of its own."""
+    yield from _serve(servers.mariadb, "pymysql")
 
 
 @pytest.fixture
@@ -75,15 +59,13 @@ def spark(tmp_path_factory):
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         pytest.skip("Java is not installed (on Debian: apt-get install default-jre-headless)")
     folder = tmp_path_factory.mktemp("spark")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     settings = {
         "driver.host": "127.0.0.1",
         "driver.bindAddress": "127.0.0.1",
         "driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -Dderby.system.home={folder}",
         "plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "connect.grpc.binding.address": "127.0.0.1",
-        "connect.grpc.binding.port": port,
+        "connect.grpc.binding.port": servers.free_port(),
         "log.level": "OFF",
         "ui.enabled": False,
         "ui.showConsoleProgress": False,

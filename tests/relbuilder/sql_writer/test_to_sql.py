@@ -8,14 +8,8 @@ import datetime
 import doctest
 import functools
 import os
-import shutil
 import sqlite3
-import subprocess
-import sys
-import tempfile
-import time
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -23,8 +17,8 @@ import pytest
 from relbuilder import Error, NotSupportedError, ProgrammingError, RelBuilder, col, connect, to_sql
 from rex.functions.table import FUNCTIONS
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from random_queries import random_query, random_tables
+from ... import servers
+from ..random_queries import random_query, random_tables
 
 SEEDS = int(os.environ.get("RELBUILDER_SEEDS", "20"))
 TABLES = [
@@ -116,33 +110,6 @@ def example_plans(ours):
     return plans
 
 
-@contextlib.contextmanager
-def mariadb():
-    pymysql = pytest.importorskip("pymysql")
-    server = shutil.which("mariadbd", path=f"{os.environ.get('PATH', '')}{os.pathsep}/usr/sbin")
-    if server is None:
-        pytest.skip("MariaDB is not installed (on Debian: apt-get install mariadb-server)")
-    with tempfile.TemporaryDirectory(prefix="relbuilder-mariadb-") as folder:
-        # It listens on no port, and only this user can reach its socket.
-        options = [f"--datadir={folder}", f"--socket={folder}/s", "--skip-networking"]
-        options += ["--skip-grant-tables", "--character-set-server=utf8mb4"]
-        options += ["--user=root"] * (os.geteuid() == 0)
-        with subprocess.Popen(
-            [server, "--no-defaults", *options], stderr=subprocess.DEVNULL
-        ) as process:
-            try:
-                deadline = time.monotonic() + 60
-                while not Path(folder, "s").exists() and time.monotonic() < deadline:
-                    assert process.poll() is None
-                    time.sleep(0.05)
-                with pymysql.connect(unix_socket=f"{folder}/s") as connection:
-                    connection.cursor().execute("CREATE DATABASE trial")
-                    connection.select_db("trial")
-                    yield connection
-            finally:
-                process.kill()
-
-
 @pytest.fixture(scope="module", params=[None, "duckdb", "sqlite", "postgres", "mysql", "spark"])
 def database(request):
     """A dialect and a cursor. Spark's stand-in is our own reader of its dialect."""
@@ -154,7 +121,7 @@ def database(request):
     elif dialect in (None, "spark"):
         opened = connect(dialect=dialect, engine="python")
     elif dialect == "mysql":
-        opened = mariadb()
+        opened = servers.direct(servers.new_database(request.getfixturevalue("mariadb_url")))
     else:
         opened = contextlib.closing(
             {"duckdb": duckdb, "sqlite": sqlite3}[dialect].connect(":memory:")
