@@ -115,7 +115,7 @@ class _Sweep:
     def _fire(self, rel: RelNode) -> RelNode | None:
         if self.fired == self.phase.limit:
             return None
-        for rule in self.phase.index[type(rel)]:
+        for rule in self.phase.index.for_operator(rel):
             try:
                 result = rule(rel, self.mq)
             except ProgrammingError as error:

@@ -103,6 +103,18 @@ class RuleIndex(dict[type[RelNode], tuple[Rule, ...]]):
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = tuple(rules)
+        self._by_inputs: dict[tuple[type[RelNode], ...], tuple[Rule, ...]] = {}
+
+    def for_operator(self, rel: RelNode) -> tuple[Rule, ...]:
+        """Fewer of them: those that also suit the classes of its first two inputs."""
+        kinds = (type(rel), *map(type, rel.inputs[:2]))
+        if (found := self._by_inputs.get(kinds)) is None:
+            found = self._by_inputs[kinds] = tuple(
+                rule
+                for rule in self[kinds[0]]
+                if all(map(issubclass, kinds[1:], [x.kind for x in rule.shape.inputs]))
+            )
+        return found
 
     def __missing__(self, kind: type[RelNode]) -> tuple[Rule, ...]:
         found = self[kind] = tuple(r for r in self.rules if issubclass(kind, r.shape.kind))

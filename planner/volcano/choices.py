@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
 
 import attrs
@@ -53,3 +54,18 @@ class Choice:
             is_member = choice.role == "member"
             built[choice] = choice.offer.rel.with_inputs(inputs) if is_member else inputs[0]
         return built[self]
+
+
+def only_choice(operators: Sequence[RelNode], convention: Convention) -> Choice | None:
+    """If there is just one way to run each operator, there is nothing to estimate or to search.
+
+    Inputs come first, and the root last.
+    """
+    chosen: dict[RelNode, Choice] = {}
+    for rel in operators:
+        offers = list(convention.offers(rel, ()))
+        if len(offers) != 1 or any(need.order for need in offers[0].needs):
+            return None
+        inputs = tuple([chosen[input] for input in rel.inputs])
+        chosen[rel] = Choice(convention, offers[0], "member", inputs, 0)
+    return chosen[operators[-1]]

@@ -13,7 +13,7 @@ from planner.nodes import RelNode
 from planner.nodes.base import checked_plan
 from planner.recursion import run
 from planner.tracing import Step
-from planner.volcano.choices import Choice
+from planner.volcano.choices import Choice, only_choice
 from planner.volcano.conventions import LOGICAL, Convention, Traits
 from planner.volcano.costs import CostModel, row_steps
 from planner.volcano.exploration import Exploration
@@ -59,7 +59,8 @@ class VolcanoPlanner:
 
     def choose(self, plan: RelNode, mq: MetadataQuery, steps: list[Step] | None = None) -> Choice:
         """As `optimize`, but gives the choices before they are built."""
-        if self._never_forbids and not self.rules.rules and (only := self._only_choice(plan)):
+        is_fixed = self._never_forbids and not self.rules.rules and len(self.conventions) == 1
+        if is_fixed and (only := only_choice(plan.walk(), self.conventions[0])):
             return only
         memo = Memo(plan)
         origins = self._explore(memo, mq)
@@ -69,20 +70,6 @@ class VolcanoPlanner:
             names = dict.fromkeys(rule.name for rule in used if rule)
             steps.append(Step(", ".join(names) or "merge_groups", plan, chosen))
         return winner
-
-    def _only_choice(self, plan: RelNode) -> Choice | None:
-        """With one way to run each operator, there is nothing to estimate or to search."""
-        convention, *others = self.conventions
-        if others:
-            return None
-        chosen: dict[RelNode, Choice] = {}
-        for rel in plan.walk():
-            offers = list(convention.offers(rel, ()))
-            if len(offers) != 1 or any(need.order for need in offers[0].needs):
-                return None
-            inputs = tuple([chosen[input] for input in rel.inputs])
-            chosen[rel] = Choice(convention, offers[0], "member", inputs, 0)
-        return chosen[plan]
 
     def _explore(self, memo: Memo, mq: MetadataQuery) -> Mapping[RelNode, Rule]:
         if not self.rules.rules:

@@ -24,7 +24,7 @@ from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable, Prepared, Run
 from relbuilder.engines.measuring import Measured, Meter
 from relbuilder.engines.operators import PYTHON, own_inputs
-from relbuilder.engines.placement import EngineConvention, SourceConvention, place
+from relbuilder.engines.placement import EngineConvention, SourceConvention, on_one_engine, place
 from relbuilder.engines.python import Program, PythonConvention
 from relbuilder.engines.spools import spooled, spooled_parts
 from relbuilder.engines.translation import translated
@@ -36,6 +36,14 @@ class _Placed(NamedTuple):
     plan: RelNode
     winner: Choice
     steps: list[Step]
+
+
+def _built(best: _Placed, earlier: Sequence[Step], steps: list[Step] | None) -> RelNode:
+    physical = best.winner.physical()
+    if steps is not None:
+        chosen = best.steps[-1].after if best.steps else best.plan
+        steps += [*earlier, *best.steps, Step("choose_physical_plan", chosen, physical)]
+    return physical
 
 
 class Executor:
@@ -53,15 +61,22 @@ class Executor:
         self, plan: RelNode, mq: MetadataQuery, steps: list[Step] | None = None
     ) -> RelNode:
         """The plan with an engine and an algorithm for each operator."""
-        tables = self._tables(plan.walk())
+        operators = plan.walk()
+        tables = self._tables(operators)
         plan = translated(plan, tables, mq, steps)
         # By our own models, a sort never pays for itself.
         is_ours = self.cost_model in (microseconds, prefer_named_engine)
         elsewhere = {scan for scan, table in tables.items() if table.engine is not None}
         conventions: list[Convention] = [PythonConvention(not is_ours, elsewhere)]
-        if self.engine != "python":
-            conventions.append(EngineConvention(self._own, self._find_table))
         sources = self._sources(tables)
+        if self.engine != "python":
+            conventions.append(own := EngineConvention(self._own, self._find_table))
+            forms = {isinstance(table, ColumnarTable | FileTable) for table in tables.values()}
+            is_simple = is_ours and not self.rules and not sources and plan is operators[-1]
+            if is_simple and len(forms) < 2 and self._own.name == "DuckDB":
+                cost = self._with_conversions(plan)
+                if whole := on_one_engine(operators, conventions[0], own, cost, mq):
+                    return _built(_Placed(plan, whole, []), [], steps)
 
         def placed(plan: RelNode) -> _Placed:
             planner = VolcanoPlanner(
@@ -86,11 +101,7 @@ class Executor:
                 if other.winner.cost < best.winner.cost:
                     kept.append(Step(rewrite.__name__, best.plan, rewritten))
                     best = other
-        physical = best.winner.physical()
-        if steps is not None:
-            chosen = best.steps[-1].after if best.steps else best.plan
-            steps += [*kept, *best.steps, Step("choose_physical_plan", chosen, physical)]
-        return physical
+        return _built(best, kept, steps)
 
     def _tables(self, operators: Sequence[RelNode]) -> dict[TableScan, Table]:
         scans = (x for x in operators if isinstance(x, TableScan) and not x.table.is_transient)

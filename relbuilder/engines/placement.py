@@ -10,7 +10,8 @@ from planner.metadata.query import MetadataQuery
 from planner.nodes import Filter, Project, RelNode, TableScan
 from planner.sharing import Fetched
 from planner.tracing import Step
-from planner.volcano import Choice, Convention, Offer, Order, Traits, VolcanoPlanner
+from planner.volcano import Choice, Convention, CostModel, Offer, Order, Traits, VolcanoPlanner
+from planner.volcano.choices import only_choice
 from relbuilder.engines.dependencies import is_ordered, is_tied, passes_order
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable
@@ -50,12 +51,15 @@ class EngineConvention(Convention):
     def build(self, offer: Offer, inputs: Sequence[RelNode], shared: Container[RelNode]) -> RelNode:
         return inputs[0] if offer.algorithm is Skipped else super().build(offer, inputs, shared)
 
+    def algorithm(self, rel: RelNode) -> type[RelNode]:
+        logical: type = type(rel)
+        return physical_class(self.name, logical)
+
     def forbid(self, rel: RelNode) -> None:
         self._is_allowed[rel] = False
 
     def _offer(self, rel: RelNode, needs: Sequence[Traits]) -> Offer:
-        logical: type = type(rel)
-        return Offer(rel, physical_class(self.name, logical), tuple(needs))
+        return Offer(rel, self.algorithm(rel), tuple(needs))
 
     def runs(self, rel: RelNode) -> bool:
         if rel not in self._is_allowed:
@@ -117,6 +121,33 @@ class SourceConvention(EngineConvention):
             for each in postorder([rel], lambda x: [i for i in x.inputs if i not in known]):
                 known[each] = each in self.scans or any(known[i] for i in each.inputs)
         return known[rel]
+
+
+def on_one_engine(
+    operators: Sequence[RelNode],
+    python: Convention,
+    other: EngineConvention,
+    cost: CostModel,
+    mq: MetadataQuery,
+) -> Choice | None:
+    """The whole plan on the cheaper of two engines, if that one can run all of it.
+
+    To run the last steps in Python would save little, and cost much if an estimate is too low.
+    """
+    plan, in_python = operators[-1], only_choice(operators, python)
+    converter = python.converter(plan, other)
+    if not in_python or not converter or not all(type(rel) in LOGICAL for rel in operators):
+        return None
+    own = sum([cost(x.offer.rel, x.offer.algorithm, mq) for x in in_python.walk()])
+    own -= cost(plan, converter, mq)
+    for rel in operators:
+        if own <= 0:
+            break
+        own -= cost(rel, other.algorithm(rel), mq)
+    if own <= 0:
+        return in_python
+    whole = only_choice(operators, other)
+    return whole and Choice(python, Offer(plan, converter, ()), "converter", (whole,), 0)
 
 
 def place(

@@ -22,6 +22,7 @@ from relbuilder.sql.source import Source
 from rex import types
 from rex.calls import call
 from rex.errors import ProgrammingError, unknown_name
+from rex.interning import derived
 from rex.nodes import (
     CORRELATED,
     RexAggregate,
@@ -59,28 +60,27 @@ class Column(NamedTuple):
         return Column(self.name, self.table, tuple([f + by for f in self.fields]), self.is_key)
 
 
-@attrs.frozen(eq=False, slots=False)
 class Columns:
     """The columns of a FROM clause. USING makes `visible` differ from `all`."""
 
-    #: What `t.name` and `t.*` can reach.
-    all: Sequence[Column] = ()
-    #: What `name` and `*` can reach.
-    visible: Sequence[Column] = ()
+    def __init__(self, all: Sequence[Column] = (), visible: Sequence[Column] = ()) -> None:
+        #: What `t.name` and `t.*` can reach.
+        self.all = all
+        #: What `name` and `*` can reach.
+        self.visible = visible
 
     @staticmethod
     def of_table(table: Path, names: Iterable[str], key: Sequence[int] = ()) -> Columns:
-        columns = [Column(name, table, (i,), i in key) for i, name in enumerate(names)]
-        return Columns(columns, columns)
+        return _of_table(table, tuple(names), tuple(key))
 
     def beside(self, right: Columns, width: int) -> Columns:
-        moved = [column.shifted(width) for column in right.all]
-        all = [*self.all, *moved]
-        if self.visible is self.all and right.visible is right.all:
-            return Columns(all, all)
-        return Columns(all, [*self.visible, *(column.shifted(width) for column in right.visible)])
+        return _SideBySide([*self._parts, *((x, at + width) for x, at in right._parts)])
 
-    @functools.cached_property
+    @property
+    def _parts(self) -> list[tuple[Columns, int]]:
+        return [(self, 0)]
+
+    @derived
     def _index(self) -> list[Mapping[str, list[Column]]]:
         indexes: list[Mapping[str, list[Column]]] = []
         for columns in (self.all,) if self.visible is self.all else (self.all, self.visible):
@@ -90,25 +90,70 @@ class Columns:
             indexes.append(index)
         return indexes
 
-    @functools.cached_property
+    @derived
     def field_names(self) -> list[str]:
         names = {column.fields[0]: column.name for column in self.all}
         return [names.get(field, "") for field in range(max(names, default=-1) + 1)]
 
-    def named(self, name: str) -> Sequence[Column]:
-        """The visible columns of that name, in any case."""
-        return self._index[-1].get(name.casefold(), ())
+    def named(self, name: str, is_visible: bool = True) -> Sequence[Column]:
+        """The columns of that name, in any case."""
+        return self._index[-is_visible].get(name.casefold(), ())
 
     def find(self, table: Sequence[str], name: str, ignores_case: bool) -> Column | None:
-        found = self.named(name)
-        if table:
-            found = in_table(self._index[0].get(name.casefold(), ()), table, ignores_case)
+        found = self.named(name, is_visible=not table)
+        if found and table:
+            found = in_table(found, table, ignores_case)
+        if not found or (len(found) == 1 and found[0].name == name):
+            return found[0] if found else None
         found = [found[i] for i in matching(name, [column.name for column in found], ignores_case)]
         if len(found) > 1:
             labels = dict.fromkeys(".".join([*column.table[-1:], column.name]) for column in found)
             hint = f"write {' or '.join(labels)}" if len(labels) > 1 else "give each an alias"
             raise ProgrammingError(f'the column "{name}" is ambiguous', hint)
         return found[0] if found else None
+
+
+_NO_COLUMNS = Columns()
+
+
+@functools.lru_cache(maxsize=256)
+def _of_table(table: Path, names: tuple[str, ...], key: tuple[int, ...]) -> Columns:
+    columns = [Column(name, table, (i,), i in key) for i, name in enumerate(names)]
+    return Columns(columns, columns)
+
+
+class _SideBySide(Columns):
+    """A join's. Listing them at each join would take time quadratic in the number of tables."""
+
+    def __init__(self, parts: list[tuple[Columns, int]]) -> None:
+        self._tables = parts
+
+    @property
+    def _parts(self) -> list[tuple[Columns, int]]:
+        return self._tables
+
+    @derived
+    def all(self) -> Sequence[Column]:  # type: ignore[override]
+        return [column.shifted(at) for part, at in self._tables for column in part.all]
+
+    @derived
+    def visible(self) -> Sequence[Column]:  # type: ignore[override]
+        return [column.shifted(at) for part, at in self._tables for column in part.visible]
+
+    @derived
+    def field_names(self) -> list[str]:  # type: ignore[override]
+        names: list[str] = []
+        for part, at in self._tables:
+            names += [""] * (at - len(names)) + part.field_names
+        return names
+
+    def named(self, name: str, is_visible: bool = True) -> Sequence[Column]:
+        folded = name.casefold()
+        return [
+            column.shifted(at)
+            for part, at in self._tables
+            for column in part._index[-is_visible].get(folded, ())
+        ]
 
 
 def in_table(columns: Sequence[Column], table: Sequence[str], ignores_case: bool) -> list[Column]:
@@ -144,7 +189,7 @@ class Scope:
 
     env: Environment
     parent: Scope | None = None
-    columns: Columns = Columns()
+    columns: Columns = _NO_COLUMNS
     row_type: RelDataType = _NO_FIELDS
     clause: str = "this clause"
     #: Through this, sub-queries see the row.
@@ -217,9 +262,7 @@ class Scope:
                 return found
             if scope is self and self.aliases_before == "columns" and (found := self._alias(parts)):
                 return found
-            if scope.columns.all and (
-                column := scope.columns.find(table, name, self.dialect.ignores_case)
-            ):
+            if column := scope.columns.find(table, name, self.dialect.ignores_case):
                 return self.members(
                     scope.value(column, scope is not self), parts[table_length + 1 :]
                 )

@@ -177,11 +177,16 @@ def _output(node: exp.Expr, items: list[Item], scope: Scope) -> Output:
         scope.source.only(order, "expressions")
         inside = _later(scope, "ORDER BY", "columns" if scope.dialect.is_calcite else "outer")
         for key in order.expressions:
-            if isinstance(key.this, exp.Column | exp.Var) and key.this.sql().upper() == "ALL":
+            if _is_all(key.this):
                 output.order += [sort_key(item.expr, key, inside) for item in items]
             else:
                 output.order.append(sort_key(_key(key.this, items, inside), key, inside))
     return output
+
+
+def _is_all(node: exp.Expr) -> bool:
+    is_word = isinstance(node, exp.Column | exp.Var) and node.name.upper() == "ALL"
+    return is_word and node.sql().upper() == "ALL"
 
 
 def _key(node: exp.Expr, items: Sequence[Item], scope: Scope) -> RexNode:
