@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from planner.nodes import Calc, Filter, Project, RelNode
 from planner.volcano.conventions import Converter
+from relbuilder.engines.python.nodes import CustomScan
 from rex.nodes import TRUE
 
 
@@ -23,6 +24,8 @@ def without_engines(plan: RelNode) -> RelNode:
     def logical(rel: RelNode) -> RelNode:
         if isinstance(rel, Converter):
             return rel.input
+        if isinstance(rel, CustomScan):
+            return rel.as_logical() or rel
         return logical_class(rel)(*rel.field_values()) if has_engine(rel) else rel
 
     return plan.transform(logical)

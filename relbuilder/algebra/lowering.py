@@ -11,7 +11,6 @@ from planner.passes.sub_queries import remove_sub_queries
 from planner.passes.windows import windows_as_projects
 from planner.sharing import Shared
 from relbuilder.algebra.tables import table_text
-from relbuilder.engines.python.nodes import CustomScan
 from relbuilder.logical_plans import logical_plan
 from rex.calls import call
 from rex.fields import substitute
@@ -33,8 +32,6 @@ def _lowered(rel: RelNode) -> RelNode:
         case nodes.Project(nodes.Project(input, picked), exprs, names, None):
             if all(isinstance(x, RexInputRef) for x in picked):
                 return nodes.Project(input, tuple(substitute(x, picked) for x in exprs), names)
-        case CustomScan():
-            return rel.as_logical() or rel
         case Sessions(input, time, keys, gap):
             listed = [[fields_of(input)[i] for i in each] for each in ([time], keys) if each]
             operands = [*(call(DESCRIPTOR, *each) for each in listed), gap]

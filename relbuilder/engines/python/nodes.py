@@ -46,7 +46,7 @@ class CustomScan(PythonOperator):
         return self.table.row_type
 
     def as_logical(self) -> nodes.RelNode | None:
-        """Standard operators with its rows, for `to_algebra`. Override it if you add fields."""
+        """Standard operators with its rows, for other forms. Override it if you add fields."""
         return nodes.TableScan(self.table) if len(self.field_values()) == 1 else None
 
     def terms(self) -> Terms:
