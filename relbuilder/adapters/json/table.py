@@ -112,15 +112,16 @@ class Survey:
 
     def _read(self) -> bool:
         """Shows each column its values. True if a late one calls for another reading."""
-        self._records, self._rows, self._sample = Records(self._source, EXACT), 0, Sample()
+        reader, self._rows, self._sample = Records(self._source, EXACT), 0, Sample()
         again = False
-        for batch in self._records.batches():
+        for batch in reader.batches():
             records = batch.records
             self._rows += len(records)
             for key in dict.fromkeys(itertools.chain.from_iterable(records)):
                 again |= self._observe(key, [record.get(key) for record in records], batch)
             picked = map(records.__getitem__, self._sample.positions(len(records)))
             self._sample.add([_flat(record)] for record in picked)
+        self._is_regular, self._is_array = reader.is_regular, reader.is_array
         return again
 
     def _observe(self, key: str, values: list[Any], batch: Batch) -> bool:
@@ -172,12 +173,12 @@ class Survey:
     def duckdb_query(self) -> str | None:
         """None if a value must be exact, since DuckDB reads a fraction as a float first."""
         file, row_type = self._source.duckdb_arguments(), self._record_type
-        is_plain = self._records.is_regular and not (self._needs_text or self._is_wrapped)
+        is_plain = self._is_regular and not (self._needs_text or self._is_wrapped)
         if not (file and is_plain and all(map(_has_plain_names, self._parts))):
             return None
         names, spelled = map(text_literal, row_type.names), map(type_name, row_type.types)
         columns = ", ".join(map("{}: {}".format, names, map(text_literal, spelled)))
-        format = "array" if self._records.is_array else "unstructured"
+        format = "array" if self._is_array else "unstructured"
         return (
             f"FROM read_json({file}, format = '{format}', records = true, columns = {{{columns}}})"
         )
