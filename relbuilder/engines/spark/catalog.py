@@ -25,7 +25,10 @@ if TYPE_CHECKING:
     from relbuilder.engines.spark.engine import SparkEngine
 
 T = TypeVar("T")
-_SIZE = re.compile(r"sizeInBytes=([\d.E+]+) (\w)\w*(?:, rowCount=([\d.E+]+))?")
+_SIZE = re.compile(r"sizeInBytes=([\d.E+]+) (\w)")
+_COUNT = re.compile(r"rowCount=([\d.E+]+)")
+#: Spark says 8 EiB for a size that it does not know.
+_UNITS = "BKMGTP"
 #: What a value takes in a file, for a table whose rows Spark has not counted.
 _BYTES_PER_VALUE = 4
 _SECONDS_TO_KEEP_ESTIMATES = 60
@@ -70,13 +73,11 @@ class SparkTable(Table):
         with contextlib.closing(self.engine.job(Cancellation(), is_fresh=True)) as job:
             view = job.call(lambda: job.view(self._source(job.session)))
             plans = job.call(lambda: job.spark.sql(f"EXPLAIN COST TABLE {view}").collect()[0][0])
-        found = _SIZE.search(plans)
-        # Spark says 8 EiB for a size that it does not know.
-        if not found or not (found[3] or found[2] in "BKMGTP"):
+        if counted := _COUNT.search(plans):
+            return float(counted[1])
+        if not (found := _SIZE.search(plans)) or found[2] not in _UNITS:
             return None
-        if found[3]:
-            return float(found[3])
-        size: float = float(found[1]) * 1024 ** "BKMGTP".index(found[2])
+        size: float = float(found[1]) * 1024 ** _UNITS.index(found[2])
         return size / _BYTES_PER_VALUE / len(self._row_type.types)
 
 

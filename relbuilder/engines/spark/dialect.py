@@ -41,7 +41,12 @@ class EngineSpark(Spark):
         **{name: Spark.type_names[carrier.name] for name, carrier in CARRIERS.items()},
         types.ZONED: "TIMESTAMP_LTZ",
     }
-    spellings: ClassVar = {**Spark.spellings, **{symbol: _exactly(symbol) for symbol in "+-*"}}
+    keeps_rows_whole = True
+    spellings: ClassVar = {
+        **Spark.spellings,
+        **{symbol: _exactly(symbol) for symbol in "+-*"},
+        "ATAN2": None,  # Spark's ignores the sign of a zero.
+    }
 
     def quoted(self, name: str) -> str:
         return Standard.quoted(self, name)

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cloudpickle
 
 from planner import nodes
 from planner.conditions import join_key
-from planner.nodes import Aggregate, Filter, Join, Project, RelNode, TableScan, fields_of
+from planner.nodes import (
+    Aggregate,
+    Correlate,
+    Filter,
+    Join,
+    Project,
+    RelNode,
+    TableScan,
+    Uncollect,
+    Values,
+    fields_of,
+)
 from planner.tables import TableDescription
+from relbuilder.engines.python import CustomScan
 from relbuilder.engines.spark.dialect import SPARK
 from relbuilder.engines.spark.values import numbered
-from relbuilder.engines.spark.workers import GATHER, WorkerFunction
+from relbuilder.engines.spark.workers import GATHER, WorkerFunction, result_type
 from relbuilder.sql_writer import can_write
 from rex import and_, conjuncts, types
 from rex.casts import explicit_operands
@@ -21,14 +33,14 @@ from rex.functions.aggregates import GROUP_ID, GROUPING, LITERAL_AGG
 from rex.functions.parameters import ANY, optional
 from rex.functions.table import ALWAYS
 from rex.nodes import (
-    CORRELATED,
     FALLIBLE,
-    SUB_QUERY,
     TRUE,
     VOLATILE,
     WINDOW,
     RexAggregate,
     RexCall,
+    RexCorrelVariable,
+    RexFieldAccess,
     RexInputRef,
     RexLiteral,
     RexNode,
@@ -59,11 +71,13 @@ class Lowering:
         self._names = names
         self.functions: list[WorkerFunction] = []
 
-    def lowered(self, rel: RelNode) -> RelNode:
-        """The operator, or several with its rows. Spark may still lack some of them."""
-        if any(x.flags & (CORRELATED | SUB_QUERY) for x in rel.expressions):
-            return rel
+    def lowered(self, rel: RelNode) -> RelNode | None:
+        """The operator, or several with its rows. None if Spark cannot, whatever we can write."""
         match rel:
+            case Correlate():
+                return self._correlate(rel)
+            case Uncollect(input) if rel.spreads_rows and input.row_type.types[0].element.names:
+                return None
             case nodes.Calc(input, exprs, names, condition):
                 source = input if condition is TRUE else self._filter(Filter(input, condition))
                 return self._project(Project(source, exprs, names))
@@ -77,12 +91,12 @@ class Lowering:
                 return self._aggregate(rel)
         return rel
 
-    def _function(self, plan: RelNode, operands: Sequence[RexNode], flags: int) -> RexNode | None:
+    def _function(self, plan: RelNode, operands: Sequence[RexNode], flags: int) -> RexCall | None:
         try:
             cloudpickle.dumps(plan)
         except Exception:  # Any object in a closure may refuse, with any error.
             return None
-        type, signature = plan.row_type.types[0], (optional(ANY), ...)
+        type, signature = result_type(plan), (optional(ANY), ...)
         function = WorkerFunction(
             next(self._names), signature, list, returns=type, nulls=ALWAYS, flags=flags, plan=plan
         )
@@ -135,7 +149,7 @@ class Lowering:
         # Outside a window, the same expression may be guarded, but it has been computed by now.
         return wider, tuple(map(rewriter(fields.get), exprs))
 
-    def _join(self, rel: Join) -> RelNode:
+    def _join(self, rel: Join) -> RelNode | None:
         given = numbered([*rel.left.row_type.types, *rel.right.row_type.types])
         terms = []
         for term in conjuncts(rel.condition):
@@ -148,9 +162,29 @@ class Lowering:
         # Spark allows nothing volatile in the condition of a join.
         there = [x for x in here if x.flags & VOLATILE] + there
         if not there or rel.kind != "inner":
-            return rel.replace(condition=and_(terms))
+            return None if there else rel.replace(condition=and_(terms))
         join = rel.replace(condition=and_([x for x in here if x not in there]))
         return Filter(join, self._value(and_(there), given))
+
+    def _correlate(self, rel: Correlate) -> RelNode | None:
+        """Spark has few correlations. So each row gets an array of its partners, to be unnested."""
+        left, right = rel.left, rel.right
+        reads_table = any(isinstance(x, TableScan | CustomScan) for x in right.walk())
+        if rel.kind not in ("inner", "left") or reads_table:
+            return None
+        match right:
+            case Uncollect(Project(Values(_, [_]), [RexFieldAccess(RexCorrelVariable(), i)])) if (
+                right.row_type.types == left.row_type.types[i].types and not right.keeps_empty
+            ):
+                return _with_elements(rel, fields_of(left)[i], lambda element: [element])
+        scan = scan_of("arguments", left.row_type)
+        partners = self._function(
+            Correlate(scan, right, rel.variable, "inner", rel.required), fields_of(left), VOLATILE
+        )
+        spread = range(right.width)
+        return partners and _with_elements(
+            rel, partners, lambda x: [RexFieldAccess(x, i) for i in spread]
+        )
 
     def _aggregate(self, rel: Aggregate) -> RelNode:
         def is_native(call: RexAggregate) -> bool:
@@ -177,9 +211,20 @@ class Lowering:
                 total = Aggregate(scan, (), (own.replace(type=_if_empty(own)),), (None,))
                 if not (value := self._function(total, [exprs[field]], VOLATILE)):
                     return rel
-                assert isinstance(value, RexCall)
                 exprs[field] = value.replace(type=call.type)
         return Project(gathered, tuple(exprs), rel.row_type.names)
+
+
+def _with_elements(
+    rel: Correlate, array: RexNode, columns: Callable[[RexNode], list[RexNode]]
+) -> RelNode:
+    left = _project(rel.left, [*fields_of(rel.left), array])
+    outer = RexFieldAccess(RexCorrelVariable(rel.variable, left.row_type), rel.left.width)
+    elements = Uncollect(_project(Values(numbered([]), ((),)), [outer]), spreads_rows=False)
+    *fields, _, element = fields_of(
+        joined := Correlate(left, elements, rel.variable, rel.kind, (rel.left.width,))
+    )
+    return Project(joined, (*fields, *columns(element)), rel.row_type.names)
 
 
 def _if_empty(call: RexAggregate) -> RelDataType:

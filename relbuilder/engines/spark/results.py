@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from planner.nodes import RelNode, TableScan, Values
+from planner.nodes import RelNode, TableScan
 from relbuilder.adapters.arrow import batch_to_rows, conform, rows_to_batches
 from relbuilder.engines.dependencies import needed_fields
 from relbuilder.engines.execution import Prepared, Result, Run
@@ -17,7 +17,7 @@ from relbuilder.engines.spark import sources
 from relbuilder.engines.spark.jobs import Job
 from relbuilder.engines.spark.script import Script
 from relbuilder.engines.spark.values import spark_type
-from relbuilder.engines.spark.workers import Evaluation, WorkerFunction
+from relbuilder.engines.spark.workers import Evaluation, WorkerFunction, result_type
 from rex.errors import InterfaceError
 from rex.traversal import postorder
 
@@ -60,9 +60,6 @@ class SparkResult(Result):
     def _view(self, job: Job, needed: Mapping[RelNode, int], rel: RelNode) -> str:
         if isinstance(rel, TableScan):
             return sources.view_of_table(job, rel, needed[rel], self._run)
-        if isinstance(rel, Values):
-            rows = ([cell.value for cell in row] for row in rel.rows)
-            return sources.view_of_batches(job, rows_to_batches(rows, rel.row_type), rel.row_type)
         with contextlib.closing(self._inputs[rel](self._run)) as result:
             batches = result.batches() or rows_to_batches(result.rows(), rel.row_type)
             return sources.view_of_batches(job, batches, rel.row_type)
@@ -74,7 +71,7 @@ class SparkResult(Result):
         evaluation = Evaluation(function.plan, self._run.context)
         declared = UserDefinedFunction(
             lambda *arrays: evaluation(arrays),
-            spark_type(function.plan.row_type.types[0]),
+            spark_type(result_type(function.plan)),
             evalType=PythonEvalType.SQL_SCALAR_ARROW_UDF,
             deterministic=not function.flags,
         )

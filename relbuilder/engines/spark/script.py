@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from planner import nodes
 from planner.nodes import RelNode, fields_of
@@ -13,9 +13,9 @@ from relbuilder.engines.operators import own_inputs
 from relbuilder.engines.python.sorting import row_count
 from relbuilder.engines.spark.dialect import SPARK
 from relbuilder.engines.spark.lowering import Lowering, scan_of
-from relbuilder.engines.spark.values import numbered, with_a_column
+from relbuilder.engines.spark.values import with_a_column
 from relbuilder.engines.spark.workers import WorkerFunction
-from relbuilder.logical_plans import logical_class
+from relbuilder.logical_plans import logical_class, logical_plan
 from relbuilder.sql_writer import can_write, to_sql
 from relbuilder.sql_writer.dialect import is_built_in
 from relbuilder.sql_writer.names import Names
@@ -24,53 +24,48 @@ from rex.compiler import new_context
 from rex.errors import Error
 from rex.fields import rewriter, with_parameters
 from rex.literals import literal
-from rex.nodes import DYNAMIC, SUB_QUERY, TRUE, VOLATILE, RexCall, RexLiteral, RexNode
+from rex.nodes import (
+    DYNAMIC,
+    SUB_QUERY,
+    TRUE,
+    VOLATILE,
+    RexCall,
+    RexDynamicParam,
+    RexLiteral,
+    RexNode,
+)
 from rex.traversal import postorder
 from rex.values import Context
-
-# More constants than this are read sooner from Arrow than from SQL.
-_MAX_CELLS = 300
 
 
 def names(prefix: str) -> Iterator[str]:
     return (f"{prefix}{number}" for number in itertools.count(1))
 
 
-def is_input(rel: RelNode) -> bool:
-    """Whether the query reads its rows from a view."""
-    if isinstance(rel, nodes.Values):
-        return len(rel.rows) * rel.width > _MAX_CELLS or not can_write(_as_project(rel), SPARK)
-    return isinstance(rel, Converter | nodes.TableScan)
-
-
-def _as_project(rel: nodes.Values) -> RelNode:
-    cells = tuple({cell for row in rel.rows for cell in row})
-    return nodes.Project(rel, cells, numbered([x.type for x in cells]).names)
-
-
 def can_run(rel: RelNode) -> bool:
     """Whether Spark, with Python on its workers, gives a logical operator our meaning."""
-    if any(x.flags & SUB_QUERY for x in rel.expressions):
+    if _is_given(rel) or any(x.flags & SUB_QUERY for x in rel.expressions):
         return False
-    if (isinstance(rel, nodes.Correlate) or free_variables(rel)) and not _unnests(rel):
-        return False
+    if free_variables(rel):
+        return True  # It runs where its Correlate does, which decides.
     lowered = Lowering(names("python")).lowered(_at_this_time(rel, new_context()))
+    if lowered is None:
+        return False
     operators = postorder([lowered], lambda x: [i for i in x.inputs if i not in rel.inputs])
-    return all(can_write(x, SPARK) and not _joins_at_random(x) for x in operators)
+    return all(can_write(x, SPARK) for x in operators)
 
 
-def _joins_at_random(rel: RelNode) -> bool:
-    return isinstance(rel, nodes.Join) and bool(rel.condition.flags & VOLATILE)
+def _is_given(rel: RelNode) -> bool:
+    """Constants and parameters are here already. An INSERT of them should not wait for Spark."""
+    if isinstance(rel, nodes.Project) and isinstance(rel.input, nodes.Values):
+        parts = (part for expr in rel.exprs for part in expr.walk(DYNAMIC))
+        return not free_variables(rel) and any(isinstance(x, RexDynamicParam) for x in parts)
+    return isinstance(rel, nodes.Values)
 
 
-def _unnests(rel: RelNode) -> bool:
-    """Whether it is part of the UNNEST of an outer row's array: Spark has few correlations."""
-    match rel:
-        case nodes.Correlate(_, nodes.Uncollect(), kind="inner" | "left"):
-            return True
-        case nodes.Uncollect(nodes.Project()) | nodes.Project(nodes.Values(_, [_])):
-            return True
-    return False
+def _written_inputs(rel: RelNode) -> Sequence[RelNode]:
+    """The right input of a Correlate goes to the workers whole."""
+    return [rel.left] if isinstance(rel, nodes.Correlate) else own_inputs(rel)
 
 
 def _at_this_time(rel: RelNode, context: Context) -> RelNode:
@@ -102,13 +97,17 @@ class Script:
     ) -> None:
         self._context, lowering = context, Lowering(function_names)
         done: dict[RelNode, RelNode] = {}
-        for rel in postorder([plan], own_inputs):
-            if is_input(rel):
+        for rel in postorder([plan], _written_inputs):
+            if isinstance(rel, Converter | nodes.TableScan):
                 done[rel] = _read(view_of(rel), rel.row_type)
             else:
                 logical = logical_class(rel)(*rel.field_values())
-                bound = self._bound(logical).with_inputs([done[x] for x in rel.inputs])
-                done[rel] = lowering.lowered(bound)
+                inputs = [done[x] for x in _written_inputs(rel)]
+                inputs += map(logical_plan, rel.inputs[len(inputs) :])
+                lowered = lowering.lowered(self._bound(logical).with_inputs(inputs))
+                if lowered is None:
+                    raise SPARK.lacks(rel.name)
+                done[rel] = lowered
         whole = done[plan]
         columns = as_view(plan.row_type).names
         self.sql = to_sql(nodes.Project(whole, fields_of(whole) or (TRUE,), columns), SPARK)

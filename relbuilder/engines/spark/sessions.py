@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 from planner.tables import Table
+from relbuilder.adapters.arrow.rows import BATCH_ROWS
 from relbuilder.engines.spark.errors import translated
 from rex.errors import NotSupportedError, ProgrammingError
 
@@ -69,6 +70,10 @@ class Session(abc.ABC):
         """A DataFrame of the session that this one is a copy of, as one of its own."""
 
     @abc.abstractmethod
+    def sent(self, data: pyarrow.Table, schema: Any) -> Any:
+        """A DataFrame of rows from here."""
+
+    @abc.abstractmethod
     def tag(self, name: str) -> Callable[[], object]:
         """Marks the jobs that this thread will start. Gives a function that cancels them."""
 
@@ -89,6 +94,10 @@ class Classic(Session):
         datasets = self.spark._jvm.org.apache.spark.sql.classic.Dataset
         plan = frame._jdf.queryExecution().analyzed()
         return type(frame)(datasets.ofRows(self.spark._jsparkSession, plan), self.spark)
+
+    def sent(self, data: pyarrow.Table, schema: Any) -> Any:
+        # `createDataFrame` would make this copy the active session of the whole process.
+        return self.spark._create_from_arrow_table(data, schema, "UTC", True, False, BATCH_ROWS)
 
     def tag(self, name: str) -> Callable[[], object]:
         context = self.spark.sparkContext
@@ -130,6 +139,9 @@ class Connect(Session):
 
     def adopt(self, frame: Any) -> Any:
         return type(frame)(frame._plan, self.spark)
+
+    def sent(self, data: pyarrow.Table, schema: Any) -> Any:
+        return self.spark.createDataFrame(data, schema)
 
     def tag(self, name: str) -> Callable[[], object]:
         self.spark.addTag(name)

@@ -102,7 +102,7 @@ def _sent(job: Job, batches: Iterable[pyarrow.RecordBatch], row_type: RelDataTyp
 
     held = [carried_batch(batch, row_type) for batch in batches]
     data = pa.Table.from_batches(held, carried_schema(row_type))
-    return job.call(lambda: job.spark.createDataFrame(data, spark_type(with_a_column(row_type))))
+    return job.call(lambda: job.session.sent(data, spark_type(with_a_column(row_type))))
 
 
 def _read_on_workers(

@@ -6,12 +6,12 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from planner.metadata.query import MetadataQuery
-from planner.nodes import Aggregate, RelNode
+from planner.nodes import Aggregate, Correlate, RelNode
 from planner.tables import Row, ScannableTable, Table
 from relbuilder.adapters.arrow import batch_to_rows, rows_to_batches
 from relbuilder.adapters.arrow.rows import array_of_values
@@ -37,12 +37,19 @@ GATHER = AggregateFunction(
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
 class WorkerFunction(Operator):
-    """Stands for a plan with one column, whose only scan gives this function's arguments.
+    """Stands for an operator over a scan, which gives this function's arguments.
 
-    That is a Project, or else an Aggregate, whose one argument is the result of `GATHER`.
+    A Project has one column. So has an Aggregate, whose one argument is the result of `GATHER`.
+    A Correlate gives an array of the rows of its right input.
     """
 
     plan: RelNode
+
+
+def result_type(plan: RelNode) -> RelDataType:
+    if isinstance(plan, Correlate):
+        return types.array_of(numbered(plan.right.row_type.types))
+    return plan.row_type.types[0]
 
 
 class _Rows(ScannableTable):
@@ -74,19 +81,24 @@ class Evaluation:
     def __call__(self, arrays: Sequence[pyarrow.Array]) -> pyarrow.Array:
         import pyarrow as pa
 
-        given, (type,) = self.plan.inputs[0].row_type, self.plan.row_type.types
+        type = result_type(self.plan)
         with sealed():
-            batch = pa.RecordBatch.from_arrays(arrays, [f"c{i}" for i in range(len(arrays))])
-            if isinstance(self.plan, Aggregate):
-                groups = batch_to_rows(batch, numbered([types.array_of(given)]))
-            else:
-                groups = [(batch_to_rows(batch, given),)]
-            rows = (self._rows(_Rows(given, group)) for (group,) in groups)
-            values = [value for (value,) in itertools.chain.from_iterable(rows)]
-            return carried(array_of_values(values, type, "result"), type)
+            batch = pa.RecordBatch.from_arrays([*arrays], [f"c{i}" for i in range(len(arrays))])
+            return carried(array_of_values(self._values(batch), type, "result"), type)
 
-    def _rows(self, table: Table) -> Iterable[Row]:
-        return self._prepared(Run(self.context, lambda _: table)).rows()
+    def _values(self, batch: pyarrow.RecordBatch) -> list[Any]:
+        given = self.plan.inputs[0].row_type
+
+        def over(rows: Iterable[Row]) -> Iterator[Row]:
+            return self._prepared(Run(self.context, lambda _: _Rows(given, rows))).rows()
+
+        if isinstance(self.plan, Aggregate):
+            groups = batch_to_rows(batch, numbered([types.array_of(given)]))
+            return [value for (group,) in groups for (value,) in over(group)]
+        rows = batch_to_rows(batch, given)
+        if isinstance(self.plan, Correlate):
+            return [[pair[len(row) :] for pair in over([row])] for row in rows]
+        return [value for (value,) in over(rows)]
 
 
 def read_parts(

@@ -42,9 +42,15 @@ _UNDEFINED = {
     **dict.fromkeys(("SIN", "COS", "TAN"), f"ABS({{0}}) = {_INFINITY}"),
     **dict.fromkeys(("ASIN", "ACOS"), "ABS({0}) > 1 AND NOT ISNAN({0})"),
     "EXP": f"{{0}} < {_INFINITY} AND EXP({{0}}) = {_INFINITY}",
-    "POWER": f"GREATEST(ABS({{0}}), ABS({{1}})) < {_INFINITY} AND {{0}} + {{1}} IS NOT NULL"
-    f" AND ABS(POWER({{0}}, {{1}})) >= {_INFINITY}",
 }
+_NO_POWER = (
+    f"GREATEST(ABS({{0}}), ABS({{1}})) < {_INFINITY} AND ABS(POWER({{0}}, {{1}})) >= {_INFINITY}"
+)
+# To Java, 1 to an infinite power is NaN.
+_POWER = (
+    f"CASE WHEN ({{0}} = 1 AND ISNAN({{1}})) OR (ABS({{0}}) = 1 AND ABS({{1}}) = {_INFINITY})"
+    " THEN 1 ELSE POWER({0}, {1}) END"
+)
 # Spark makes "SS" of "ß", and we change case letter for letter.
 _UPPER = (
     "CASE WHEN LENGTH(UPPER({0})) = LENGTH({0}) THEN UPPER({0}) ELSE ARRAY_JOIN(TRANSFORM("
@@ -131,6 +137,8 @@ class Spark(Standard):
     name = "spark"
     quote = "`"
     random = "RAND()"
+    #: Whether no UNNEST that it is given spreads a ROW into columns, as EXPLODE cannot.
+    keeps_rows_whole = False
     aggregates = Standard.aggregates | {"ANY_VALUE", "FIRST", "BIT_AND", "BIT_OR", "BIT_XOR"}
     sub_queries = Standard.sub_queries - {"SOME"}
     joins: ClassVar = {**Standard.joins, "semi": "LEFT SEMI JOIN", "anti": "LEFT ANTI JOIN"}
@@ -159,6 +167,7 @@ class Spark(Standard):
         },
         **moved(_moved),
         "/": quotient("CAST({0} DIV {1} AS {type})"),
+        "POWER": _refusing(_NO_POWER, "POWER is not defined for these values", _POWER),
         "MOD": "{0} % {1}",
         "SIGN": "CAST(SIGN({0}) AS {type})",
         "ROUND": _rounded,
@@ -217,7 +226,8 @@ class Spark(Standard):
         ordinality: bool,
         keeps_empty: bool,
     ) -> list[Sql]:
-        if ordinality or given[1:] or given[0].name == "MAP" or given[0].element.name == "ROW":
+        is_of_rows = given[0].element.name == "ROW" and not self.keeps_rows_whole
+        if ordinality or given[1:] or given[0].name == "MAP" or is_of_rows:
             raise self.lacks("this UNNEST")
         return [Sql(f"EXPLODE{'_OUTER' * keeps_empty}({collections[0].text})")]
 
