@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 _EXCERPT = 60
@@ -98,3 +99,14 @@ def unknown_name(kind: str, name: str, known: Iterable[str], where: str = "") ->
         listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
         hint = f"choose from {listed}" if names else ""
     return ProgrammingError(f'no {kind} "{name}"' + (f" in {where}" if where else ""), hint)
+
+
+@contextlib.contextmanager
+def naming(origin: str) -> Iterator[None]:
+    """Puts a name, such as a file's, in front of the errors that come of it."""
+    try:
+        yield
+    except Error as error:
+        if not error.message.startswith(origin):
+            error.message = f"{origin}: {error.message}"
+        raise

@@ -13,12 +13,12 @@ import attrs
 from planner.names import matching
 from planner.nodes import Values
 from relbuilder.adapters.memory import MemoryTable
-from relbuilder.adapters.text import Source as TextFile
+from relbuilder.adapters.text import read_text
 from relbuilder.algebra.extensions import read_algebra
 from relbuilder.algebra.tables import read_table
 from relbuilder.algebra.tokens import COMMENT, TABLE, WORD, Source
 from rex import types
-from rex.errors import OperationalError, ProgrammingError, Span, unknown_name
+from rex.errors import ProgrammingError, Span, unknown_name
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -155,12 +155,7 @@ def _text(given: str | os.PathLike[str]) -> str:
         raise ProgrammingError(f"a data set is text or a path, not a {type(given).__name__}")
     if isinstance(given, str) and re.search(r"[\n{]|^\s*$|^group:", given):
         return given.replace("\r\n", "\n")
-    try:
-        with TextFile(Path(given), None).text() as file:
-            return re.sub(r"\r\n?", "\n", file.read())
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise OperationalError(f"cannot read {given}: {reason}") from None
+    return read_text(Path(given))
 
 
 def _skip(text: str, at: int) -> int:

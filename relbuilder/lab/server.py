@@ -148,7 +148,7 @@ def _exercise_json(exercise: Exercise) -> Json:
         "question": exercise.question,
         "hint": exercise.hint,
         "language": exercise.options.get("language"),
-        "bags": exercise.options.get("bags", False),
+        "bags": exercise.bags,
     }
 
 
@@ -161,11 +161,8 @@ def _prepared(
     """No limit holds here, so this is where files are first looked at and engines loaded."""
     db = connect()
     for exercise in sheet or ():
-        try:
-            read_query(db, exercise.reference, bags=exercise.options.get("bags", False))
-        except Error as error:
-            error.message = f"the reference of exercise {exercise.id}: {error.message}"
-            raise
+        with exercise.blaming_reference():
+            read_query(db, exercise.reference, bags=exercise.bags)
     views = Views(db, sheet, rows, seconds)
     views.answer("rows", Question("SELECT 1"))
     return views, tables_json(db)

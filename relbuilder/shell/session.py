@@ -13,8 +13,8 @@ from relbuilder.shell.definitions import SEPARATOR, Definitions, is_definition
 from relbuilder.shell.entries import COMMAND, Entry, entries, is_algebra
 from relbuilder.shell.interrupts import on_interrupt
 from relbuilder.shell.output import Output
-from relbuilder.shell.sources import Sources, naming, read_script
-from rex.errors import Error, ProgrammingError, Span
+from relbuilder.shell.sources import Sources, read_script
+from rex.errors import Error, ProgrammingError, Span, naming
 
 _MAX_NESTED_SCRIPTS = 20
 

@@ -7,11 +7,11 @@ import ast
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from rex.errors import Error, OperationalError, ProgrammingError
+from rex.errors import ProgrammingError, naming
 
 if TYPE_CHECKING:
     from relbuilder.connection import Connection
@@ -144,25 +144,9 @@ def is_script(file: str) -> bool:
 
 
 def read_script(file: str) -> str:
-    """The text of a script, in any of the encodings that editors save."""
-    from relbuilder.adapters.text import Source
+    from relbuilder.adapters.text import read_text
 
-    try:
-        with Source(Path(file).expanduser(), None).text() as text:
-            return text.read()
-    except OSError as error:
-        raise OperationalError(f"{file}: {error.strerror}") from None
-
-
-@contextlib.contextmanager
-def naming(file: str) -> Iterator[None]:
-    """Puts the file's name in front of the errors that come of it."""
-    try:
-        yield
-    except Error as error:
-        if not error.message.startswith(file):
-            error.message = f"{file}: {error.message}"
-        raise
+    return read_text(Path(file).expanduser(), keeps_line_ends=True)
 
 
 def _is_model(file: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import textwrap
@@ -11,11 +12,12 @@ from typing import Any
 
 import attrs
 
+from relbuilder.adapters.text import read_text
 from relbuilder.connection import Connection
 from relbuilder.teaching.examining import Grade
 from relbuilder.teaching.grading import grade
 from relbuilder.teaching.queries import Query, known_language
-from rex.errors import DataError, OperationalError, ProgrammingError, Span, unknown_name
+from rex.errors import ProgrammingError, Span, naming, unknown_name
 
 QUERY_SUFFIXES = (".sql", ".ra", ".py")
 
@@ -47,6 +49,15 @@ class Exercise:
     hint: str = ""
     #: The keywords that it gives to `grade`.
     options: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
+
+    @property
+    def bags(self) -> bool:
+        """Whether its algebra is read as bags."""
+        return bool(self.options.get("bags"))
+
+    def blaming_reference(self) -> contextlib.AbstractContextManager[None]:
+        """Makes an error inside say whose reference is at fault."""
+        return naming(f"the reference of exercise {self.id}")
 
     def grade(self, db: Connection, answer: Query, **options: Any) -> Grade:
         return grade(db, answer, self.reference, **{**self.options, **options})
@@ -88,11 +99,9 @@ def load_exercises(path: str | os.PathLike[str]) -> Sheet:
         if len(exercises) < len(queries):
             raise ProgrammingError(f"{path}: two references have one name")
         return Sheet(path.stem, tuple(exercises.values()))
-    try:
-        return parse_exercises(read_text(path))
-    except ProgrammingError as error:
-        error.message = f"{path}: {error.message}"
-        raise
+    text = read_text(path)
+    with naming(str(path)):
+        return parse_exercises(text)
 
 
 def natural_order(name: str) -> list[str]:
@@ -100,20 +109,6 @@ def natural_order(name: str) -> list[str]:
     return [
         part.zfill(20) if part.isdigit() else part.casefold() for part in re.split(r"(\d+)", name)
     ]
-
-
-def read_text(path: Path) -> str:
-    """A file's text, in any of the encodings and line ends that editors save."""
-    from relbuilder.adapters.text import Source
-
-    try:
-        with Source(path, None).text() as file:
-            return re.sub(r"\r\n?", "\n", file.read()).removeprefix("\ufeff")
-    except OSError as error:
-        raise OperationalError(f"{path}: {error.strerror}") from None
-    except DataError as error:
-        error.hint = "save it as UTF-8"
-        raise
 
 
 @attrs.define

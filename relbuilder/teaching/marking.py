@@ -71,7 +71,7 @@ class Marker:
         try:
             worker.start()
             try:
-                worker.run(_try_out, text, exercise.options.get("bags", False))
+                worker.run(_try_out, text, exercise.bags)
                 return worker.run_for(longer, exercise.grade, text, seconds=longer)
             except Error as error:
                 return Grade.of_error(error)
@@ -99,11 +99,8 @@ def _checked_connection(
     """It has run every reference, so that no student's time goes on loading what they need."""
     db = connect()
     for exercise in sheet:
-        try:
+        with exercise.blaming_reference():
             exercise.grade(db, exercise.reference, language=None, steps=0, seconds=seconds)
-        except Error as error:
-            error.message = f"the reference of exercise {exercise.id}: {error.message}"
-            raise
     for query in ("SELECT 1", "{ n\n1 }"):  # The parsers, too, take a moment to load.
         _try_out(db, query, False)
     return db

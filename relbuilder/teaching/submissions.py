@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections import defaultdict
@@ -11,7 +12,9 @@ from typing import NamedTuple
 
 import attrs
 
-from relbuilder.teaching.exercises import QUERY_SUFFIXES, Sheet, natural_order, read_text
+from relbuilder.adapters.compression import compression_of
+from relbuilder.adapters.text import read_text
+from relbuilder.teaching.exercises import QUERY_SUFFIXES, Sheet, natural_order
 from relbuilder.teaching.queries import MAX_CHARACTERS, is_blank
 from rex.errors import Error, OperationalError, ProgrammingError
 
@@ -154,6 +157,10 @@ class _Reader:
         file = self._name(path)
         if path.stat().st_size > MAX_CHARACTERS:
             return Answer(file, "", f"the file has over {MAX_CHARACTERS:,} bytes")
+        # Its size says nothing of what it unpacks to, and no worker's limits hold here.
+        with contextlib.suppress(OSError):  # Reading it says what is wrong.
+            if compression_of(path) != "none":
+                return Answer(file, "", "the file is compressed, and not text")
         try:
             return Answer(file, read_text(path))
         except Error as error:

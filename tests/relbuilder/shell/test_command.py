@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 from decimal import Decimal
@@ -35,6 +36,15 @@ def test_the_demo_shows_one_plan_from_both_doors_and_its_rows(run, engine):
 )
 def test_a_file_is_a_table(format, expected, run):
     assert run("pets.csv", "-c", "SELECT * FROM pets", "--format", format) == (0, expected, "")
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="pipes have no paths here")
+def test_a_script_can_be_a_pipe(run):
+    reading, writing = os.pipe()
+    with open(reading):
+        with open(writing, "w", encoding="utf-8") as pipe:
+            pipe.write("SELECT 'é' AS a")
+        assert run("-f", f"/dev/fd/{reading}", "--format", "csv") == (0, "a\né\n", "")
 
 
 def test_sql_comes_from_standard_input_and_the_last_rows_are_shown(run, monkeypatch):

@@ -1,3 +1,5 @@
+import bz2
+
 import pytest
 
 from relbuilder.teaching import COURSE, Sheet
@@ -49,6 +51,11 @@ def test_what_only_looks_like_such_a_line_stays_in_its_answer(tmp_path):
 def test_any_encoding(tmp_path, encoding):
     text = "## 1\r\nMy answer:\r\n```\r\nπ title (book)\r\n```\r\n"
     assert read(tmp_path, {"ada.md": text.encode(encoding)})[0] == {"ada": {"1": "π title (book)"}}
+
+
+def test_a_compressed_file_does_not_get_round_the_limit_of_size(tmp_path):
+    answers, _ = read(tmp_path, {"ada/1.sql": bz2.compress(b"x" * 2_000_000), "ada/2.ra": "book"})
+    assert answers == {"ada": {"1": "the file is compressed, and not text", "2": "book"}}
 
 
 def test_with_one_exercise_a_file_is_its_answer(tmp_path):
