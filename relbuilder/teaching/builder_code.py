@@ -12,7 +12,7 @@ import re
 import textwrap
 import warnings
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -30,6 +30,10 @@ _MAX_STEPS = 1_000_000
 _MAX_NESTED_CALLS = 40
 _MAX_ITEMS = 100_000
 _MAX_NUMBER = 10**40
+# Names can put one tuple into another many times over. To hash that would never end, or would
+# overflow the stack of C.
+_MAX_UNFOLDED_ITEMS = 1_000_000
+_MAX_NESTED_COLLECTIONS = 200
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -88,6 +92,8 @@ def read_code(db: Connection, text: str) -> RelNode:
 class _Interpreter:
     def __init__(self, text: str) -> None:
         self._text, self._steps, self._depth = text, 0, 0
+        #: Size and depth, by id. The collection is kept too, or its id could be used again.
+        self._collections: dict[int, tuple[int, int, object]] = {}
 
     def block(self, statements: Sequence[ast.stmt], names: Names) -> Recursive[Any]:
         """The value of the last statement that has one."""
@@ -124,13 +130,14 @@ class _Interpreter:
                     raise unknown_name("name", name, names).locate(self._span(node))
                 return names[name]
             case ast.List(items):
-                return (yield self._values(items, names))
+                return self._collection(node, (yield self._values(items, names)))
             case ast.Tuple(items):
-                return tuple((yield self._values(items, names)))
+                return self._collection(node, tuple((yield self._values(items, names))))
             case ast.Dict(keys, items) if None not in keys:
                 left = yield self._values([key for key in keys if key], names)
                 right = yield self._values(items, names)
-                return self._applied(node, dict, zip(left, right, strict=True))
+                made = self._applied(node, dict, zip(left, right, strict=True))
+                return self._collection(node, made)
             case ast.Lambda(parameters, body):
                 return self._function(node, parameters, [ast.Return(body)], names)
             case ast.Call():
@@ -154,7 +161,19 @@ class _Interpreter:
                 problem = f"* takes a list of up to {_MAX_ITEMS:,} items"
                 raise ProgrammingError(problem, at=self._span(node))
             values += items
+            self._steps += len(items)
         return values
+
+    def _collection(self, node: ast.expr, made: Collection[Any]) -> Collection[Any]:
+        items = [*made, *made.values()] if isinstance(made, dict) else made
+        inner = [self._collections[id(x)] for x in items if id(x) in self._collections]
+        size = len(items) + sum(size for size, _, _ in inner)
+        depth = 1 + max((depth for _, depth, _ in inner), default=0)
+        if size > _MAX_UNFOLDED_ITEMS or depth > _MAX_NESTED_COLLECTIONS:
+            limits = f"{_MAX_UNFOLDED_ITEMS:,} items, {_MAX_NESTED_COLLECTIONS} levels deep"
+            raise ProgrammingError(f"a value may have up to {limits}", at=self._span(node))
+        self._collections[id(made)] = size, depth, made
+        return made
 
     def _call(self, node: ast.Call, names: Names) -> Recursive[Any]:
         if isinstance(node.func, ast.Attribute):

@@ -100,6 +100,12 @@ def test_anything_but_a_query_is_refused(text, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("step", ["t = (t,)\n" * 201, "t = (t, t)\n" * 60], ids=["deep", "wide"])
+def test_names_cannot_build_a_value_that_is_too_much_to_hash(step):
+    with pytest.raises(ProgrammingError, match="a value may have up to"):
+        read_query(DB, f't = 1\n{step}{{t: 1}}\nb.scan("book")')
+
+
 @pytest.mark.parametrize(
     ("text", "marked", "words"),
     [
