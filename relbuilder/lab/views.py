@@ -17,7 +17,7 @@ from relbuilder.lab.messages import Json, Question, error_json, rows_json
 from relbuilder.python_writer import to_python
 from relbuilder.row_formats import row_count
 from relbuilder.sql_writer import to_sql
-from relbuilder.teaching.examining import cancelled_after
+from relbuilder.teaching.limits import cancelled_after
 from rex.errors import Error, ProgrammingError
 
 _MAX_STEPS = 200

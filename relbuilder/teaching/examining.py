@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import attrs
@@ -13,16 +11,16 @@ import attrs
 from planner import construct
 from planner.nodes import RelNode, TableScan
 from planner.tables import TableDescription
-from relbuilder.connection import Connection, Cursor
+from relbuilder.connection import Connection
 from relbuilder.counterexamples import Counterexample, counterexample
 from relbuilder.counterexamples.databases import Row
 from relbuilder.counterexamples.search import counterexample_within
 from relbuilder.notebook import Displayed
 from relbuilder.row_formats import row_count
 from relbuilder.teaching import comparable
-from relbuilder.teaching.worker import LimitExceeded, out_of_time
+from relbuilder.teaching.limits import LimitExceeded, cancelled_after
 from rex.calls import aggregate_call
-from rex.errors import DataError, Error, OperationalError
+from rex.errors import DataError, Error
 from rex.functions.aggregates import COUNT
 from rex.nodes import VOLATILE
 
@@ -121,28 +119,6 @@ class Examiner:
 
     def _table(self, table: TableDescription) -> list[Row]:
         return self.rows(TableScan(table))
-
-
-@contextlib.contextmanager
-def cancelled_after(seconds: float, running: Cursor | Connection) -> Iterator[None]:
-    """Raises `LimitExceeded` if a query that is run inside has to be stopped."""
-    is_done, is_late = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        # The query may not have started when the time is up.
-        while not is_done.wait(0.05 if is_late.is_set() else seconds):
-            is_late.set()
-            running.cancel()
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    except OperationalError:
-        if is_late.is_set():
-            raise out_of_time(seconds) from None
-        raise
-    finally:
-        is_done.set()
 
 
 def _plain(rows: list[Row]) -> list[Row]:

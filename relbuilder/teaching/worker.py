@@ -11,14 +11,17 @@ import faulthandler
 import os
 import pickle
 import queue
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import weakref
 from collections.abc import Callable
 from typing import IO, Any, Self, TypeVar
 
+from relbuilder.teaching.limits import LimitExceeded, out_of_time
 from rex.errors import Error, InternalError, OperationalError, ProgrammingError
 
 T = TypeVar("T")
@@ -28,10 +31,6 @@ _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 5
 # Unlike multiprocessing, this does not run the caller's own script a second time.
 _MAIN = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
-
-
-class LimitExceeded(OperationalError):
-    """A job took more time or memory than it may."""
 
 
 class Worker:
@@ -79,7 +78,12 @@ class Worker:
             process = self.start()._process
             assert process
             request = job, arguments, keywords, seconds
-            result: T = process.ask(request, (seconds, self.megabytes))
+            try:
+                result: T = process.ask(request, (seconds, self.megabytes))
+            finally:
+                # What one job leaves behind would count against the next.
+                if process.growth() > self.megabytes / 2:
+                    process.end()
             return result
 
     def close(self) -> None:
@@ -98,16 +102,19 @@ class _Process:
     def __init__(self) -> None:
         import psutil
 
+        # A process that is killed cannot remove its files, such as the rows that DuckDB spills.
+        folder = tempfile.mkdtemp(prefix="relbuilder-worker-")
         # In a session of its own, it does not get the terminal's Ctrl-C.
         self._child = psutil.Popen(
             [sys.executable, "-c", _MAIN, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env={**os.environ, "TMPDIR": folder},
             start_new_session=True,
         )
         self._replies = queue.SimpleQueue[bytes | None]()
         self.base_memory = 0
-        self.end = weakref.finalize(self, _end, self._child)
+        self.end = weakref.finalize(self, _end, self._child, folder)
         reading = self._child.stdout, self._replies.put
         threading.Thread(target=_forward, args=reading, daemon=True).start()
 
@@ -122,6 +129,10 @@ class _Process:
         with contextlib.suppress(psutil.Error):
             return int(self._child.memory_info().rss)
         return 0
+
+    def growth(self) -> float:
+        """The megabytes that it has gained since its setup."""
+        return (self.memory() - self.base_memory) / (1 << 20)
 
     def ask(self, request: object, limits: tuple[float, int] | None) -> Any:
         message = _packed(request)
@@ -147,22 +158,19 @@ class _Process:
         while True:
             with contextlib.suppress(queue.Empty):
                 return self._replies.get(timeout=_POLL_SECONDS)
-            if self.memory() - self.base_memory > megabytes << 20:
+            if self.growth() > megabytes:
                 raise LimitExceeded(f"stopped, since it took more than {megabytes:,} MB of memory")
             if time.monotonic() > deadline:
                 raise out_of_time(seconds)
 
 
-def out_of_time(seconds: float) -> LimitExceeded:
-    return LimitExceeded(f"stopped, since it took more than {seconds:g} s")
-
-
-def _end(child: Any) -> None:
+def _end(child: Any, folder: str) -> None:
     import psutil
 
     with contextlib.suppress(psutil.Error):
         child.kill()
     child.wait()
+    shutil.rmtree(folder, ignore_errors=True)
     with contextlib.suppress(OSError):
         child.stdin.close()
 

@@ -1,5 +1,6 @@
 import os
 import re
+import tempfile
 import threading
 import time
 
@@ -24,6 +25,15 @@ def test_one_process_serves_until_a_job_passes_a_limit():
             worker.run(os._exit, 1)
         last = worker.run(os.getpid)
     assert not psutil.pid_exists(last)
+
+
+def test_a_job_leaves_neither_memory_nor_files_behind():
+    with Worker(list, seconds=30, megabytes=100) as worker:
+        worker.run(lambda kept: kept.append(b"x" * 80_000_000))
+        assert worker.run(lambda _: len((b"x" * 40_000_000, time.sleep(0.2))[0])) == 40_000_000
+        folder = worker.run(lambda _: tempfile.mkdtemp())
+        assert os.path.isdir(folder)
+    assert not os.path.exists(folder)
 
 
 def test_jobs_get_what_the_setup_made_and_errors_keep_their_place():
