@@ -38,17 +38,42 @@ def links_of(view: Block) -> list[Link]:
 
 def pairings(view: Block, query: Block, holding: Container[Link]) -> Iterator[dict[Leaf, Leaf]]:
     """The query's leaf for each of the view's, but for those whose joins change no row."""
-    options = [
-        [
-            *(x for x in query.leaves if x.rel is own.rel and (x.on is None) == (own.on is None)),
-            None,
-        ]
+    options = {
+        own: [x for x in query.leaves if x.rel is own.rel and (x.on is None) == (own.on is None)]
         for own in view.leaves
-    ]
-    for choice in itertools.islice(itertools.product(*options), _MAX_TRIES):
+    }
+    # A table that has two roles, as a buyer's land and a seller's, is first paired by its joins.
+    has_roles = any(len({x.rel for x in y.leaves}) < len(y.leaves) for y in (view, query))
+    first = [_by_joins(view, query, options)] if has_roles else []
+    choices = itertools.product(*([*others, None] for others in options.values()))
+    for choice in itertools.chain(first, itertools.islice(choices, _MAX_TRIES)):
         paired = {own: other for own, other in zip(view.leaves, choice, strict=True) if other}
         if 0 < len(paired) == len(set(paired.values())) and not needed(view, paired, holding):
             yield paired
+
+
+def _by_joins(
+    view: Block, query: Block, options: Mapping[Leaf, list[Leaf]]
+) -> tuple[Leaf | None, ...]:
+    """From a table that each has once, outwards along the joins that both have."""
+    ours, theirs = (_joins(block) for block in (view, query))
+    tables = [leaf.rel for leaf in view.leaves]
+    once = (x for x in view.leaves if len(options[x]) == tables.count(x.rel) == 1)
+    paired = {own: options[own][0] for own in once}
+    reached = list(paired)
+    for near in reached:
+        for own in view.leaves:
+            columns = _shared(own, near, ours).items() if own not in paired else ()
+            for other in options[own] if columns else ():
+                is_free = own not in paired and other not in paired.values()
+                if is_free and columns <= _shared(other, paired[near], theirs).items():
+                    paired[own] = other
+                    reached.append(own)
+    return tuple(map(paired.get, view.leaves))
+
+
+def _joins(block: Block) -> Knowledge:
+    return Knowledge([*block.terms, *(x for leaf in block.leaves for x in leaf.on or ())])
 
 
 def needed(view: Block, kept: Container[Leaf], holding: Container[Link]) -> list[Leaf]:

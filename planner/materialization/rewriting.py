@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from planner.materialization.blocks import Block, Leaf
 from planner.materialization.knowledge import Knowledge, equated
+from planner.materialization.periods import over_periods, periods_in
 from planner.materialization.views import Materialization
 from planner.nodes import Filter, Join, RelNode, TableScan, fields_of
 from rex.calls import and_
@@ -40,6 +41,7 @@ class Rewriting:
         for position, field in view.columns.items():
             self.stored[self.moved(exprs[position])] = refs[field]
         self._fields = {x: ref for x, ref in self.stored.items() if not x.flags & AGGREGATE}
+        self._periods = periods_in(self._fields)
         self.rel = self._joined()
         # An equality must be tested on two columns that only the view is known to equate.
         theirs = Knowledge(own)
@@ -68,9 +70,11 @@ class Rewriting:
             if isinstance(part, RexInputRef):
                 verb = "is not grouped by" if self.view.block.grouping else "lacks"
                 raise Mismatch(f"it {verb} {self.named([part])}")
-            return None
+            coarser = over_periods(part, self._periods, number)
+            return coarser and cast_exactly(rewrite(coarser), part.type)
 
-        return rewriter(stored)(expr)
+        rewrite = rewriter(stored)
+        return rewrite(expr)
 
     def named(self, exprs: Iterable[RexNode]) -> str:
         """The columns that some expressions over the query's fields read."""

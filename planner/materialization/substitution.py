@@ -29,6 +29,15 @@ def use_views(plan: RelNode, views: ViewIndex, mq: MetadataQuery) -> RelNode:
     return construct.convert(trim_fields(push_filters(result)), plan.row_type)
 
 
+def answers(view: Materialization, rel: Aggregate) -> bool:
+    """Whether it has what an Aggregate needs, be it fresh or stale."""
+    target = parted(rel)[1]
+    try:
+        return _answered(view, block_of(target), target) is not None
+    except Mismatch:
+        return False
+
+
 class _Search:
     def __init__(self, index: ViewIndex, mq: MetadataQuery) -> None:
         self._index, self._mq = index, mq

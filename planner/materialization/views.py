@@ -8,11 +8,15 @@ from functools import cached_property
 
 import attrs
 
+from planner import pipeline
 from planner.materialization.blocks import Block, block_of, identity
 from planner.materialization.outlines import Outline, outline_of
 from planner.materialization.pairing import Link, needed
 from planner.nodes import Aggregate, Project, RelNode
 from rex.nodes import RexInputRef
+
+#: As a query is when it meets the views.
+NORMALIZE = pipeline.DEFAULT.in_order("push_filters", "trim_fields")
 
 
 @attrs.define(eq=False, slots=False)

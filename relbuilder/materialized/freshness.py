@@ -57,9 +57,10 @@ class Sources:
         self._code = next((op.name for op in calls if not _is_built_in(op)), "")
 
     @staticmethod
-    def now(plan: RelNode, catalog: Catalog) -> Sources:
+    def now(plan: RelNode, catalog: Catalog, unseen: str = "") -> Sources:
+        """`unseen` names anything else that may go out of date with no sign of it."""
         sources = Sources(plan, catalog, time.time(), {})
-        sources._code = ""
+        sources._code = unseen
         for description in sources._tables:
             table = catalog.table(description)
             sources._seen[description.name] = weakref.ref(table), getattr(table, "version", None)

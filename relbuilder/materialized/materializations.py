@@ -9,24 +9,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
-from planner.materialization import with_parts
+from planner.materialization import answers
 from planner.metadata.query import MetadataQuery
-from planner.nodes import RelNode
+from planner.nodes import Aggregate, RelNode
 from planner.tracing import Step
 from relbuilder.catalog import Catalog, Path
+from relbuilder.materialized.computing import Computer
 from relbuilder.materialized.folder import ViewFolder
-from relbuilder.materialized.freshness import Sources
-from relbuilder.materialized.links import LinkFinder
 from relbuilder.materialized.naming import add_view, query_of, remove_view
 from relbuilder.materialized.storage import Storage
 from relbuilder.materialized.using import UsableViews, expanded, resolved, unused
 from relbuilder.materialized.view import (
-    NORMALIZE,
-    Copy,
     Definition,
     MaterializedView,
-    core_of,
-    table_of_rows,
 )
 from rex.errors import ProgrammingError, unknown_name
 
@@ -45,8 +40,8 @@ class Materializations(Mapping[str, MaterializedView]):
         rows_of: Callable[[RelNode], pyarrow.Table],
         lock: AbstractContextManager[Any],
     ) -> None:
-        self._catalog, self._rows_of, self._lock = catalog, rows_of, lock
-        self._links = LinkFinder(catalog)
+        self._catalog, self._lock = catalog, lock
+        self.computer = Computer(catalog, rows_of)
         self._storage: Storage | None = None
         self._usable: UsableViews | None = None
         self._indexed_at = -1
@@ -63,34 +58,51 @@ class Materializations(Mapping[str, MaterializedView]):
         with_data: bool = True,
     ) -> MaterializedView:
         """As CREATE MATERIALIZED VIEW, for SQL or for a plan."""
-        if not isinstance(query, str | RelNode):
-            raise ProgrammingError(f"a view is SQL or a plan, not a {type(query).__name__}")
-        if not (max_staleness is None or isinstance(max_staleness, datetime.timedelta)):
-            raise ProgrammingError("max_staleness is a length of time", "give timedelta(hours=1)")
         with self._current() as catalog:
-            *path, last = _path(name)
-            schema = catalog.schema(path)
-            key = catalog.key(last, schema.tables)
-            if key and not (replace and isinstance(schema.tables[key], MaterializedView)):
-                raise ProgrammingError(
-                    f'"{key}" exists already', "DROP it first, or write OR REPLACE"
-                )
-            sql, plan = (query, None) if isinstance(query, str) else (None, query)
-            definition = Definition(
-                (*schema.path, key or last),
-                sql,
-                catalog.dialect.name,
-                catalog.default,
-                tuple(columns),
-                max_staleness,
-            )
-            view = MaterializedView(definition, query_of(definition, plan, catalog), catalog)
-            expanded(view.plan, catalog, (schema.tables[key],) if key else ())  # type: ignore[arg-type]
+            view, _ = self._defined(name, query, columns, max_staleness, replace)
             if with_data:
                 self._refresh(view)
             elif self._storage:
                 self._storage.save(view, None, None)
             add_view(view, catalog, undoable=self._storage is None)
+            return view
+
+    def ensure(
+        self,
+        name: Name,
+        query: str | RelNode,
+        *,
+        max_staleness: datetime.timedelta | None = None,
+        max_rows: int | None = None,
+    ) -> MaterializedView:
+        """Makes or replaces a view, unless the same one is here and fresh. No rollback undoes it.
+
+        One that could never be used is not computed. More than `max_rows` is an OperationalError.
+        """
+        with self._current() as catalog:
+            view, old = self._defined(name, query, (), max_staleness, True)
+            core, sources = self.computer.start(view)
+            if old and old.copy and old.copy.core is core and old.plan is view.plan:
+                is_same = old.definition.max_staleness == max_staleness
+                if is_same and not old.obstacle:
+                    return old
+            if max_staleness is None and (lack := sources.why_stale(None)):
+                view.lack = lack
+            else:
+                self._refresh(view, max_rows)
+            add_view(view, catalog, undoable=False)
+            return view
+
+    def adopt(
+        self, name: Name, query: str, table: Path, max_staleness: datetime.timedelta | None
+    ) -> MaterializedView:
+        """A view whose rows someone else keeps in a table. It needs `max_staleness` to be used."""
+        with self._current() as catalog:
+            view, _ = self._defined(name, query, (), max_staleness, True)
+            view.lack = f"someone else fills {table[-1]}, and the view has no max_staleness"
+            if max_staleness is not None:
+                view.copy = self.computer.taken_from(table, view)
+            add_view(view, catalog, undoable=False)
             return view
 
     def refresh(self, name: Name) -> None:
@@ -99,11 +111,17 @@ class Materializations(Mapping[str, MaterializedView]):
             self._refresh(self._find(name))
 
     def drop(self, name: Name) -> None:
-        with self._current() as catalog:
-            view = self._find(name)
-            if self._storage:
-                self._storage.forget(view)
-            remove_view(view, catalog, undoable=self._storage is None)
+        with self._current():
+            self.discard(self._find(name), undoable=self._storage is None)
+
+    def discard(self, view: MaterializedView, undoable: bool = False) -> None:
+        if self._storage:
+            self._storage.forget(view)
+        remove_view(view, self._catalog, undoable)
+
+    def fits(self, view: MaterializedView, rel: Aggregate) -> bool:
+        """Whether the rows that it has would answer an Aggregate, if they were fresh."""
+        return view.copy is not None and answers(view.for_planner(self._obstacle), rel)
 
     def store_in(self, folder: str | os.PathLike[str]) -> None:
         """Opens the views that are in a folder, and keeps those made from now on there."""
@@ -162,7 +180,7 @@ class Materializations(Mapping[str, MaterializedView]):
             yield self._catalog
 
     def _find(self, name: Name) -> MaterializedView:
-        path = _path(name)
+        path = path_of(name)
         found = self._catalog.lookup(path, lambda schema: schema.tables)
         view = (
             found[0].tables[found[1]] if found else self._catalog.materialized.get(".".join(path))
@@ -171,31 +189,56 @@ class Materializations(Mapping[str, MaterializedView]):
             raise unknown_name("materialized view", ".".join(path), self._catalog.materialized)
         return view
 
-    def _refresh(self, view: MaterializedView) -> None:
-        catalog = self._catalog
-        try:
-            core = expanded(core_of(view.plan), catalog, (view,))
-            sources = Sources.now(core, catalog)
-        except ProgrammingError:
-            # If a file has changed its columns, the catalog knows now, and plans the view again.
-            core = expanded(core_of(view.plan), catalog, (view,))
-            sources = Sources.now(core, catalog)
-        plan, self._refreshing = with_parts(core), view
+    def _defined(
+        self,
+        name: Name,
+        query: str | RelNode,
+        columns: Sequence[str],
+        max_staleness: datetime.timedelta | None,
+        replace: bool,
+    ) -> tuple[MaterializedView, MaterializedView | None]:
+        """A view that is not in the catalog yet, and the one that it would replace."""
+        if not isinstance(query, str | RelNode):
+            raise ProgrammingError(f"a view is SQL or a plan, not a {type(query).__name__}")
+        check_staleness(max_staleness)
+        catalog, (*path, last) = self._catalog, path_of(name)
+        schema = catalog.schema(path)
+        key = catalog.key(last, schema.tables)
+        old = schema.tables[key] if key else None
+        if not (old is None or (replace and isinstance(old, MaterializedView))):
+            raise ProgrammingError(f'"{key}" exists already', "DROP it first, or write OR REPLACE")
+        sql, plan = (query, None) if isinstance(query, str) else (None, query)
+        definition = Definition(
+            (*schema.path, key or last),
+            sql,
+            catalog.dialect.name,
+            catalog.default,
+            tuple(columns),
+            max_staleness,
+        )
+        view = MaterializedView(definition, query_of(definition, plan, catalog), catalog)
+        expanded(view.plan, catalog, (old,) if old else ())
+        return view, old
+
+    def _refresh(self, view: MaterializedView, max_rows: int | None = None) -> None:
+        catalog, self._refreshing = self._catalog, view
         catalog.version += 1  # A cached plan might read the old rows.
         try:
-            rows = self._rows_of(plan)
-            links = self._links.holding(NORMALIZE(plan), lambda x: not self._rows_of(x).num_rows)
+            copy, rows = self.computer.computed(view, max_rows)
         finally:
             self._refreshing = None
-        table = table_of_rows(rows, plan.row_type)
-        copy = Copy(view.definition.name, core, plan, rows.num_rows, links, sources, lambda: table)
         if self._storage:
             self._storage.save(view, copy, rows)
         view.copy = copy
         catalog.version += 1
 
 
-def _path(name: Name) -> Path:
+def check_staleness(max_staleness: object) -> None:
+    if not (max_staleness is None or isinstance(max_staleness, datetime.timedelta)):
+        raise ProgrammingError("max_staleness is a length of time", "give timedelta(hours=1)")
+
+
+def path_of(name: Name) -> Path:
     path = (
         (name,) if isinstance(name, str) else tuple(name) if isinstance(name, list | tuple) else ()
     )

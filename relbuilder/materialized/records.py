@@ -12,7 +12,7 @@ from planner.tables import Table
 from relbuilder.catalog import Catalog
 from relbuilder.materialized.folder import Record
 from relbuilder.materialized.freshness import Sources
-from relbuilder.materialized.view import Copy, Definition, MaterializedView
+from relbuilder.materialized.view import Copy, Definition, Effort, MaterializedView
 from relbuilder.plan_json import from_json, to_json
 from rex.types import RelDataType
 
@@ -37,6 +37,7 @@ def record_of(view: MaterializedView, copy: Copy | None) -> Record:
         "refreshed_at": copy.sources.moment,
         "sources": [{"name": x, "digest": digest} for x, digest in copy.sources.digests.items()],
         "links": [link._asdict() for link in sorted(copy.links, key=repr)],
+        "effort": copy.effort._asdict(),
     }
     return {"definition": definition, "copy": stored}
 
@@ -63,7 +64,9 @@ def copy_of(
         for link in record["links"]
     )
     sources = Sources(plan, catalog, record["refreshed_at"], digests)
-    return Copy(name, core, plan, record["rows"], links, sources, lambda: load(plan.row_type))
+    effort = Effort(**record.get("effort", {}))
+    effort, rows = effort._replace(views=tuple(effort.views)), record["rows"]
+    return Copy(name, core, plan, rows, links, sources, lambda: load(plan.row_type), effort)
 
 
 def plan_of(document: Record, catalog: Catalog) -> RelNode:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import datetime
 import functools
+import time
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from planner import construct, pipeline
-from planner.materialization import Link, Materialization
+from planner import construct
+from planner.materialization import NORMALIZE, Link, Materialization
 from planner.nodes import RelNode, Sort, TableScan
 from planner.tables import Table, TableDescription
 from relbuilder.adapters import arrow
@@ -25,8 +26,6 @@ from rex.types import RelDataType
 if TYPE_CHECKING:
     import pyarrow
 
-#: As a query is when it meets the views.
-NORMALIZE = pipeline.DEFAULT.in_order("push_filters", "trim_fields")
 #: Up to this many values are held as tuples, which the Python engine reads at no cost.
 _MAX_PLAIN_VALUES = 100_000
 
@@ -74,6 +73,14 @@ def table_of_rows(data: pyarrow.Table, row_type: RelDataType) -> Table:
     return MemoryTable(row_type, (x for b in batches for x in arrow.batch_to_rows(b, row_type)))
 
 
+class Effort(NamedTuple):
+    """What a copy took: memory as Arrow, time, and the other views that it was computed from."""
+
+    bytes: int = 0
+    seconds: float = 0.0
+    views: tuple[str, ...] = ()
+
+
 class Copy:
     """The rows of a view at one moment. Its first columns are those of `core`."""
 
@@ -86,10 +93,11 @@ class Copy:
         links: frozenset[Link],
         sources: Sources,
         load: Callable[[], Table],
+        effort: Effort,
     ) -> None:
         self.core, self.plan, self.rows, self.links, self.sources = core, plan, rows, links, sources
         self.scan = TableScan(StoredRows(name, plan.row_type, of=plan))
-        self.load = functools.cache(load)
+        self.load, self.effort = functools.cache(load), effort
         self.for_planner: Materialization | None = None
 
     @functools.cached_property
@@ -117,6 +125,8 @@ class MaterializedView(Table):
         self.copy: Copy | None = None
         #: Why it has no copy.
         self.lack = "it has not been refreshed"
+        #: When a plan last read it, by `time.monotonic`.
+        self.read_at = 0.0
 
     @functools.cached_property
     def name(self) -> str:
@@ -164,6 +174,7 @@ class MaterializedView(Table):
             problem = f'this plan reads the materialized view "{self.name}", but {obstacle}'
             raise ProgrammingError(problem, "run the query or its logical plan instead")
         assert self.copy
+        self.read_at = time.monotonic()
         return self.copy.load()
 
     def for_planner(self, obstacle: Callable[[MaterializedView], str]) -> Materialization:
