@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from planner.construct import aggregates, joins, rows, sets
 from planner.construct.settings import STANDARD, Settings
-from planner.nodes import JoinKind, Minus, RelNode, fields_of
+from planner.nodes import Join, JoinKind, Minus, Project, RelNode, fields_of
 from planner.nodes.joins import keeps_right
 from rex.calls import call
 from rex.errors import ProgrammingError
-from rex.nodes import RexNode
+from rex.nodes import RexInputRef, RexNode
 
 #: A field of the left input and a field of the right, each counted from 0.
 Pairs = Sequence[tuple[int, int]]
@@ -73,3 +74,36 @@ def divide(
     wanted = joins.join(candidates, right, "inner", (), None, settings)
     found = rows.select(left, [*others, *map(partners.__getitem__, range(right.width))], settings)
     return minus(candidates, rows.select(minus(wanted, found), range(len(others)), settings))
+
+
+class Division(NamedTuple):
+    left: RelNode
+    right: RelNode
+    pairs: Pairs
+
+
+def as_division(rel: RelNode) -> Division | None:
+    """The arguments for which `divide` gives this very node, if there are any."""
+    match rel:
+        case Minus((candidates, Project(Minus((Join(_, right, kind="inner"), found))))):
+            settings = Settings(unnamed=getattr(candidates, "unnamed", STANDARD.unnamed))
+        case _:
+            return None
+    if not 0 < rel.width == found.width - right.width < found.width:
+        return None
+    dividends = [(found, list(range(found.width)))]
+    if isinstance(found, Project):
+        places = [x.index if isinstance(x, RexInputRef) else -1 for x in found.exprs]
+        if sorted(places) == list(range(found.input.width)):
+            dividends.insert(0, (found.input, places))
+    for left, places in dividends:
+        division = Division(left, right, [(a, b) for b, a in enumerate(places[rel.width :])])
+        if divide(*division, settings) is rel:
+            return division
+    return None
+
+
+def operands_of(rel: RelNode) -> Sequence[RelNode]:
+    """Its inputs; but for a division, the two that were divided."""
+    division = as_division(rel)
+    return (division.left, division.right) if division else rel.inputs

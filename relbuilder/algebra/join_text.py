@@ -1,9 +1,11 @@
-"""Joins as text."""
+"""Joins and division as text."""
 
 from __future__ import annotations
 
 from planner import nodes
 from planner.conditions import equal_fields
+from planner.construct.by_name import Pairs
+from planner.names import unique_names
 from planner.nodes.joins import keeps_right
 from relbuilder.algebra import phrases
 from relbuilder.algebra.parts import Part
@@ -58,3 +60,13 @@ def natural_join(
         columns=naturally_joined(left.columns, right.columns, rel.kind),
         places=(*left.places, *(moved[place] for place in right.places)),
     )
+
+
+def divided(left: Part, right: Part, pairs: Pairs) -> Part:
+    """`÷` pairs columns by name, so the divisor's are called as their partners are."""
+    left = left.in_order()
+    left = left.renamed(dict(enumerate(unique_names(left.names))))
+    right = right.in_order().renamed({b: left.columns[a].name for a, b in pairs})
+    shared = {a for a, _ in pairs}
+    kept = (column for i, column in enumerate(left.columns) if i not in shared)
+    return joined(left, "÷", None, right, False).giving(kept)

@@ -7,6 +7,7 @@ from collections import defaultdict
 
 import attrs
 
+from planner.construct.by_name import operands_of
 from planner.correlation import free_accesses
 from planner.metadata.facts import fact
 from planner.nodes import (
@@ -57,8 +58,10 @@ def needs_of(plan: RelNode) -> dict[RelNode, Needs]:
     needs = defaultdict[RelNode, Needs](Needs)
     needs[plan] = Needs(1, first_fields(plan.width), True, True)
     for rel in reversed(plan.walk()):
+        if rel not in needs:  # It is inside a division.
+            continue
         own, used, offset = needs[rel], fields_used(rel.expressions), 0
-        for position, input in enumerate(rel.inputs):
+        for position, input in enumerate(operands_of(rel)):
             below, everything = needs[input], first_fields(input.width)
             below.readers += 1
             if isinstance(rel, Project | Aggregate):

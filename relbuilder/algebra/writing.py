@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from planner import construct, nodes
+from planner.construct.by_name import as_division, operands_of
 from planner.correlation import owner
 from planner.names import unique_names
 from planner.nodes import RelNode, fields_of
@@ -14,7 +15,7 @@ from planner.nodes.joins import keeps_right
 from planner.recursion import Recursive, run
 from planner.tables import TableDescription
 from relbuilder.algebra import phrases
-from relbuilder.algebra.join_text import joined, natural_join
+from relbuilder.algebra.join_text import divided, joined, natural_join
 from relbuilder.algebra.literal_text import name_text
 from relbuilder.algebra.lowering import lowered
 from relbuilder.algebra.needs import absorbed, is_closed, is_generated, needs_bags, needs_of
@@ -121,9 +122,11 @@ class _Writer:
             case nodes.RepeatUnion():
                 return (yield from self._recursion(rel))
         inputs: list[Part] = []
-        for input in rel.inputs:
+        for input in operands_of(rel):
             inputs.append((yield self._operand(input)))
         match rel:
+            case nodes.Minus() if division := as_division(rel):
+                return divided(inputs[0], inputs[1], division.pairs)
             case nodes.Join() | nodes.AsofJoin():
                 return self._join(rel, *inputs)
             case nodes.SetOp():

@@ -259,3 +259,41 @@ def test_what_is_not_a_query_is_refused(library):
         to_algebra(library.plan("DELETE FROM loan"))
     with pytest.raises(Error, match=re.escape('did you mean "latex"')):
         to_algebra(library.plan("SELECT * FROM loan"), "latx")
+
+
+LENT, FIRST = "π reader_id, book_id (loan)", "π book_id (σ book_id < 3 (book))"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{LENT} ÷ {FIRST}",
+        f"π book_id, reader_id (loan) ÷ {FIRST}",
+        f"loan ÷ {FIRST}",
+        f"use bags; {LENT} ÷ π book_id (loan)",
+        f"use bags; π town (reader ⋈ ({LENT} ÷ {FIRST}))",
+        f"π reader_id, book_id, stars (loan) ÷ {FIRST} ÷ π stars (σ stars = 5 (loan))",
+        "loan ÷ π stars, book_id (σ reader_id = 1 ∧ book_id = 1 (loan))",
+        "(reader ⋈ loan) ÷ π book_id (σ book_id = 1 (book))",
+        f"{LENT} ÷ ({LENT} ÷ π reader_id (σ reader_id < 3 (reader)))",
+        "π reader_id + 1, book_id (loan) ÷ ρ book_id ← author_id (π author_id (author))",
+        f"A = {LENT} ÷ {FIRST}; γ count(*) → n (A × ρ B (A))",
+    ],
+)
+def test_a_division_is_written_as_one(library, text):
+    plan = library.algebra(text)
+    check(library, plan)
+    written = to_algebra(plan)
+    assert (written.count("÷"), written.count("−")) == (text.count("÷"), 0), written
+
+
+def test_a_division_reads_as_it_was_typed(library):
+    assert to_algebra(library.algebra(f"{LENT} ÷ {FIRST}")) == f"{LENT} ÷ {FIRST}"
+
+
+def test_what_only_looks_like_a_division_is_not_one(library):
+    plan = library.algebra(
+        f"A = π reader_id (reader); A − π reader_id ((A × {FIRST}) − {LENT})",
+    )
+    check(library, plan)
+    assert "÷" not in to_algebra(plan)
