@@ -77,7 +77,7 @@ _SYMBOL = "|".join(
     re.escape(command) + "(?![A-Za-z])" * command[-1].isalpha() for command in _SYMBOLS
 )
 _FONT = r"\\(?:math(?:it|rm|tt|sf|bf)|text(?:it|rm|tt|sf|bf|sc)?|operatorname|mbox)\{"
-_QUOTED = r"'[^']*'|\"[^\"]*\"|/\*.*?(?:\*/|\Z)|(?:--\s|//)[^\n]*"
+_QUOTED = r"'[^']*'|\"[^\"]*\"|/\*.*?(?:\*/|\Z)|(?:--\s|//)[^\r\n]*"
 _CLUE = re.compile(rf"{_QUOTED}|({_SYMBOL}|{_FONT}|\\begin\{{|\\left\\\{{)", re.DOTALL)
 _PART = re.compile(
     rf"""{_FONT}(?P<text>(?:\\[a-z]+\{{\}}|\\.|[^{{}}\\])*+)\}}

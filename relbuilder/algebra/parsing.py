@@ -288,6 +288,8 @@ class _Feeder:
         at, hint = self._source.at(lexeme), hint and f"expected {hint}"
         if lexeme.kind == "end":
             return Unfinished("the expression is not complete", hint, at)
+        if lexeme.sign == "γ" and self._last == "RELATION":
+            hint = "the keys come after it, as in γ a; count(*) → n (R)"
         if self._lexemes[0].word == "select":
             hint = "for SQL use plan() or execute(); in algebra, write σ or sigma"
         return ProgrammingError(

@@ -27,7 +27,7 @@ WORD = rf"(?!{_OPERATOR_LETTER}|_\{{)[^\W\d](?:(?!_\{{)[\w$])*+"
 STRING = r"(?:U&)?'(?:[^']|'')*+'"
 QUOTED = r'(?:U&)?"(?:[^"]|"")*+"'
 _NAME = f"(?:{QUOTED}|{WORD})"
-COMMENT = r"--(?:[^\S\n][^\n]*|(?=\n)|\Z)|//[^\n]*|/\*.*?\*/"
+COMMENT = r"--(?!\S)[^\r\n]*|//[^\r\n]*|/\*.*?\*/"
 TABLE = rf"""\{{(?:'[^']*'|"[^"]*"|{COMMENT}|/(?!\*)|[^{{}}'"/])*+\}}"""
 TOKEN = re.compile(
     rf"""(?P<space>(?:[\s\ufeff\u200b\u2060-\u2064\ufe0e\ufe0f]+|{COMMENT})++)
@@ -45,6 +45,7 @@ TOKEN = re.compile(
     |(?P<unknown>.)""",
     re.VERBOSE | re.DOTALL,
 )
+_LONE_RETURN = re.compile(rf"({COMMENT}|{STRING}|{QUOTED})|\r(?!\n)", re.DOTALL)
 _NAMES = re.compile(_NAME)
 _CODE_POINT = re.compile(r"\\(\\|[0-9A-Fa-f]{4}|\+(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4})")
 OPENERS = {"(": ")", "[": "]", "_{": "}"}
@@ -80,6 +81,8 @@ class Source:
             raise ProgrammingError(f"expected the text of a query, not a {type(text).__name__}")
         self.text, self._offset = text, start
         self.plain, self._origins = text[start:end], list[int]()
+        if "\r" in self.plain:  # By itself it ends a line, unless it is in quotes.
+            self.plain = _LONE_RETURN.sub(lambda found: found[1] or "\n", self.plain)
         if is_latex(self.plain):
             self.plain, self._origins = without_latex(self.plain)
         self.lexemes: list[Lexeme] = []

@@ -6,7 +6,7 @@ import re
 
 #: It starts a line, since a definition may end with a comment.
 SEPARATOR = "\n;"
-_ASSIGNED = re.compile(r"^[ \t]*(\w+)\s*(?::-|:?=|←|<-)", re.MULTILINE)
+_ASSIGNED = re.compile(r"(?<![^\r\n])[ \t]*(\w+)\s*(?::-|:?=|←|<-)")
 _DIRECTIVE = re.compile(r"(use\s+\w+)\s*;?", re.IGNORECASE)
 _WORD = re.compile(r"(?![σπργτδ])\w+")
 

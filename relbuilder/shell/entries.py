@@ -17,9 +17,10 @@ from rex.errors import Error
 _NOTHING = re.compile(r"(?:[\s;\ufeff]+|(?:--|//)[^\r\n]*|/\*(?:(?!/\*).)*?\*/)*+", re.DOTALL)
 #: radb has a few commands too, after a backslash.
 COMMAND = re.compile(r"(?:!|\\(?=(?:list|help|quit|source)\b))(\w*|\?)[ \t]*")
-_LINE_END = re.compile(r"$", re.MULTILINE)
+_LINE_END = re.compile(r"[\r\n]|\Z")
 # Only a whole name counts here, since `!` may also mean NOT.
-_COMMAND_LINE = re.compile(rf"^[ \t]*!(?:{'|'.join(COMMANDS)})\b", re.MULTILINE)
+_COMMAND_LINE = re.compile(rf"[ \t]*!(?:{'|'.join(COMMANDS)})\b")
+_LATEX = re.compile(r"(?:[\s$(]|\\\[)*+\\(?:(?:begin|text|math[a-z]+)\{|[a-z]+_\{)")
 _PLAINLY_SQL = re.compile(r"(select|with|insert|create|explain)\s+[\w*]", re.IGNORECASE)
 
 
@@ -71,7 +72,8 @@ def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 def _query(text: str, start: int, dialect: Dialect) -> tuple[Literal["sql", "algebra"], int | None]:
     end = _sql_end(text, start, dialect)
-    if is_algebra(text[start:end]):
+    # LaTeX has `\;` for a space, so the part before SQL's end may be too short to tell.
+    if _LATEX.match(text, start) or is_algebra(text[start:end]):
         return "algebra", _algebra_end(text, start)
     return "sql", end
 
@@ -101,7 +103,8 @@ def _algebra_end(text: str, start: int) -> int | None:
     from relbuilder.algebra.tokens import TOKEN
 
     for token in TOKEN.finditer(text, start):
-        if token[0] == ";" and is_complete(text[start : token.end()]):
+        is_semicolon = token[0] == ";" and text[token.start() - 1] != "\\"
+        if is_semicolon and is_complete(text[start : token.end()]):
             return token.start()
         if token[0] == "!" and (line := _command_line(text, token.start())) > start:
             return line
@@ -111,6 +114,7 @@ def _algebra_end(text: str, start: int) -> int | None:
 def _command_line(text: str, at: int) -> int:
     """Where the line starts, if a command starts it at that place; else -1."""
     line = text.rfind("\n", 0, at) + 1
+    line = text.rfind("\r", line, at) + 1 or line
     return line if _COMMAND_LINE.match(text, line) and not text[line:at].strip() else -1
 
 

@@ -16,7 +16,7 @@ Query = str | RelNode
 LANGUAGES: dict[Language, str] = {"sql": "SQL", "algebra": "algebra", "python": "builder code"}
 MAX_CHARACTERS = 1_000_000
 
-_COMMENT = re.compile(r"(?:--|#|//).*|/\*(?s:.*?)(?:\*/|\Z)")
+_COMMENT = re.compile(r"(?:--|#|//)[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _QUOTED = re.compile(rf"""'[^'\n]*'|"[^"\n]*"|{_COMMENT.pattern}""")
 _DIRECTIVE = re.compile(r"\W*use\s+(bags|sets)\b", re.IGNORECASE)
 _PYTHON = re.compile(

@@ -243,3 +243,30 @@ def test_a_table_is_laid_out_a_page_at_a_time():
     tracemalloc.stop()
     assert count == 5003
     assert peak < 1_000_000
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT genre FROM book WHERE title <> 'a;b'",
+        "SELECT DISTINCT genre, count(*) AS n FROM book GROUP BY genre",
+        "SELECT 1 FROM book b WHERE price = (SELECT max(price) FROM book WHERE genre = b.genre)",
+        "SELECT name FROM author WHERE born NOT IN (SELECT published FROM book)",
+        "SELECT * FROM (VALUES (1, 'x'), (2, 'y')) t(a, b)",
+        "author cross join pi title (book)",
+    ],
+)
+def test_its_latex_reads_back(run, rows, query):
+    latex = run("--sample", "-c", f"!latex {query}")[1]
+    wanted = rows("--sample", "-c", query)
+    assert sorted(rows("--sample", stdin=latex)) == sorted(wanted)
+    assert sorted(rows("--sample", stdin=f"{latex}; VALUES (7)")) == sorted(
+        [*wanted, "EXPR$0", "7"]
+    )
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_script_has_any_line_ends(rows, tmp_path, end):
+    lines = ["!bags on", "A = {a", "1}", "B = {a", "1};", "A -- and", "∪ B", "!bags off", "B;"]
+    (tmp_path / "script.ra").write_bytes(end.join(lines).encode())
+    assert rows("script.ra") == ["a", "1", "1", "a", "1"]
