@@ -18,6 +18,8 @@ from rex.values import Context, comparison_key
 #: A plan's rows, or the error that it raised.
 Answer = list[Row] | DataError
 
+_TRUTHS = object(), object()
+
 
 class Judge:
     """With `errors`, it is a difference that the second plan fails where the first does not.
@@ -39,6 +41,8 @@ class Judge:
         self._plain = [Contender(side.plan, context, max_rows) for side in self._sides]
         self._doubts: list[Doubt] = []
         self._are_ordered = bool(a.order and b.order)
+        left, right = a.row_type.types, b.row_type.types
+        self._are_alike = len(left) == len(right) and all(map(RelDataType.is_like, left, right))
         operators = (rel for side in self._sides for rel in side.plan.walk())
         has_reals = any(x.name == "REAL" for rel in operators for x in rel.row_type.types)
         self._tolerance = 1e-4 if has_reals else 1e-9
@@ -83,8 +87,7 @@ class Judge:
 
     def _agree(self, a: list[Row], b: list[Row]) -> bool:
         """Whether some order of the rows is right for both."""
-        first, second = (side.row_type for side in self._sides)
-        if len(a) != len(b) or not a or (a == b and len(first.types) == len(second.types)):
+        if len(a) != len(b) or not a or (self._are_alike and a == b):
             return len(a) == len(b)
         runs, others = self._ties(a, self._sides[0]), self._ties(b, self._sides[1])
         while runs:
@@ -141,6 +144,8 @@ def _comparable_value(value: Any, type: RelDataType) -> Any:
     """A value without what SQL ignores: the padding of a CHAR, and the order of a MULTISET."""
     if value is None:
         return None
+    if isinstance(value, bool):  # Python takes True for 1.
+        return _TRUTHS[value]
     if type.name == "ROW":
         return _comparable(value, type.types)
     if type.name == "MULTISET":

@@ -217,3 +217,17 @@ def test_the_page_of_the_course_has_the_exercises_of_its_sheet():
     assert [(id, " ".join(x.split())) for id, x in asked] == [(x.id, x.question) for x in COURSE]
     solved = re.findall(r"^\| (\d+) \| (.*) \| `(.*)` \|$", page, re.M)
     assert solved == [(x.id, x.hint.replace("*", r"\*"), x.reference) for x in COURSE]
+
+
+@pytest.mark.parametrize("shape", ["{}", "ARRAY[{}]"])
+def test_a_truth_value_is_not_a_number(shape):
+    truth, number = (
+        f"SELECT {shape.format(x)} FROM book"
+        for x in ("published > 1990", "CASE WHEN published > 1990 THEN 1 ELSE 0 END")
+    )
+    for result in (graded(number, truth), graded(truth, number)):
+        assert result.verdict == "wrong"
+
+
+def test_a_comment_ends_at_a_carriage_return():
+    assert graded("-- mine\rπ title -- only\r(book)", TITLES)
