@@ -18,7 +18,7 @@ from planner.names import matching, member
 from planner.nodes import RelNode
 from relbuilder.catalog import Catalog, Path
 from relbuilder.dialects import Dialect
-from relbuilder.sql.source import Source
+from relbuilder.sql.source import CURLY_HINT, CURLY_QUOTE, Source
 from rex import types
 from rex.calls import call
 from rex.errors import ProgrammingError, unknown_name
@@ -286,6 +286,8 @@ class Scope:
     def unknown(self, parts: Sequence[str]) -> ProgrammingError:
         columns = [column for scope in self.chain() for column in scope.columns.all]
         tables = list(dict.fromkeys(column.table[-1] for column in columns if column.table))
+        if CURLY_QUOTE.match(parts[0]):
+            return ProgrammingError(f'no column "{".".join(parts)}"', CURLY_HINT)
         if len(parts) == 1:
             names = [*(column.name for column in columns), *self.aliases]
             return unknown_name("column", parts[0], names, ", ".join(tables[:5]))

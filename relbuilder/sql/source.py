@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import itertools
 import logging
 import re
@@ -23,6 +24,20 @@ from rex.types import RelDataType
 # sqlglot logs a statement that it cannot parse, text and all. We raise an error for it instead.
 _parsing = threading.local()
 logging.getLogger("sqlglot").addFilter(lambda _: not getattr(_parsing, "is_ours", False))
+
+CURLY_QUOTE = re.compile("[‘’“”„]")
+CURLY_HINT = "write straight quotes, and not a word processor's curly ones"
+_FIRST_WORDS = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "EXPLAIN")
+
+
+def _likely_slip(statement: list[Token]) -> str:
+    """These are read as names, so the parser stops somewhere after them."""
+    if any(x.token_type is T.VAR and CURLY_QUOTE.search(x.text) for x in statement):
+        return CURLY_HINT
+    first = statement[0]
+    meant = difflib.get_close_matches(first.text.upper(), _FIRST_WORDS, 1, 0.75)
+    is_slip = meant and first.token_type is T.VAR and meant[0] != first.text.upper()
+    return f'did you mean {meant[0]} for "{first.text}"?' if is_slip else ""
 
 
 @attrs.define(eq=False)
@@ -99,9 +114,8 @@ class Source:
         description = detail.get("description", "")
         is_plain = description.startswith("Expect") and "<" not in description
         hint = description[0].lower() + description[1:] if is_plain else ""
-        return self.error(
-            f'syntax error at "{self.text[near.start : near.end + 1][:40]}"', near, hint
-        )
+        found = self.text[near.start : near.end + 1][:40]
+        return self.error(f'syntax error at "{found}"', near, _likely_slip(rewritten) or hint)
 
     def name(self, node: exp.Expr) -> str:
         """The name that an identifier stands for."""
