@@ -168,3 +168,13 @@ def test_markup_in_data_names_queries_and_sheets_is_text(page, pets_lab):
         part(page, "tab", view).click()
         expect(part(page, "tabpanel", view)).to_contain_text(text)
     expect(page.locator(":is(main, aside) :is(img, b, i)")).to_have_count(0)
+
+
+def test_no_column_of_a_counterexample_is_cut_off(page, sample_lab):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    visit(page, sample_lab)
+    part(page, "tab", "Exercises").click()
+    run(page, "σ price ≥ 20 (book)")
+    expect(page.locator(".given")).to_contain_text("20.00")
+    hidden = "tables => tables.map(x => x.scrollWidth - x.clientWidth)"
+    assert page.locator(".exhibits .rows").evaluate_all(hidden) == [0, 0, 0]
