@@ -7,7 +7,6 @@ import itertools
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
@@ -43,12 +42,12 @@ def as_table(
     """
     remaining, count = iter(rows), 0
     header = list(map(shown, names))
-    widths, to_right = list(map(_width, header)), [False] * len(names)
+    widths, to_right = list(map(text_width, header)), [False] * len(names)
     while (page := list(itertools.islice(remaining, page_rows))) or not count:
         body = [list(map(shown, row)) for row in page]
         before = list(widths)
         for i in range(len(names)):
-            widths[i] = max(widths[i], max((_width(row[i]) for row in body), default=0))
+            widths[i] = max(widths[i], max((text_width(row[i]) for row in body), default=0))
             to_right[i] = to_right[i] or any(is_number(row[i]) for row in page)
         if not count or widths != before:
             yield from [""] if count else []
@@ -71,7 +70,7 @@ def as_table(
 def as_vertical(names: Sequence[str], rows: Rows) -> Iterator[str]:
     """A line for each value, for rows that are too wide for a table."""
     labels = [shown(name).replace("\n", " ") for name in names]
-    width = max(map(_width, labels), default=0)
+    width = max(map(text_width, labels), default=0)
     for row in rows:
         for label, value in zip(labels, row, strict=True):
             for i, line in enumerate(shown(value).split("\n")):
@@ -83,10 +82,19 @@ def row_count(count: int) -> str:
     return f"{count} row{'s' * (count != 1)}"
 
 
+def change_count(rowcount: int) -> str:
+    """What to say of a statement that gives no rows."""
+    return "Done" if rowcount < 0 else f"{row_count(rowcount)} changed"
+
+
 def shown(value: Any) -> str:
     """A value as people read it, on one line or several."""
     text = "NULL" if value is None else _text(value)
     return text if text.isprintable() else harmless(text.removesuffix("\n")).replace("\t", "\\t")
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"
 
 
 def harmless(text: str) -> str:
@@ -94,17 +102,19 @@ def harmless(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
+    """The columns that its longest line takes in a font of fixed width."""
     if "\n" in text:
-        return max(map(_width, text.split("\n")))
+        return max(map(text_width, text.split("\n")))
     if text.isascii():
         return len(text)
-    spacing = itertools.filterfalse(unicodedata.combining, text)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _padded(text: str, width: int, to_right: bool) -> str:
-    padding = " " * (width - _width(text))
+    padding = " " * (width - text_width(text))
     return padding + text if to_right else text + padding
 
 

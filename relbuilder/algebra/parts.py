@@ -62,7 +62,7 @@ def leaf(text: str, columns: Columns) -> Part:
     return Part(text, columns, tuple(range(len(columns))))
 
 
-def name_for(columns: Sequence[Column], place: int) -> str | None:
+def _name_for(columns: Sequence[Column], place: int) -> str | None:
     """The shortest name that means just this column."""
     name, qualifiers = columns[place]
     # A table's name says more than that of an assignment.
@@ -73,7 +73,7 @@ def name_for(columns: Sequence[Column], place: int) -> str | None:
 
 
 def reference(columns: Sequence[Column], place: int) -> str:
-    return name_for(columns, place) or f"[{place + 1}]"
+    return _name_for(columns, place) or f"[{place + 1}]"
 
 
 def unused(stem: str, taken: Iterable[str]) -> str:
@@ -128,7 +128,7 @@ class Script:
         for side in (1, 0):
             columns = parts[0].columns + parts[1].columns
             offset = side * len(parts[0].columns)
-            lost = [i for i in needed[side] if name_for(columns, offset + i) is None]
+            lost = [i for i in needed[side] if _name_for(columns, offset + i) is None]
             if lost and all(
                 parts[side].names.count(parts[side].names[i]) == 1 for i in needed[side]
             ):

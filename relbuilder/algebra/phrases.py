@@ -13,6 +13,7 @@ from relbuilder.algebra.literal_text import name_text
 from relbuilder.algebra.needs import is_generated
 from relbuilder.algebra.scalar_text import ScalarWriter
 from relbuilder.algebra.styles import styled
+from relbuilder.row_formats import row_count
 from rex import types
 from rex.nodes import TRUE, RexCall, RexFieldAccess, RexInputRef, RexLiteral, RexNode
 
@@ -104,7 +105,7 @@ def _label_steps(rel: RelNode, scalars: ScalarWriter) -> list[Step]:
 
     match rel:
         case nodes.Values(type, rows):
-            count = f"{len(rows)} row{'s' * (len(rows) != 1)}"
+            count = row_count(len(rows))
             return [(f"values ({', '.join(map(name_text, type.names))}): {count}", None)]
         case nodes.Project(_, exprs):
             return [("π", ", ".join(items(exprs)))]

@@ -11,38 +11,10 @@ from relbuilder.algebra.symbols import RADB, RADB_COMMANDS
 from relbuilder.algebra.tokens import TOKEN, Lexeme, Source, Unfinished
 from rex.errors import Error
 
-_SQL = frozenset(
-    [
-        "select",
-        "with",
-        "values",
-        "table",
-        "from",
-        "insert",
-        "update",
-        "delete",
-        "merge",
-        "create",
-        "drop",
-        "alter",
-        "truncate",
-        "explain",
-        "describe",
-        "show",
-        "analyze",
-        "use",
-        "set",
-        "begin",
-        "start",
-        "commit",
-        "rollback",
-        "call",
-        "copy",
-        "pragma",
-    ]
-)
-
-
+_SQL_STARTS = """
+    select with values table from insert update delete merge create drop alter truncate explain
+    describe show analyze use set begin start commit rollback call copy pragma
+""".split()  # noqa: SIM905
 _METHOD_CALL = re.compile(r"[\s(]*(?:RelBuilder|\w+\s*\.\w+)\(")
 
 
@@ -64,7 +36,7 @@ def is_algebra(text: str) -> bool:
     start, link = phrase_at(lexemes, 0)[0], phrase_at(lexemes, 1)[0]
     if start in PREFIXES or start.startswith("use ") or first.kind == "table":
         return True
-    if first.kind != "name" or (first.word in _SQL and second.sign not in ASSIGNS):
+    if first.kind != "name" or (first.word in _SQL_STARTS and second.sign not in ASSIGNS):
         return False
     if second.kind == "end":  # Unless the rest could not be cut into lexemes.
         rest = source.plain[first.end :].lstrip().removeprefix("\\")

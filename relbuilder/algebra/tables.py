@@ -143,9 +143,8 @@ def _value(text: str, type: RelDataType | None) -> RexLiteral:
     return value
 
 
-def cell_text(value: RexLiteral) -> str | None:
+def _cell_text(value: RexLiteral) -> str | None:
     """A value as a table has it, if it reads back the same."""
-
     if value.value is None:
         return "null"
     text = converted(value, types.VARCHAR) if converter(value.type, types.VARCHAR) else None
@@ -160,8 +159,7 @@ def cell_text(value: RexLiteral) -> str | None:
 
 def table_text(values: Values, names: Sequence[str]) -> str | None:
     """The table in braces, under these written names; None if it has a value with no such text."""
-
-    rows = [list(map(cell_text, row)) for row in values.rows]
+    rows = [list(map(_cell_text, row)) for row in values.rows]
     if any(None in row for row in rows):
         return None
     headings = []

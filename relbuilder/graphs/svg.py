@@ -14,6 +14,7 @@ from planner.nodes import RelNode
 from planner.nodes.base import checked_plan
 from relbuilder.graphs.drawing import operator_lines, printable
 from relbuilder.graphs.tidy_tree import Box, arrange
+from relbuilder.row_formats import text_width
 from rex.traversal import postorder
 
 #: Up to this many boxes, a shared sub-plan is drawn in full wherever it is used.
@@ -162,8 +163,7 @@ def _symbol_room(symbol: str) -> int:
 
 
 def _width(text: str, size: int) -> int:
-    columns = sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
-    return round(columns * size * _CHARACTER)
+    return round(text_width(text) * size * _CHARACTER)
 
 
 def _edge(parent: _Operator, child: _Operator) -> str:

@@ -54,7 +54,4 @@ def rows_json(names: Sequence[str], rows: Sequence[Sequence[Any]], count: int | 
 
 
 def _cell(value: object) -> str | None:
-    if value is None:
-        return None
-    text = row_formats.shown(value)
-    return text if len(text) <= _MAX_CELL else f"{text[:_MAX_CELL]}…"
+    return None if value is None else row_formats.shortened(row_formats.shown(value), _MAX_CELL)

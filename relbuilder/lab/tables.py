@@ -16,13 +16,8 @@ _MAX_DESCRIBED = 200
 
 
 def tables_json(db: Connection) -> list[Json]:
-    paths = [
-        (*schema.path, name)
-        for schema in contents.schemas(db.catalog)
-        for name in contents.attempt(lambda: list(schema.tables)) or ()  # noqa: B023
-    ]
     described = []
-    for number, path in enumerate(paths):
+    for number, path in enumerate(contents.table_paths(db.catalog, by_name=False)):
         is_default = path[:-1] == db.catalog.default
         table = _named(db, path[-1:] if is_default else path)
         try:
@@ -34,8 +29,8 @@ def tables_json(db: Connection) -> list[Json]:
 
 
 def _columns(db: Connection, path: tuple[str, ...]) -> list[Json]:
+    row = contents.row_type_of(db.catalog, path)
     with db.catalog.using(()):
-        row = db.catalog.scan(path)[1].row_type
         key = next(iter(getattr(db.catalog.find(path)[1], "keys", ())), ())
     return [
         {**_named(db, [name]), "type": type.full_text, "is_key": position in key}

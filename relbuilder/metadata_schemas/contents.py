@@ -51,6 +51,18 @@ def schemas(catalog: Catalog) -> Iterator[Namespace]:
         pending += reversed([below for below in _entries(schema.schemas).values() if below])
 
 
+def table_paths(catalog: Catalog, *, by_name: bool = True) -> list[tuple[str, ...]]:
+    """Every table and view. None is opened, and a source that is down is passed over."""
+    catalog.refresh()
+    return [(*x.path, name) for x in schemas(catalog) for name in _names(x.tables, by_name)]
+
+
+def row_type_of(catalog: Catalog, path: tuple[str, ...]) -> RelDataType:
+    """That of the table or view with this whole path. Unlike the rest, it reports a failure."""
+    with catalog.using(()):
+        return catalog.scan(path)[1].row_type
+
+
 def tables(catalog: Catalog, schema: Namespace, plans_views: bool) -> Iterator[Listed]:
     def plan(name: str) -> RelNode | None:
         with catalog.using(()):
@@ -65,4 +77,8 @@ def _entries(entries: Mapping[str, T]) -> dict[str, T | None]:
     def entry(name: str) -> T | None:
         return attempt(lambda: entries[name])
 
-    return {name: entry(name) for name in attempt(lambda: sorted(entries)) or ()}
+    return {name: entry(name) for name in _names(entries)}
+
+
+def _names(entries: Mapping[str, object], by_name: bool = True) -> list[str]:
+    return attempt(lambda: sorted(entries) if by_name else list(entries)) or []

@@ -94,9 +94,8 @@ def _grade(grade: Grade) -> str:
 
 def _counterexample(found: Counterexample, *names: str) -> str:
     tables = (
-        _title(".".join(table.name))
-        + table_html(table.row_type.names, rows, "No rows" * (not rows))
-        for table, rows in found._rows.items()
+        _title(name) + table_html(found.table_columns[name], rows, "No rows" * (not rows))
+        for name, rows in found.tables.items()
     )
     answers = (
         _title(f"{name} fails") + code_html(str(answer))

@@ -6,7 +6,7 @@ import html
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from relbuilder.row_formats import is_number, row_count, shown
+from relbuilder.row_formats import change_count, is_number, row_count, shortened, shown
 
 if TYPE_CHECKING:
     from relbuilder.connection import Cursor
@@ -45,8 +45,7 @@ def table_html(names: Sequence[str], rows: Sequence[Sequence[Any]], note: str = 
 
 
 def _cell(tag: str, value: Any, side: str) -> str:
-    text = shown(value)
-    text = text if len(text) <= _CELL_CHARACTERS else f"{text[:_CELL_CHARACTERS]}…"
+    text = shortened(shown(value), _CELL_CHARACTERS)
     style = f"text-align:{side};white-space:pre-wrap"
     if value is None:
         style += ";opacity:0.55;font-style:italic"
@@ -56,7 +55,7 @@ def _cell(tag: str, value: Any, side: str) -> str:
 def cursor_html(cursor: Cursor) -> str:
     """The next rows, which can still be fetched."""
     if cursor.description is None:
-        return note_html("Done" if cursor.rowcount < 0 else f"{row_count(cursor.rowcount)} changed")
+        return note_html(change_count(cursor.rowcount))
     names = [column.name for column in cursor.description]
     if cursor.is_stream:
         return table_html(names, [], "A stream: loop over the cursor for its rows")

@@ -11,8 +11,8 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion, Path
 from prompt_toolkit.document import Document
 
 from relbuilder.algebra import SYMBOLS
+from relbuilder.metadata_schemas.contents import row_type_of, table_paths
 from relbuilder.shell.commands import COMMANDS, command_named
-from relbuilder.shell.listings import row_type_of, table_paths
 from relbuilder.shell.session import Session
 from relbuilder.shell.vocabulary import SQL_WORDS
 from relbuilder.sql.tokens import reader

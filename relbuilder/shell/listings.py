@@ -11,26 +11,10 @@ from rex.errors import unknown_name
 
 if TYPE_CHECKING:
     from relbuilder.shell.session import Session
-    from rex.types import RelDataType
 
 Path = tuple[str, ...]
 
 _WILDCARDS = {"%": ".*", "_": "."}
-
-
-def table_paths(catalog: Catalog) -> list[Path]:
-    """Every table and view. None is opened, and a source that is down is passed over."""
-    catalog.refresh()
-    return [
-        (*schema.path, name)
-        for schema in contents.schemas(catalog)
-        for name in contents.attempt(lambda: sorted(schema.tables)) or ()  # noqa: B023
-    ]
-
-
-def row_type_of(catalog: Catalog, path: Path) -> RelDataType:
-    with catalog.using(()):
-        return catalog.scan(path)[1].row_type
 
 
 def _system_paths(catalog: Catalog) -> list[Path]:
@@ -60,16 +44,16 @@ def tables(session: Session, pattern: str) -> None:
             is_view = contents.attempt(lambda: isinstance(catalog.find(path)[1], View))
         return "SYSTEM TABLE" if path in system else "VIEW" if is_view else "TABLE"
 
-    paths = _matching(table_paths(catalog) + system, pattern)
+    paths = _matching(contents.table_paths(catalog) + system, pattern)
     rows = [(".".join(path[:-1]), path[-1], kind(path)) for path in paths]
     session.output.rows(["TABLE_SCHEM", "TABLE_NAME", "TABLE_TYPE"], rows)
 
 
 def columns(session: Session, pattern: str) -> None:
     catalog, rows = session.db.catalog, []
-    paths = table_paths(catalog) + (_system_paths(catalog) if pattern else [])
+    paths = contents.table_paths(catalog) + (_system_paths(catalog) if pattern else [])
     for path in _matching(paths, pattern):
-        row = row_type_of(catalog, path)
+        row = contents.row_type_of(catalog, path)
         for name, type in zip(row.names, row.types, strict=True):
             is_nullable = "YES" if type.nullable else "NO"
             rows.append((".".join(path[:-1]), path[-1], name, str(type), is_nullable))

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
-from relbuilder.row_formats import Rows, harmless, row_count
+from relbuilder.row_formats import Rows, change_count, harmless, row_count
 from relbuilder.shell.highlighting import lexer_for
 from relbuilder.shell.output import Output
 from relbuilder.shell.progress import Progress
@@ -34,7 +34,7 @@ class Terminal(Output):
 
     def result(self, cursor: Cursor) -> None:
         self._progress.share = cursor.track_progress()
-        self._summary = "Done" if cursor.rowcount < 0 else f"{row_count(cursor.rowcount)} changed"
+        self._summary = change_count(cursor.rowcount)
         super().result(cursor)
 
     def rows(self, names: Sequence[str], rows: Rows, is_stream: bool = False) -> None:

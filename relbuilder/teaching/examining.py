@@ -61,6 +61,9 @@ class Grade(Displayed):
         return f"{self.verdict.capitalize()}: {self.message}\n\n{self.evidence}".rstrip()
 
 
+MISSING = Grade("missing", "there is no answer")
+
+
 @attrs.frozen
 class Examiner:
     db: Connection

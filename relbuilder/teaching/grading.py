@@ -14,7 +14,7 @@ from relbuilder.counterexamples.references import References
 from relbuilder.counterexamples.search import STEPS
 from relbuilder.logical_plans import logical_plan
 from relbuilder.teaching import comparable
-from relbuilder.teaching.examining import Examiner, Grade
+from relbuilder.teaching.examining import MISSING, Examiner, Grade
 from relbuilder.teaching.queries import (
     LANGUAGES,
     Language,
@@ -62,7 +62,7 @@ def grade(
     wanted = _gradable(db, reference, None, bags)
     required = known_language(language) if language else None
     if is_blank(answer):
-        return Grade("missing", "there is no answer")
+        return MISSING
     try:
         plan = _gradable(db, answer, required, bags)
     except Error as error:

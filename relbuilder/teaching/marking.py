@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 from relbuilder.connection import Connection
-from relbuilder.teaching.examining import Grade
+from relbuilder.teaching.examining import MISSING, Grade
 from relbuilder.teaching.exercises import Exercise, Sheet
 from relbuilder.teaching.queries import is_blank, read_query
 from relbuilder.teaching.submissions import Answer, Submissions
@@ -66,7 +66,7 @@ class Marker:
         if answer.problem:
             return Grade("malformed", answer.problem)
         if is_blank(answer.text):
-            return Grade("missing", "there is no answer")
+            return MISSING
         worker, text, longer = self._idle.get(), answer.text, self._seconds + _SEARCH_SECONDS
         try:
             worker.start()

@@ -14,6 +14,7 @@ from planner.volcano import Converter
 from relbuilder.connection import Connection
 from relbuilder.engines.python import Program
 from relbuilder.notebook import Displayed
+from relbuilder.row_formats import shortened
 from relbuilder.teaching.builder_code import parse_code
 from relbuilder.teaching.listing import Listing
 from relbuilder.teaching.queries import Query, known_language, language_of, read_query
@@ -141,5 +142,4 @@ def _legend(program: Program) -> Iterable[str]:
             text = operator_text(value) if isinstance(value, RelNode) else repr(value)
             if callable(value) or " at 0x" in text:
                 text = getattr(value, "__name__", type(value).__name__)
-            line = " ".join(text.split())
-            yield f"# {name} is {line[:_MAX_CONSTANT]}{'…' * (len(line) > _MAX_CONSTANT)}"
+            yield f"# {name} is {shortened(' '.join(text.split()), _MAX_CONSTANT)}"
