@@ -98,6 +98,8 @@ class _Feeder:
         self._assigned: set[str] = set()
         #: For each open bracket, whether it holds scalars.
         self._holds_scalars = [False]
+        #: Where the last list in parentheses ends.
+        self._list_end = -1
         #: The role of the last token, and of the last prefix operator or `;`.
         self._last = self._operator = ""
 
@@ -146,6 +148,11 @@ class _Feeder:
         if lexeme.kind != "sign":
             return "$END" if lexeme.kind == "end" else lexeme.kind.upper(), 1
         sign = lexeme.sign
+        if sign == "(" and self._last in ("π", "τ", "γ") and self._is_list(at):
+            self._list_end = self._source.closers[at]
+            return "[", 1
+        if at == self._list_end:
+            return "]", 1
         if sign == "(" and self._fits("_BEGIN") and self._last != "FUNCTION":
             return "(" if self._fits("(") and not self._is_operand(at) else "_BEGIN", 1
         if sign == "||" and self._source.is_radb:
@@ -153,6 +160,15 @@ class _Feeder:
         if sign == "←" and not self._fits(sign) and lexeme.end - lexeme.start == 2:
             return "<", 1
         return sign if self._fits(sign) else _ALSO.get(sign, sign), 1
+
+    def _is_list(self, at: int) -> bool:
+        """Whether the parenthesis there holds an operator's arguments, as in `π(a, b)(R)`."""
+        closers, inside = self._source.closers, at + 1
+        while inside < closers.get(at, at):
+            if self._lexemes[inside].sign in (",", ";", "→"):
+                return True
+            inside = closers.get(inside, inside) + 1
+        return False
 
     def _word_role(self, at: int) -> tuple[str, int]:
         lexeme, following = self._lexemes[at], self._next(at)

@@ -41,7 +41,7 @@ TOKEN = re.compile(
     |(?P<table>{TABLE})
     |(?P<command>\\[a-z]+(?:(?=_\{{)|\b))
     |(?P<unclosed>/\*|['"‘“{{])
-    |(?P<sign>{_SIGN})(?:(?<=[σπΠργτ⋈⨝])_(?!\{{))?
+    |(?P<sign>{_SIGN})(?:(?<=[σπΠργτ⋈⨝])_(?!\{{)|(?<=[σπΠργτ])\{{)?
     |(?P<unknown>.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -119,6 +119,8 @@ class Source:
 
     def _checked(self, lexeme: Lexeme) -> list[Lexeme]:
         kind, text, start, end, _ = lexeme
+        if kind == "sign" and self.plain[start:end] == text + "{":  # As in `π{a, b}`.
+            return [Lexeme(kind, _SIGNS[text], start, end - 1), Lexeme(kind, "_{", end - 1, end)]
         if kind == "sign":
             self.is_radb |= text == ":-"
             return [lexeme._replace(text=_SIGNS[text])]

@@ -89,6 +89,9 @@ def _read(db: Connection, text: str, language: str | None, bags: bool) -> RelNod
     from relbuilder.sql import parse_one
 
     statement = parse_one(text, db.dialect)
+    if isinstance(statement.tree, exp.Condition | exp.Alias):
+        hint = "start with SELECT, or with an operator such as π"
+        raise ProgrammingError("this is not a query", hint, statement.start)
     if statement.explain or not isinstance(statement.tree, exp.Query):
         raise _not_a_query().locate(statement.start)
     return db.plan(text)

@@ -231,3 +231,8 @@ def test_a_truth_value_is_not_a_number(shape):
 
 def test_a_comment_ends_at_a_carriage_return():
     assert graded("-- mine\rπ title -- only\r(book)", TITLES)
+
+
+@pytest.mark.parametrize("answer", ["pi_title(book)", "no idea", "42"])
+def test_an_answer_that_is_no_statement_is_not_taken_for_a_write(answer):
+    assert graded(answer, TITLES).message.startswith("this is not a query")
