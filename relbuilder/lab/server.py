@@ -73,14 +73,15 @@ class Lab:
         mimetypes.add_type("text/javascript", ".js")
         app = Starlette(
             routes=[
-                Route("/api/{name}", self._respond, methods=["POST"]),
+                Route(
+                    "/api/{name}", self._respond, methods=["POST"], max_body_size=_MAX_REQUEST_BYTES
+                ),
                 Mount("/", StaticFiles(packages=[(__package__, "page")], html=True)),
             ],
             middleware=[
                 Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS),
                 Middleware(BaseHTTPMiddleware, dispatch=guard),
             ],
-            max_body_size=_MAX_REQUEST_BYTES,
         )
         config = uvicorn.Config(app, log_level="error", proxy_headers=False, ws="none")
         _Server(config, self._worker).run([listener])

@@ -78,10 +78,11 @@ def test_a_link_on_another_site_opens_the_page_and_nothing_else(sample_lab):
         ("/api/plan", '{"text": 1}', 400),
         ("/api/plan", '{"without": "x"}', 400),
         ("/api/plan", "[" * 100_000, 400),
+        ("/api/plan", [b" " * (4 << 20), b"{}"], 413),
         ("/api/_read", "{}", 404),
         ("/../server.py", None, 404),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_malformed_requests(sample_lab, path, body, status):
     assert request(sample_lab, "POST" if body else "GET", path, body)[0].status == status
