@@ -9,7 +9,7 @@ from rex import casts, types
 from rex.calls import is_null
 from rex.errors import NotSupportedError
 from rex.functions.table import constant
-from rex.literals import flag, literal
+from rex.literals import flag, literal, null
 from rex.nodes import RexNode
 
 _TAKE_JSON = ("JSON_ARRAY", "JSON_OBJECT", "JSON_QUOTE", "JSON_SET", "JSON_INSERT", "JSON_REPLACE")
@@ -40,6 +40,17 @@ def call_of(name: str, operands: list[RexNode], caller: str, scope: Scope) -> Re
             return _week_from_sunday(date, scope)
         case "mysql", "EXTRACT", [field, date] if constant(field) == "WEEK":
             return _week_from_sunday(date, scope)
+        case "spark", "REGEXP_EXTRACT" | "REGEXP_EXTRACT_ALL", [_, _]:
+            operands = [*operands, literal(1)]
+        case "spark", "LTRIM" | "RTRIM", [characters, text]:
+            operands = [text, characters]
+        case "spark", "REPLACE", [_, _]:
+            operands = [*operands, literal("")]
+        case "spark", "CHR" | "CHAR", [code]:
+            letter = scope.call("CHR", scope.call("MOD", code, literal(256)))
+            return scope.call("CASE", scope.call("<", code, literal(0)), literal(""), letter)
+        case "spark", "ARRAY_CONTAINS", [array, _]:
+            return _found_or_unknown(scope.call(name, *operands), array, scope)
         case "sqlite", "TYPEOF", [value]:
             return _storage_class(value, scope)
         case "sqlite", "JSON_EXTRACT" | "->>", [_, _] if (
@@ -53,6 +64,13 @@ def _truth_as_letter(expr: RexNode, scope: Scope) -> RexNode:
     if expr.type.name != "BOOLEAN":
         return expr
     return scope.call("SUBSTRING", truth_as_text(expr, scope), literal(1), literal(1))
+
+
+def _found_or_unknown(is_found: RexNode, array: RexNode, scope: Scope) -> RexNode:
+    """As IN: what is not found may be one of the NULLs."""
+    sizes = (scope.call("CARDINALITY", x) for x in (scope.call("ARRAY_COMPACT", array), array))
+    doubt = scope.call("AND", scope.call("<", *sizes), null(types.BOOLEAN))
+    return scope.call("OR", is_found, doubt)
 
 
 def _week_from_sunday(date: RexNode, scope: Scope) -> RexNode:

@@ -70,6 +70,23 @@ def INITCAP(text: str) -> str:
     return re.sub(r"[^\W_]+", lambda word: to_upper(word[0][0]) + to_lower(word[0][1:]), text)
 
 
+@scalar(
+    "INITCAP_SPARK",
+    (TEXT,),
+    _same_length,
+    fails=False,
+    called=("$INITCAP_SPARK", *in_dialects("spark", "INITCAP")),
+    sql=NOT_IN_DUCKDB,
+)
+def INITCAP_AT_SPACES(text: str) -> str:
+    """Each word starts in upper case and goes on in lower. Only a space ends a word.
+
+    >>> evaluate("INITCAP('aNNE-marie 2nd')", dialect="spark")
+    ('Anne-marie 2nd',)
+    """
+    return " ".join(to_upper(word[:1]) + to_lower(word[1:]) for word in text.split(" "))
+
+
 _SIDES = {"BOTH": str.strip, "LEADING": str.lstrip, "TRAILING": str.rstrip}
 _DUCKDB_TRIMS = {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 

@@ -24,7 +24,9 @@ def name_of(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_the_examples_do_what_the_page_says(page, tmp_path, monkeypatch, capsys):
+def test_the_examples_do_what_the_page_says(page, tmp_path, monkeypatch, capsys, request):
+    if page.name == "spark.md":
+        request.getfixturevalue("spark")  # Which the page then finds as the active session.
     monkeypatch.chdir(tmp_path)
     text, variables = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):

@@ -129,7 +129,7 @@ def _with_grand_total(rel: RelNode) -> RelNode:
 
 
 def _with_simple_grouping(rel: RelNode) -> RelNode:
-    """Spark's GROUPING takes one key, and gives a TINYINT."""
+    """Spark's GROUPING takes one key, and gives a TINYINT. It fails in a later clause."""
     if not isinstance(rel, Aggregate) or not any(x.function is GROUPING for x in rel.calls):
         return rel
     bits = {
@@ -142,11 +142,11 @@ def _with_simple_grouping(rel: RelNode) -> RelNode:
     results = dict(zip(calls, fields[len(rel.keys) :], strict=True))
     exprs = list[RexNode](fields[: len(rel.keys)])
     for each in rel.calls:
-        value: RexNode = results[bits[each][0]] if each.function is not GROUPING else literal(0)
-        for bit in bits[each] if each.function is GROUPING else ():
+        value: RexNode = results[bits[each][0]]
+        for bit in bits[each][1:]:
             value = call("+", call("*", cast(value, each.type), literal(2)), results[bit])
         exprs.append(value)
-    return in_place_of(rel, simple, exprs)
+    return in_place_of(rel, Filter(simple, _IN_PLACE) if rel.sets else simple, exprs)
 
 
 def _pinned(may_fail: Callable[[RexNode], bool], rel: RelNode) -> RelNode:

@@ -191,6 +191,15 @@ def test_calcite_has_its_own_types(engine):
         ).fetchall()
 
 
+def test_spark_text_gives_what_spark_gives(spark):
+    sql = """SELECT 7 / 2, 7 DIV 2, CAST(2.7 AS INT), ARRAY(1, 2)[0], CONCAT('a', NULL),
+        SUBSTR('abcde', -2, 4), 'ab' LIKE 'a\\_', DAYOFWEEK(DATE '2024-01-07'), SPLIT('a.b', '.'),
+        REGEXP_EXTRACT('ab', '(a)(b)'), LTRIM('x', 'xax'), REPLACE('ab', 'a'), CHR(321), CHR(-1),
+        ARRAY_CONTAINS(ARRAY(1, NULL), 2), ARRAY_CONTAINS(ARRAY(1, NULL), 1), INITCAP('a-b  cD'),
+        ARRAY_CONTAINS(ARRAY(1), 2), SORT_ARRAY(ARRAY(2, NULL, 1)), 2 ^ 3"""
+    assert connect(dialect="spark").execute(sql).fetchall() == spark.sql(sql).collect()
+
+
 def test_mysql_and_spark_are_spelled_out_in_the_plan(engine):
     mysql, spark = (connect(dialect=name, engine=engine) for name in ("mysql", "spark"))
     assert mysql.execute(

@@ -110,15 +110,35 @@ def example_plans(ours):
     return plans
 
 
+class SparkCursor:
+    """A session with Spark's default settings, and a view of each of our tables."""
+
+    def __init__(self, spark, ours):
+        self.session = spark.newSession()
+        self.session.sql("SET spark.sql.ansi.enabled = true")
+        self.session.sql("SET spark.sql.caseSensitive = false")
+        for name in (x.split()[2] for x in TABLES if x.startswith("CREATE")):
+            rows = ours.execute(f"SELECT * FROM {name}").to_arrow()
+            self.session.createDataFrame(rows).createTempView(name)
+        spark.createDataFrame([(1,)])  # Which makes it the active session again.
+
+    def execute(self, sql, values=()):
+        frame = self.session.sql(sql, list(values))
+        self.description, self.fetchall = [(name,) for name in frame.columns], frame.collect
+
+
 @pytest.fixture(scope="module", params=[None, "duckdb", "sqlite", "postgres", "mysql", "spark"])
-def database(request):
-    """A dialect and a cursor. Spark's stand-in is our own reader of its dialect."""
+def database(request, ours):
+    """A dialect and a cursor."""
     dialect = request.param
+    if dialect == "spark":
+        yield dialect, SparkCursor(request.getfixturevalue("spark"), ours)
+        return
     if dialect == "postgres":
         psycopg = pytest.importorskip("psycopg")
         url = request.getfixturevalue("postgres_url")
         opened = psycopg.connect(url, autocommit=True, cursor_factory=psycopg.RawCursor)
-    elif dialect in (None, "spark"):
+    elif dialect is None:
         opened = connect(dialect=dialect, engine="python")
     elif dialect == "mysql":
         opened = servers.direct(servers.new_database(request.getfixturevalue("mariadb_url")))
