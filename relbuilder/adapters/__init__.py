@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +41,9 @@ _MODULES = {
     "JsonTable": "json",
     "file_table": "formats",
 }
+_DATABASE = re.compile(
+    r"(?i)jdbc:|(?!(https?|s?ftp|file|s3a?|gs|az|abfss?|hdfs):)[a-z][\w+]+://|.*\.(sqlite3?|db)$"
+)
 _ARROW_METHODS = ("__arrow_c_stream__", "__arrow_c_array__")
 
 
@@ -52,13 +57,26 @@ if not TYPE_CHECKING:
 
 
 def schema_of(data: Any) -> Any:
-    """A `FolderSchema` for the path of a folder of several tables. Anything else, as it is."""
+    """The schema for a database, or for a folder of several tables. Anything else, as it is."""
+    if isinstance(data, str | os.PathLike) and _is_database(os.fspath(data)):
+        from relbuilder.adapters.databases import DatabaseSchema
+
+        return DatabaseSchema(data)
     if not isinstance(data, str | os.PathLike) or not os.path.isdir(os.path.expanduser(data)):
         return data
     from relbuilder.adapters.folders import FolderSchema, is_one_table
 
     schema = FolderSchema(data)
     return data if is_one_table(schema.path) else schema
+
+
+def _is_database(place: str) -> bool:
+    if not os.path.isfile(file := os.path.expanduser(place)):
+        return bool(_DATABASE.match(place))
+    with contextlib.suppress(OSError), open(file, "rb") as opened:
+        head = opened.read(16)
+        return head == b"SQLite format 3\0" or (not head and bool(_DATABASE.match(place)))
+    return False
 
 
 def table_of(data: Any) -> Table:

@@ -6,7 +6,8 @@ import abc
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
-from relbuilder.sql_writer.fragments import ATOM, Ordering, Sql
+from relbuilder.sql_writer.fragments import ATOM, COMPARISON, Ordering, Sql
+from relbuilder.sql_writer.templates import parse
 from rex.errors import NotSupportedError
 from rex.functions.comparison import COMPARISONS
 from rex.functions.table import FUNCTIONS, Computed, Function
@@ -74,6 +75,23 @@ class Dialect(abc.ABC):
     def key(self, value: Sql, type: RelDataType, is_ordered: bool = False) -> Sql:
         """What to equate, or also to order, in place of a value."""
         return value
+
+    def compared(self, template: str, a: Sql, b: Sql, type: RelDataType, op: str) -> Sql:
+        """A comparison of two values of that type."""
+        return parse(template).fill([self.key(a, type, op in ("<", "<=", ">", ">=")), b])
+
+    def among(self, value: Sql, type: RelDataType, values: str, word: str = "IN") -> Sql:
+        """Whether a value is, or with NOT IN is not, in a list."""
+        key = self.key(value, type)
+        return Sql(f"{key.within(COMPARISON + 1)} {word} ({values})", COMPARISON, key.copies)
+
+    def among_keys(self, value: Sql, type: RelDataType, keys: Sql) -> Sql:
+        """Likewise, for a list from `Outside.key_list`."""
+        return self.among(value, type, keys.text)
+
+    def is_bound(self, call: RexCall) -> bool:
+        """Whether to send the value of a call, as that of a parameter is."""
+        return False
 
     def from_key(self, key: Sql, type: RelDataType) -> Sql:
         """The value that has that key for equating."""

@@ -208,6 +208,8 @@ class Expressions:
 
     def _call(self, call: RexCall) -> Sql:
         op = call.op
+        if self.dialect.is_bound(call):
+            return self.dialect.typed_parameter(self._parameter(call), call.type)
         if op is AND or op is OR:
             return self._connective(call)
         if op is SEARCH:
@@ -242,8 +244,7 @@ class Expressions:
         template = dialect.spelling(op, call)
         if dialect.for_people and is_comparison(call):
             a, b = map(self._beside(operands), operands)
-            key = dialect.key(a, operands[0].type, op.name in ("<", "<=", ">", ">="))
-            return templates.parse(template).fill([key, b])
+            return dialect.compared(template, a, b, operands[0].type, op.name)
         return self.typed(self.filled(template, operands), template, call.type)
 
     def _beside(
@@ -313,10 +314,8 @@ class Expressions:
         values = self._points(points or (), type, operand.type)
         if not values:
             return self._in_ranges(operand, search.expand(search.Search(operand, sarg, type)))
-        tested = self.dialect.key(self.value(operand), operand.type)
         word = "IN" if is_in else "NOT IN"
-        text = f"{tested.within(COMPARISON + 1)} {word} ({', '.join(values)})"
-        result = Sql(text, COMPARISON, tested.copies)
+        result = self.dialect.among(self.value(operand), operand.type, ", ".join(values), word)
         if sarg.null_as is None or not operand.type.nullable:
             return result
         return _fill("{0} IS NOT FALSE" if sarg.null_as else "{0} IS TRUE", result)

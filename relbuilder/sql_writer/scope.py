@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import attrs
 
 from planner.correlation import fields_read, free_accesses, outer_accesses, variable_of
-from planner.nodes import Correlate, RelNode
+from planner.nodes import Correlate, Join, RelNode
 from planner.tables import TableDescription
 from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.expressions import Expressions, Variables
@@ -26,6 +26,9 @@ _MAX_NESTING = 3
 class Outside(abc.ABC):
     """What a statement reads that is not in its text."""
 
+    #: A table's own name can qualify its columns, so that it needs no alias.
+    has_table_names = True
+
     @abc.abstractmethod
     def relation(self, rel: RelNode) -> str | None:
         """What to put after FROM for the rows of `rel`, or None to have it written as SQL.
@@ -33,6 +36,10 @@ class Outside(abc.ABC):
         Every scan of a stored table needs an answer. For an engine, columns are matched by
         position; for people, by name.
         """
+
+    def key_list(self, join: Join) -> tuple[int, Sql] | None:
+        """The left's field and the list to look it up in, if a semi-join is to be written so."""
+        return None
 
     @abc.abstractmethod
     def parameter(self, expr: RexNode) -> Sql:

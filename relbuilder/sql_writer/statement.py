@@ -33,10 +33,21 @@ def to_sql(plan: RelNode, dialect: str | ReadableDialect | None = None) -> str:
         raise NotSupportedError("this plan nests too deeply to be written as SQL") from None
 
 
-def _statement(plan: RelNode, dialect: ReadableDialect) -> str:
+def query_for_engine(plan: RelNode, dialect: ReadableDialect, outside: Outside) -> str:
+    """As `write_sql`, in a dialect for people."""
+    names = _names(plan, dialect)
+    scope = Scope(dialect, outside, names, Writer(outside).write)
+    query = scope.text(scope.write(plan), names.inner(plan.row_type.names))
+    return names.resolved(scope.completed(query)).replace(LINE_BREAK, "\n")
+
+
+def _names(plan: RelNode, dialect: ReadableDialect) -> NaturalNames:
     tables = [x.table for x in postorder([plan], parts_of) if isinstance(x, nodes.TableScan)]
-    taken = (name for table in tables for name in (*table.name, *table.row_type.names))
-    opening, outside, names = "", _Database(dialect), NaturalNames(dialect, taken)
+    return NaturalNames(dialect, (x for table in tables for x in table.name + table.row_type.names))
+
+
+def _statement(plan: RelNode, dialect: ReadableDialect) -> str:
+    opening, outside, names = "", _Database(dialect), _names(plan, dialect)
     scope = Scope(dialect, outside, names, Writer(outside).write)
     if isinstance(plan, nodes.TableModify):
         opening, query = written(scope, plan, dialect.path(plan.table.name))

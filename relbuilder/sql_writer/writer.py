@@ -79,6 +79,10 @@ class Writer:
         table = self._relation(rel)
         if isinstance(rel, nodes.TableScan) and not table:
             return reader(scope.working_tables[rel.table])
+        if table and not scope.outside.has_table_names:
+            is_scan, names = isinstance(rel, nodes.TableScan), rel.row_type.names
+            given = names if is_scan else scope.names.inner(names)
+            return functools.partial(scope.read, table, given, None, not is_scan)
         if isinstance(rel, nodes.TableScan) and table and scope.dialect.for_people:
             return functools.partial(scope.read, table, rel.row_type.names, rel.table.name[-1])
         if table:

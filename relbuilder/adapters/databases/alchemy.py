@@ -1,0 +1,146 @@
+"""Any other database, through SQLAlchemy. Its SQL may mean anything, so it only picks columns."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import functools
+import json
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from planner.tables import ProjectableTable, Row
+from relbuilder.adapters.databases.addresses import Address
+from relbuilder.adapters.databases.database import CHUNK_ROWS, Path, driver
+from rex import types
+from rex.errors import DataError, NotSupportedError, OperationalError, ProgrammingError
+from rex.types import RelDataType
+
+_TYPES = {
+    bool: types.BOOLEAN,
+    int: types.BIGINT,
+    float: types.DOUBLE,
+    str: types.VARCHAR,
+    bytes: types.VARBINARY,
+    datetime.date: types.DATE,
+    datetime.time: types.TIME,
+    datetime.datetime: types.TIMESTAMP,
+    datetime.timedelta: types.DURATION,
+    uuid.UUID: types.UUID,
+}
+
+
+class AlchemySource:
+    def __init__(self, at: Address) -> None:
+        self.address, self.sqlalchemy = at, driver("sqlalchemy", "sqlalchemy")
+        self._tables: dict[Path, AlchemyTable] = {}
+        name = f"{at.kind}+{at.driver}" if at.driver else at.kind
+        options = {} if at.is_jdbc else at.options
+        url = self.sqlalchemy.URL.create(
+            name, at.user, at.password, at.host, at.port, at.path or None, options
+        )
+        with self.translated():
+            try:
+                self.pool = self.sqlalchemy.create_engine(url, pool_pre_ping=True)
+            except self.sqlalchemy.exc.NoSuchModuleError:
+                hint = "check the URL, or install the package that has its dialect"
+                raise NotSupportedError(f'SQLAlchemy knows no database "{name}"', hint) from None
+            except ImportError as error:
+                hint = f"install the package that has the module {error.name}"
+                raise NotSupportedError(f"the driver for {name} is missing", hint) from None
+
+    @contextlib.contextmanager
+    def translated(self) -> Iterator[None]:
+        errors = self.sqlalchemy.exc
+        try:
+            yield
+        except (errors.SQLAlchemyError, OSError) as error:
+            kind = DataError if isinstance(error, errors.DataError) else OperationalError
+            message = f"{self.address}: {getattr(error, 'orig', None) or error}"
+            raise kind(self.address.hiding_secrets(message)) from None
+
+    def inspected(self, question: Callable[[Any], Any]) -> Any:
+        with self.translated(), self.pool.connect() as connection:
+            return question(self.sqlalchemy.inspect(connection))
+
+    def default_schema(self) -> str:
+        return self.inspected(lambda at: at.default_schema_name) or ""
+
+    def schema_names(self) -> list[str]:
+        return list(self.inspected(lambda at: at.get_schema_names()))
+
+    def table_names(self, schema: str) -> list[str]:
+        name = schema or None
+        return sorted(self.inspected(lambda at: at.get_table_names(name) + at.get_view_names(name)))
+
+    def table(self, path: Path) -> AlchemyTable:
+        return self._tables.setdefault(path, AlchemyTable(self, path))
+
+    def doubt_tables(self) -> None:
+        for table in list(self._tables.values()):
+            vars(table).pop("row_type", None)
+
+    def close(self) -> None:
+        self.pool.dispose()
+
+
+class AlchemyTable(ProjectableTable):
+    """Many databases declare keys and NOT NULL without enforcing them, so it has neither."""
+
+    def __init__(self, source: AlchemySource, path: Path) -> None:
+        self._source, self._schema, self._name = source, path[0] or None, path[1]
+        self._columns: list[dict[str, Any]] = []
+
+    @functools.cached_property
+    def row_type(self) -> RelDataType:
+        def columns(inspector: Any) -> Any:
+            if not inspector.has_table(self._name, self._schema):
+                raise ProgrammingError(
+                    f'no table "{self._name}" in {self._source.address} any more'
+                )
+            return inspector.get_columns(self._name, self._schema)
+
+        self._columns = found = self._source.inspected(columns)
+        given = [(_our_type(x["type"]) or types.VARCHAR).with_nullable(True) for x in found]
+        return types.row_of([x["name"] for x in found], given)
+
+    def scan_fields(self, fields: Sequence[int]) -> Iterator[Row]:
+        sql, chosen = self._source.sqlalchemy, [self._columns[field] for field in fields]
+        columns = [sql.column(x["name"], _unrounded(x["type"])).label(None) for x in chosen]
+        table = sql.table(self._name, schema=self._schema)
+        query = sql.select(*columns or [sql.literal_column("1")]).select_from(table)
+        readers = [_reader(_our_type(x["type"])) for x in chosen]
+        with self._source.translated(), self._source.pool.connect() as connection:
+            for row in connection.execution_options(yield_per=CHUNK_ROWS).execute(query):
+                yield [x if x is None else read(x) for read, x in zip(readers, row, strict=False)]
+
+
+def _our_type(declared: Any) -> RelDataType | None:
+    """None for one that we lack, which is read as text."""
+    try:
+        held = declared.python_type
+    except NotImplementedError:
+        return None
+    if held is Decimal:
+        digits, scale = declared.precision or 0, getattr(declared, "scale", None)
+        is_sized = scale is not None and 0 <= scale <= digits <= types.MAX_PRECISION and digits
+        return types.decimal(digits, scale or 0) if is_sized else types.decimal(38, 10)
+    if held is datetime.datetime and getattr(declared, "timezone", False) is True:
+        return types.TIMESTAMP_TZ
+    return _TYPES.get(held)
+
+
+def _unrounded(declared: Any) -> Any:
+    """SQLAlchemy would round a number to its scale, or send it through a float."""
+    type = _our_type(declared)
+    return None if type and type.name == "DECIMAL" else declared
+
+
+def _reader(type: RelDataType | None) -> Callable[[Any], Any]:
+    if type is None:
+        return lambda x: json.dumps(x, default=str) if isinstance(x, dict | list) else str(x)
+    if type.name == "DECIMAL":
+        return lambda x: Decimal(repr(x)) if isinstance(x, int | float) else x
+    return lambda x: x

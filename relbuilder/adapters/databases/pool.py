@@ -1,0 +1,72 @@
+"""The connections to one database."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+class Pool:
+    """Each borrower has a connection to itself, in autocommit mode. None waits for another.
+
+    For a transaction, `pin` has all borrowers take turns at one connection.
+    """
+
+    def __init__(self, connect: Callable[[], Any]) -> None:
+        self._connect = connect
+        self._idle: list[Any] = []
+        self._turn = threading.RLock()
+        self.pinned: Any = None
+        weakref.finalize(self, _close_all, self._idle)
+
+    @property
+    def has_idle(self) -> bool:
+        return self.pinned is None and bool(self._idle)
+
+    @contextlib.contextmanager
+    def lease(self) -> Iterator[Any]:
+        """A borrower that ends by an exception may have left rows unread, so that closes it."""
+        if self.pinned is not None:
+            with self._turn:
+                if self.pinned is not None:
+                    yield self.pinned
+                    return
+        connection = self._take()
+        try:
+            yield connection
+        except BaseException:
+            _close_all([connection])
+            raise
+        self._idle.append(connection)
+
+    def pin(self) -> Any:
+        """The connection that every lease gives from now until `unpin`."""
+        with self._turn:
+            if self.pinned is None:
+                self.pinned = self._take()
+            return self.pinned
+
+    def unpin(self, is_sound: bool = True) -> None:
+        """Call it once the transaction has ended. A connection that is not sound is closed."""
+        with self._turn:
+            connection, self.pinned = self.pinned, None
+        if connection is not None:
+            (self._idle.extend if is_sound else _close_all)([connection])
+
+    def close_idle(self) -> None:
+        _close_all(self._idle)
+
+    def _take(self) -> Any:
+        with contextlib.suppress(IndexError):
+            return self._idle.pop()
+        return self._connect()
+
+
+def _close_all(connections: list[Any]) -> None:
+    while connections:
+        # It may be broken, or another thread may have taken the last.
+        with contextlib.suppress(Exception):
+            connections.pop().close()

@@ -1,0 +1,116 @@
+"""Connections to PostgreSQL, and the queries that run on them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Generator, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from planner.tables import Statistics
+from relbuilder.adapters.databases.addresses import Address
+from relbuilder.adapters.databases.database import CHUNK_ROWS, Database, Path, Rows, driver
+from relbuilder.adapters.databases.layouts import Layout
+from relbuilder.adapters.databases.postgres import catalog, copying
+from relbuilder.adapters.databases.postgres.dialect import ExactPostgres
+from relbuilder.engines.engine import Costs
+from rex.errors import DataError, Error, IntegrityError, OperationalError
+from rex.types import RelDataType
+
+if TYPE_CHECKING:
+    import pyarrow
+
+# Compiling takes a second or more, and only the longest queries win that back.
+_SETTINGS = """
+    SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
+    SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on;
+    SET array_nulls = on; SET transform_null_equals = off; SET jit = off
+"""
+_DEFAULTS = {"connect_timeout": "10", "application_name": "relbuilder", "keepalives_idle": "60"}
+_FROM_JDBC = {
+    **{name: name for name in ("sslmode", "sslcert", "sslkey", "sslrootcert", "sslpassword")},
+    **{"options": "options", "ApplicationName": "application_name"},
+    "connectTimeout": "connect_timeout",
+}
+_BY_CLASS: dict[str, type[Error]] = {"21": DataError, "22": DataError, "23": IntegrityError}
+
+
+class PostgresDatabase(Database):
+    costs = Costs(start=600, per_step=0.03, per_value=0.3, per_sent_value=1.0)
+    takes_rows = True
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self._psycopg = driver("psycopg", "postgres")
+        self.failures = (self._psycopg.Error,)
+
+    def connect(self) -> Any:
+        at = self.address
+        options = {k: v for k, v in at.options.items() if k != "currentSchema"}
+        if at.is_jdbc:
+            options = {_FROM_JDBC[k]: v for k, v in options.items() if k in _FROM_JDBC}
+        if at.is_jdbc and at.options.get("ssl") in ("true", ""):
+            options.setdefault("sslmode", "verify-full")
+        login = {"user": at.user, "password": at.password, "client_encoding": "UTF8"}
+        place = {"host": at.host, "port": at.port, "dbname": at.path or None}
+        text = self._psycopg.conninfo.make_conninfo(**_DEFAULTS | place | options | login)
+        connection = self._psycopg.connect(text, autocommit=True)
+        connection.execute(_SETTINGS)
+        return connection
+
+    def interrupt(self, connection: Any) -> None:
+        connection.cancel_safe(timeout=5)
+
+    def error(self, failure: Any) -> tuple[type[Error], str]:
+        message = failure.diag.message_primary or " ".join(str(failure).split())
+        return _BY_CLASS.get((failure.sqlstate or "")[:2], OperationalError), message
+
+    def protecting(self, connection: Any) -> contextlib.AbstractContextManager[object]:
+        return connection.transaction()  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def dialect(self) -> ExactPostgres:
+        ((encoding, collation),) = self.ask(catalog.TEXT)
+        return ExactPostgres(encoding == "UTF8", collation)
+
+    def default_schema(self) -> str | None:
+        given = self.address.options.get("currentSchema", "").partition(",")[0]
+        return given or self.ask("SELECT current_schema()")[0][0]
+
+    def schema_names(self) -> list[str]:
+        return [name for (name,) in self.ask(catalog.SCHEMAS)]
+
+    def table_names(self, schema: str) -> list[str]:
+        return [name for (name,) in self.ask(catalog.TABLES, schema)]
+
+    def signature(self, path: Path) -> Hashable:
+        return next(iter(self.ask(catalog.SIGNATURE, self.name(*path))), None)
+
+    def layout(self, path: Path) -> Layout:
+        return catalog.layout(self, path)
+
+    def statistics(self, path: Path, layout: Layout) -> Statistics:
+        return catalog.statistics(self, path, layout)
+
+    def chunks(self, connection: Any, sql: str) -> Generator[Rows, None, None]:
+        with connection.cursor() as cursor, cursor.copy(f"COPY ({sql}) TO STDOUT") as copy:
+            rows = copy.rows()
+            while chunk := list(itertools.islice(rows, CHUNK_ROWS)):
+                yield chunk
+                if len(chunk) < CHUNK_ROWS:
+                    break
+
+    def batches(
+        self, connection: Any, sql: str, row_type: RelDataType, labels: Sequence[str]
+    ) -> Generator[pyarrow.RecordBatch, None, None]:
+        with contextlib.closing(copying.blocks(connection, sql)) as blocks:
+            for block in blocks:
+                yield copying.batch_of(block, row_type, labels)
+
+    def key_list(self, connection: Any, keys: Sequence[Any], type: RelDataType) -> str:
+        return self.dialect.array(keys, type)
+
+    def relation(self, rows: Rows, row_type: RelDataType) -> str:
+        columns = ([row[i] for row in rows] for i in range(len(row_type.types)))
+        return f"UNNEST({', '.join(map(self.dialect.array, columns, row_type.types))})"

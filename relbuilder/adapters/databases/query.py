@@ -1,0 +1,163 @@
+"""A database's part of a plan as SQL, with gaps for what is known only when it runs."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from planner import nodes
+from planner.metadata.origins import column_origins
+from planner.nodes import RelNode
+from planner.tables import TableDescription
+from planner.volcano import Converter
+from relbuilder.adapters.databases.database import Database, Rows, Usage
+from relbuilder.adapters.databases.table import DatabaseTable
+from relbuilder.engines.dependencies import needed_fields
+from relbuilder.engines.execution import Run
+from relbuilder.engines.operators import own_inputs
+from relbuilder.engines.python.sorting import row_count
+from relbuilder.sql_writer import Outside, Sql
+from relbuilder.sql_writer.exact import listed_field
+from relbuilder.sql_writer.fences import is_delicate, with_fences
+from relbuilder.sql_writer.fragments import LINE_BREAK, MARK
+from relbuilder.sql_writer.statement import query_for_engine
+from rex import evaluate
+from rex.fields import fields_used, ordinals
+from rex.nodes import RexLiteral, RexNode
+from rex.traversal import postorder
+from rex.types import RelDataType
+
+_GAP = re.compile(f"{MARK}\\?(\\d+){MARK}")
+
+
+class Given(NamedTuple):
+    """What one run fills the gaps from."""
+
+    run: Run
+    connection: Any
+    rows: Mapping[RelNode, Rows]
+
+
+class Gap(NamedTuple):
+    fill: Callable[[Given], str]
+    shown: str | TableDescription
+
+
+class Query(Outside):
+    """Values are written as constants: COPY takes no parameters, and planners gain by them."""
+
+    has_table_names = False
+
+    def __init__(self, plan: RelNode, database: Database) -> None:
+        self.database, self.row_type = database, plan.row_type
+        self._plan, self._gaps = plan, list[Gap]()
+        self._operators = postorder([plan], own_inputs)
+        self.converters = [x for x in self._operators if isinstance(x, Converter)]
+        self._text = query_for_engine(with_fences(self._operators), database.dialect, self)
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        """What an error calls each column of the result."""
+        labels = []
+        for field, name in enumerate(self.row_type.names):
+            origins = [x for x in column_origins(self._plan, field) if not x.is_derived]
+            stored = (
+                f'column "{x.table.row_type.names[x.column]}" of table "{x.table.name[-1]}"'
+                for x in origins
+            )
+            labels.append(" or ".join(dict.fromkeys(stored)) or f'column "{name}"')
+        return labels
+
+    def text(self, given: Given) -> str:
+        fill = functools.cache(lambda number: self._gaps[int(number)].fill(given))
+        return _GAP.sub(lambda gap: fill(gap[1]), self._text)
+
+    def readable(self, tables: Mapping[tuple[str, ...], DatabaseTable]) -> str:
+        def show(gap: re.Match[str]) -> str:
+            shown = self._gaps[int(gap[1])].shown
+            if isinstance(shown, str):
+                return shown
+            table = tables.get(shown.name)
+            return self._source(table, shown, None) if table else self.database.name(*shown.name)
+
+        return _GAP.sub(show, self._text)
+
+    def relation(self, rel: RelNode) -> str | None:
+        if isinstance(rel, Converter):
+            return self._gap(lambda at: self.database.relation(at.rows[rel], rel.row_type), "?")
+        if not isinstance(rel, nodes.TableScan):
+            return None
+
+        def source(at: Given) -> str:
+            table = at.run.find_table(rel.table)
+            assert isinstance(table, DatabaseTable)
+            return self._source(table, rel.table, at.connection)
+
+        return self._gap(source, rel.table)
+
+    def key_list(self, join: nodes.Join) -> tuple[int, Sql] | None:
+        field = listed_field(join) if isinstance(join.right, Converter) else None
+        if field is None:
+            return None
+        type, given = join.left.row_type.types[field], join.right.row_type.types[0]
+
+        def keys(at: Given) -> str:
+            fit = self.database.dialect.possible(
+                [key for (key,) in at.rows[join.right]], given, type
+            )
+            return self.database.key_list(at.connection, fit, type)
+
+        return field, Sql(self._gap(keys, "?"))
+
+    def parameter(self, expr: RexNode) -> Sql:
+        def constant(at: Given) -> str:
+            return self._literal(evaluate(expr, (), at.run.context), expr.type)
+
+        return Sql(self._gap(constant, "?"))
+
+    def row_count(self, expr: RexNode) -> Sql:
+        def count(at: Given) -> str:
+            return str(row_count(evaluate(expr, (), at.run.context), "OFFSET or FETCH"))
+
+        if isinstance(expr, RexLiteral):
+            return Sql(str(row_count(expr.value, "OFFSET or FETCH")))
+        return Sql(self._gap(count, "?"))
+
+    def _literal(self, value: Any, type: RelDataType) -> str:
+        return f"({self.database.dialect.literal(value, type).text})".replace(LINE_BREAK, "\n")
+
+    def _gap(self, fill: Callable[[Given], str], shown: str | TableDescription) -> str:
+        self._gaps.append(Gap(fill, shown))
+        return f"{MARK}?{len(self._gaps) - 1}{MARK}"
+
+    def _source(self, table: DatabaseTable, described: TableDescription, connection: Any) -> str:
+        return self.database.source(connection, table.path, table.layout, self._usages[described])
+
+    @functools.cached_property
+    def _usages(self) -> dict[TableDescription, Usage]:
+        operators = self._operators
+        needed, delicate = needed_fields(operators), any(map(is_delicate, operators))
+        searched, joined = (
+            _stored_fields([x for x in operators if isinstance(x, kind)])
+            for kind in (nodes.Filter | nodes.Sort | nodes.Join, nodes.Join)
+        )
+        return {
+            x.table: Usage(needed[x], searched[x.table], joined[x.table], delicate)
+            for x in operators
+            if isinstance(x, nodes.TableScan)
+        }
+
+
+def _stored_fields(operators: Sequence[RelNode]) -> Mapping[TableDescription, int]:
+    """The columns of each table that these operators compare."""
+    found: dict[TableDescription, int] = defaultdict(int)
+    for rel in operators:
+        inputs = [(input, field) for input in rel.inputs for field in range(input.width)]
+        read = ordinals(fields_used(rel.expressions))
+        for position in [key.index for key in rel.order] if isinstance(rel, nodes.Sort) else read:
+            for origin in column_origins(*inputs[position]):
+                found[origin.table] |= (not origin.is_derived) << origin.column
+    return found

@@ -1,0 +1,139 @@
+"""One run of a query, which can be stopped at any moment and from any thread."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from planner.nodes import RelNode
+from relbuilder.adapters.databases.query import Given, Query
+from relbuilder.adapters.databases.values import rows_of
+from relbuilder.engines.execution import Prepared, Result, Run
+from rex.errors import Error, InterfaceError
+
+if TYPE_CHECKING:
+    import pyarrow
+
+T = TypeVar("T")
+#: Runs SQL on a connection, and gives the result in pieces.
+Fetch = Callable[[Any, str], Generator[T, None, None]]
+_PAUSE = 0.05
+
+
+class DatabaseResult(Result):
+    """The query starts with the first read, and holds a connection until its last row."""
+
+    def __init__(self, query: Query, inputs: Mapping[Any, Prepared], run: Run) -> None:
+        self._query, self._database, self._run = query, query.database, run
+        self._pieces: Generator[Any, None, None] | None = None
+        #: The connection, for as long as the server may be at work on the query.
+        self._connection: Any = None
+        self._interrupting, self._reading = threading.Lock(), threading.Lock()
+        self._is_closed = False
+        self._inputs: dict[RelNode, Result] = {}
+        with contextlib.ExitStack() as on_error:
+            on_error.callback(self.close)
+            for rel, start in inputs.items():
+                self._inputs[rel] = start(run)
+            on_error.pop_all()
+
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        query = self._query
+        chunks = self._read(self._database.chunks)
+        return itertools.chain.from_iterable(self._converted(chunks, query))
+
+    def _converted(self, chunks: Iterator[Any], query: Query) -> Iterator[list[tuple[Any, ...]]]:
+        try:
+            for chunk in chunks:
+                yield rows_of(chunk, query.row_type, query.labels)
+        finally:
+            self.close()
+
+    def batches(self) -> Iterator[pyarrow.RecordBatch]:
+        query, batches = self._query, self._database.batches
+        return self._read(lambda at, sql: batches(at, sql, query.row_type, query.labels))
+
+    def close(self) -> None:
+        self._is_closed = True
+        while not self._reading.acquire(timeout=_PAUSE):
+            self._interrupt()
+        try:
+            if self._pieces:
+                self._pieces.close()
+        finally:
+            self._reading.release()
+        for input in self._inputs.values():
+            input.close()
+
+    def _read(self, fetch: Fetch[T]) -> Iterator[T]:
+        cancellation = self._run.cancellation
+        self._pieces = pieces = self._fetched(fetch)
+        try:
+            while True:
+                with self._reading:
+                    self._check()
+                    piece = next(pieces, None)
+                if piece is None:
+                    return
+                yield piece
+        except Error:
+            cancellation.check()
+            self._check()
+            raise
+        finally:
+            self.close()
+
+    def _check(self) -> None:
+        self._run.cancellation.check()
+        if self._is_closed:
+            raise InterfaceError("the result was closed before it was read")
+
+    def _fetched(self, fetch: Fetch[T]) -> Generator[T, None, None]:
+        rows = {rel: list(input.rows()) for rel, input in self._inputs.items()}
+        held: list[T] = []
+        with self._database.connection() as connection, self._interruptible(connection):
+            sql = self._query.text(Given(self._run, connection, rows))
+            del rows
+            with contextlib.closing(fetch(connection, sql)) as pieces:
+                try:
+                    # The next statement of a transaction needs the same connection.
+                    if connection is self._database.pool.pinned:
+                        held = list(pieces)
+                    for piece in pieces:
+                        # The connection is free again before the only piece of a result is read.
+                        yield from held
+                        held = [piece]
+                except (GeneratorExit, KeyboardInterrupt):
+                    self._interrupt()
+                    raise
+        yield from held
+
+    @contextlib.contextmanager
+    def _interruptible(self, connection: Any) -> Iterator[None]:
+        self._connection = connection
+        stop_listening = self._run.cancellation.on_cancel(
+            lambda: threading.Thread(target=self._keep_interrupting, daemon=True).start()
+        )
+        try:
+            self._check()
+            yield
+        finally:
+            stop_listening()
+            with self._interrupting:
+                self._connection = None
+
+    def _keep_interrupting(self) -> None:
+        """An interrupt that comes just before the query is lost."""
+        self._interrupt()
+        while self._connection is not None and self._reading.locked():
+            time.sleep(_PAUSE)
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        with self._interrupting, contextlib.suppress(Error), self._database.translated():
+            if self._connection is not None:
+                self._database.interrupt(self._connection)
