@@ -45,7 +45,7 @@ def measure(benchmark, settings):
         if case.rows and OURS in results:
             ours = case.rows(OURS, results.pop(OURS))
             for peer, result in results.items():
-                if not _agree(ours, case.rows(peer, result)):
+                if not agree(ours, case.rows(peer, result)):
                     found[peer] = "the rows differ"
         if case.name != WARM_UP:
             outcomes[case.name] = {contender: found[contender] for contender in order}
@@ -65,7 +65,7 @@ def _time_limit():
         signal.alarm(0)
 
 
-def _agree(left, right):
+def agree(left, right):
     """Whether two results hold the same rows, in any order, with numbers within rounding."""
 
     def is_number(value):

@@ -56,7 +56,7 @@ def _queries(settings, suite, schema):
     return [(WARM_UP, warm_up), *named_queries(settings, suite)]
 
 
-def _duckdb():
+def duckdb_with_our_meaning():
     """DuckDB, set to give the meaning that relbuilder gives."""
     order = "nulls_last_on_asc_first_on_desc"
     return duckdb.connect(config={"integer_division": True, "default_null_order": order})
@@ -92,7 +92,7 @@ def _sizes(settings, suite):
 def plan(suite, settings):
     """SQL to optimized plan, each query seen for the first time"""
     script = (settings.workloads / suite / "schema.sql").read_text()
-    db, duck, sizes = connect(), _duckdb(), _sizes(settings, suite)
+    db, duck, sizes = connect(), duckdb_with_our_meaning(), _sizes(settings, suite)
     db.executescript(script)
     duck.execute(script)
     schema = _schema(duck)
@@ -110,7 +110,7 @@ def plan(suite, settings):
 
 def run(suite, settings):
     """From Parquet files, text to rows, planning included"""
-    db, duck = connect(), _duckdb()
+    db, duck = connect(), duckdb_with_our_meaning()
     for path in sorted(data_folder(settings, suite, settings.scale).glob("*.parquet")):
         db.register(path.stem, path)
         duck.read_parquet(str(path)).create_view(path.stem)
@@ -125,7 +125,7 @@ def run(suite, settings):
 
 def run_in_python(suite, settings):
     """On the Python engine at scale 0.01, from rows in memory"""
-    db, duck, tables = connect(engine="python"), _duckdb(), {}
+    db, duck, tables = connect(engine="python"), duckdb_with_our_meaning(), {}
     for path in sorted(data_folder(settings, suite, PYTHON_SCALE).glob("*.parquet")):
         data = pq.read_table(path)
         duck.from_arrow(data).create(path.stem)
