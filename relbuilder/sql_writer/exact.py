@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -12,7 +11,7 @@ from planner.nodes import RelNode
 from relbuilder.sql_writer.checking import can_write
 from relbuilder.sql_writer.dialect import is_comparison
 from relbuilder.sql_writer.dialects.standard import Standard, arguments
-from relbuilder.sql_writer.fragments import MARK, Sql
+from relbuilder.sql_writer.fragments import Sql
 from rex import types
 from rex.calls import is_call
 from rex.conversions import integer_range
@@ -149,7 +148,7 @@ class Exact(Standard):
         is_exact |= source.name in types.UNTYPED
         return super().conversion(call, source, target) if is_exact else None
 
-    def possible(self, keys: Sequence[Any], given: RelDataType, type: RelDataType) -> list[Any]:
+    def possible(self, keys: Sequence[Any], type: RelDataType) -> list[Any]:
         """Those of the keys that a column of that type can hold there."""
         keys = [key for key in keys if key is not None]
         if type.name in types.INTEGERS:
@@ -158,10 +157,6 @@ class Exact(Standard):
         if type.name == "DECIMAL":
             step, limit = 10**type.fraction_digits, 10**type.whole_digits
             return [x for x in keys if -limit < x < limit and step % x.as_integer_ratio()[1] == 0]
-        if type.family == "STRING" and self.name == "postgres":
-            return [key for key in keys if MARK not in key]
-        if type.name in types.APPROXIMATE and self.name == "mysql":
-            return list(filter(math.isfinite, keys))
         return keys
 
 

@@ -26,7 +26,7 @@ from relbuilder.sql_writer.fragments import LINE_BREAK, MARK
 from relbuilder.sql_writer.statement import query_for_engine
 from rex import evaluate
 from rex.fields import fields_used, ordinals
-from rex.nodes import RexLiteral, RexNode
+from rex.nodes import DYNAMIC, RexLiteral, RexNode
 from rex.traversal import postorder
 from rex.types import RelDataType
 
@@ -53,17 +53,23 @@ class Query(Outside):
 
     def __init__(self, plan: RelNode, database: Database) -> None:
         self.database, self.row_type = database, plan.row_type
-        self._plan, self._gaps = plan, list[Gap]()
+        self.plan, self._gaps = plan, list[Gap]()
         self._operators = postorder([plan], own_inputs)
         self.converters = [x for x in self._operators if isinstance(x, Converter)]
         self._text = query_for_engine(with_fences(self._operators), database.dialect, self)
+
+    @property
+    def has_values(self) -> bool:
+        """Whether it has parameters or inputs."""
+        exprs = (x for rel in self._operators if not isinstance(rel, nodes.Sort) for x in rel.expressions)
+        return bool(self.converters) or any(x.flags & DYNAMIC for x in exprs)
 
     @functools.cached_property
     def labels(self) -> list[str]:
         """What an error calls each column of the result."""
         labels = []
         for field, name in enumerate(self.row_type.names):
-            origins = [x for x in column_origins(self._plan, field) if not x.is_derived]
+            origins = [x for x in column_origins(self.plan, field) if not x.is_derived]
             stored = (
                 f'column "{x.table.row_type.names[x.column]}" of table "{x.table.name[-1]}"'
                 for x in origins
@@ -102,13 +108,11 @@ class Query(Outside):
         field = listed_field(join) if isinstance(join.right, Converter) else None
         if field is None:
             return None
-        type, given = join.left.row_type.types[field], join.right.row_type.types[0]
+        type, database = join.left.row_type.types[field], self.database
 
         def keys(at: Given) -> str:
-            fit = self.database.dialect.possible(
-                [key for (key,) in at.rows[join.right]], given, type
-            )
-            return self.database.key_list(at.connection, fit, type)
+            fitting = database.dialect.possible([key for (key,) in at.rows[join.right]], type)
+            return database.key_list(at.connection, fitting, type)
 
         return field, Sql(self._gap(keys, "?"))
 

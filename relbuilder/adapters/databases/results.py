@@ -10,10 +10,12 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from planner.nodes import RelNode
+from relbuilder.adapters.arrow import rows_to_batches
+from relbuilder.adapters.databases.database import CHUNK_ROWS, Rows
 from relbuilder.adapters.databases.query import Given, Query
 from relbuilder.adapters.databases.values import rows_of
 from relbuilder.engines.execution import Prepared, Result, Run
-from rex.errors import Error, InterfaceError
+from rex.errors import Error, InterfaceError, NotSupportedError
 
 if TYPE_CHECKING:
     import pyarrow
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 #: Runs SQL on a connection, and gives the result in pieces.
 Fetch = Callable[[Any, str], Generator[T, None, None]]
+#: Gives another engine's result in the same kind of pieces.
+Split = Callable[[Result], Iterator[T]]
+Chunk = list[tuple[Any, ...]]
 _PAUSE = 0.05
 
 
@@ -42,20 +47,19 @@ class DatabaseResult(Result):
             on_error.pop_all()
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
-        query = self._query
-        chunks = self._read(self._database.chunks)
-        return itertools.chain.from_iterable(self._converted(chunks, query))
-
-    def _converted(self, chunks: Iterator[Any], query: Query) -> Iterator[list[tuple[Any, ...]]]:
-        try:
-            for chunk in chunks:
-                yield rows_of(chunk, query.row_type, query.labels)
-        finally:
-            self.close()
+        return itertools.chain.from_iterable(self._read(self._chunks, _chunks_of))
 
     def batches(self) -> Iterator[pyarrow.RecordBatch]:
         query, batches = self._query, self._database.batches
-        return self._read(lambda at, sql: batches(at, sql, query.row_type, query.labels))
+        return self._read(
+            lambda connection, sql: batches(connection, sql, query.row_type, query.labels),
+            lambda result: rows_to_batches(result.rows(), query.row_type),
+        )
+
+    def _chunks(self, connection: Any, sql: str) -> Generator[Chunk, None, None]:
+        with contextlib.closing(self._database.chunks(connection, sql)) as chunks:
+            for chunk in chunks:
+                yield rows_of(chunk, self._query.row_type, self._query.labels)
 
     def close(self) -> None:
         self._is_closed = True
@@ -69,9 +73,9 @@ class DatabaseResult(Result):
         for input in self._inputs.values():
             input.close()
 
-    def _read(self, fetch: Fetch[T]) -> Iterator[T]:
+    def _read(self, fetch: Fetch[T], split: Split[T]) -> Iterator[T]:
         cancellation = self._run.cancellation
-        self._pieces = pieces = self._fetched(fetch)
+        self._pieces = pieces = self._produced(fetch, split)
         try:
             while True:
                 with self._reading:
@@ -92,12 +96,22 @@ class DatabaseResult(Result):
         if self._is_closed:
             raise InterfaceError("the result was closed before it was read")
 
-    def _fetched(self, fetch: Fetch[T]) -> Generator[T, None, None]:
+    def _produced(self, fetch: Fetch[T], split: Split[T]) -> Generator[T, None, None]:
         rows = {rel: list(input.rows()) for rel, input in self._inputs.items()}
+        try:
+            yield from self._fetched(fetch, rows)
+        except NotSupportedError:
+            from relbuilder.adapters.databases.fallback import run_with_constants
+
+            if not self._query.has_values:
+                raise
+            with contextlib.closing(run_with_constants(self._query.plan, rows, self._run)) as other:
+                yield from split(other)
+
+    def _fetched(self, fetch: Fetch[T], rows: Mapping[RelNode, Rows]) -> Generator[T, None, None]:
         held: list[T] = []
         with self._database.connection() as connection, self._interruptible(connection):
             sql = self._query.text(Given(self._run, connection, rows))
-            del rows
             with contextlib.closing(fetch(connection, sql)) as pieces:
                 try:
                     # The next statement of a transaction needs the same connection.
@@ -137,3 +151,8 @@ class DatabaseResult(Result):
         with self._interrupting, contextlib.suppress(Error), self._database.translated():
             if self._connection is not None:
                 self._database.interrupt(self._connection)
+
+
+def _chunks_of(result: Result) -> Iterator[Chunk]:
+    rows = result.rows()
+    return iter(lambda: list(itertools.islice(rows, CHUNK_ROWS)), [])
