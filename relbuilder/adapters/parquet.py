@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import io
 from collections.abc import Generator, Iterator, Sequence
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 class ParquetTable(FileTable):
     """A Parquet file. Only the columns that a query needs are read."""
 
+    #: The only row groups to read, if it stands for a part of its file.
+    _groups: list[int] | None = None
+
     @property
     def row_type(self) -> RelDataType:
         return self._footer().row_type
@@ -54,6 +58,16 @@ class ParquetTable(FileTable):
         for batch in self.unchanged(self._batches(range(len(row_type.types)))):
             yield arrow.conform(batch, row_type)
 
+    def parts(self) -> Sequence[FileTable]:
+        """One for each row group, unless each would have to unpack the whole file."""
+        count = self._footer().metadata.num_row_groups
+        if count < 2 or compression_of(self.path) != "none":
+            return [self]
+        parts = [copy.copy(self) for _ in range(count)]
+        for group, part in enumerate(parts):
+            part._groups = [group]
+        return parts
+
     @property
     def is_plain(self) -> bool:
         """Whether it has its values in their SQL types, where any reader of Parquet finds them."""
@@ -67,7 +81,7 @@ class ParquetTable(FileTable):
 
     def duckdb_query(self) -> str | None:
         columns, path = self._footer().duckdb_columns, path_literal(self.path)
-        if not columns or not path or compression_of(self.path) != "none":
+        if not columns or not path or self._groups or compression_of(self.path) != "none":
             return None
         aliases = ", ".join(f"c{i}" for i in range(len(columns)))
         # Left on, a folder named `year=2024` would add or replace a column.
@@ -82,7 +96,7 @@ class ParquetTable(FileTable):
             is_by_name = len(set(names)) == len(names) and not any("." in n for n in names)
             wanted = [names[i] for i in fields]
             columns = list(dict.fromkeys(wanted)) if is_by_name else None
-            for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
+            for batch in file.iter_batches(BATCH_ROWS, self._groups, columns, use_threads=False):
                 yield batch.select(wanted if is_by_name else list(fields))
 
     def _footer(self) -> _Footer:
