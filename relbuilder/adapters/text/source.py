@@ -15,7 +15,7 @@ from relbuilder.adapters.duckdb_files import path_literal
 from relbuilder.adapters.text import code_pages
 from rex.errors import DataError
 
-_SAMPLE_BYTES = 1 << 20
+_SAMPLE_BYTES, _START_BYTES = 1 << 20, 4096
 _UNICODE = ["utf_8", "utf_32", "utf_16"]
 
 
@@ -67,8 +67,12 @@ class Source:
         """Judges by the first stretch that is not ASCII, however late it comes."""
         lines = 0
         with decompressed(self.path) as file:
-            while (sample := file.read(_SAMPLE_BYTES)) and sample.isascii():
+            sample = file.read(_SAMPLE_BYTES)
+            if wide := _unmarked_wide_encoding(sample[:_START_BYTES]):
+                return wide
+            while sample and sample.isascii():
                 lines += sample.count(b"\n")
+                sample = file.read(_SAMPLE_BYTES)
         if not sample:
             return "utf_8"
         from charset_normalizer import from_bytes
@@ -86,3 +90,16 @@ class Source:
         return found or code_pages.choose(
             sample, lambda line, problem, hint: self.error(lines + line, problem, hint)
         )
+
+
+def _unmarked_wide_encoding(start: bytes) -> str | None:
+    """UTF-16 or UTF-32 with no byte-order mark shows in the zero bytes of its ASCII characters."""
+    for encoding in ("utf_32_le", "utf_32_be", "utf_16_le", "utf_16_be") if 0 in start else ():
+        with contextlib.suppress(UnicodeError):
+            text = codecs.getincrementaldecoder(encoding)().decode(start)
+            plain = sum(" " <= x <= "~" or x in "\t\r\n" for x in text)
+            # In another alphabet, the line ends may be all that is ASCII.
+            fits = 3 * plain > len(text) or 2 * text.count("\n") > start.count(b"\n")
+            if fits and "\0" not in text and not text.startswith("\ufeff"):
+                return encoding
+    return None

@@ -42,6 +42,7 @@ SAVED = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16, big-endian": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "gzipped": gzip.compress(CLEAN.encode()),
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -198,7 +199,6 @@ def test_a_late_fraction_leaves_room_for_an_earlier_large_number(saved, read_eve
         ("a,b\nx,2\nTotal,2\n", "line 3.*skip_footer=1", {"skip_footer": 1}, ("x", 2)),
         ("a,b\nx,2\nTotal,2\n", "skip_footer=0", {"skip_footer": 0}, ("Total", 2)),
         ('a\tb\n1\t"Hi" I said\n', "line 2.*quote=''", {"quote": ""}, (1, '"Hi" I said')),
-        ("a,b\n1,2\n".encode("utf-16-le"), "encoding=", {"encoding": "utf-16-le"}, (1, 2)),
     ],
 )
 def test_a_doubt_is_an_error_that_names_its_cure(
@@ -386,3 +386,8 @@ def test_what_a_csv_writer_wrote_is_read_back(tmp_path, read_every_way):
         writer.writerows([("n", "text"), *rows])
         path.write_bytes(text.getvalue().encode())
         assert read_every_way(table_of(path)) == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-be"])
+def test_a_wide_encoding_with_no_mark_and_no_latin_letter(encoding, saved, read_every_way):
+    assert read_every_way(saved("имя\nЯков".encode(encoding))) == [("Яков",)]

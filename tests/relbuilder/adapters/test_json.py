@@ -34,6 +34,7 @@ SAVED = {
     "byte-order mark": LINES.encode("utf-8-sig"),
     "array with a byte-order mark": json.dumps(RECORDS).encode("utf-8-sig"),
     "UTF-16": LINES.encode("utf-16"),
+    "UTF-16 with no mark": LINES.encode("utf-16-be"),
     "Windows-1252": LINES.encode("cp1252"),
 }
 
@@ -122,7 +123,7 @@ def test_objects_whose_keys_are_data_are_maps(saved, read_every_way, monkeypatch
         ('[{"x": 1}\n{"x": 2}]', "line 2: expected a comma"),
         ('[{"x": 1}] [', "expected nothing more"),
         ("[1, 2]", "expected an object, not '1, 2]'"),
-        ('{"x": 1}'.encode("utf-16-le"), "encoding='utf-16-le'"),
+        (b"\0\0\0\0\1", "this is not text"),
         ("[]", "columns are unknown"),
     ],
     ids=lambda value: str(value)[:30],

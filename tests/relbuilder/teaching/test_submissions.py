@@ -47,7 +47,9 @@ def test_what_only_looks_like_such_a_line_stays_in_its_answer(tmp_path):
     assert read(tmp_path, files)[0] == {"ada": {"1": answer, "2": "book"}, "ben": {"1": answer}}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "utf-16-le", "utf-16-be", "utf-32-le"]
+)
 def test_any_encoding(tmp_path, encoding):
     text = "## 1\r\nMy answer:\r\n```\r\nπ title (book)\r\n```\r\n"
     assert read(tmp_path, {"ada.md": text.encode(encoding)})[0] == {"ada": {"1": "π title (book)"}}
