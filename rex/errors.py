@@ -17,17 +17,22 @@ class Span(NamedTuple):
     end: int
 
     @property
+    def _lines(self) -> str:
+        """The text with a line feed at the end of each line, and all else in its place."""
+        return self.text.replace("\r\n", " \n").replace("\r", "\n")
+
+    @property
     def line(self) -> int:
-        return self.text.count("\n", 0, self.start) + 1
+        return self._lines.count("\n", 0, self.start) + 1
 
     @property
     def column(self) -> int:
-        return self.start - self.text.rfind("\n", 0, self.start)
+        return self.start - self._lines.rfind("\n", 0, self.start)
 
     def underlined(self) -> str:
         """The span's line, cut to a readable length, with carets under the span."""
         before = self.text[self.start - self.column + 1 : self.start][-_EXCERPT:]
-        after = self.text[self.start : self.start + _EXCERPT].partition("\n")[0]
+        after = self._lines[self.start : self.start + _EXCERPT].partition("\n")[0]
         carets = "^" * max(1, min(self.end - self.start, len(after)))
         return f"  {before}{after}".replace("\t", " ") + f"\n  {' ' * len(before)}{carets}"
 

@@ -154,7 +154,7 @@ def _text(given: str | os.PathLike[str]) -> str:
     if not isinstance(given, str | os.PathLike):
         raise ProgrammingError(f"a data set is text or a path, not a {type(given).__name__}")
     if isinstance(given, str) and re.search(r"[\n{]|^\s*$|^group:", given):
-        return given.replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", given)
     return read_text(Path(given))
 
 

@@ -130,7 +130,8 @@ def _plain(rows: list[Row]) -> list[Row]:
     def plain(value: Any) -> Any:
         if isinstance(value, float):
             return float(f"{value:.11g}")
-        return repr(value) if isinstance(value, list | dict | tuple) else value
+        # Python takes True for 1.
+        return repr(value) if isinstance(value, bool | list | dict | tuple) else value
 
     return [tuple(map(plain, row)) for row in rows]
 
@@ -148,7 +149,7 @@ def _wrong(found: Counterexample, right_on_data: bool) -> Grade:
     assert not isinstance(wanted, DataError)
     if isinstance(given, DataError):
         problem = "it fails"
-    elif given == wanted:
+    elif _plain(given) == _plain(wanted):
         problem = "its rows are left to chance"
     elif (have := _bag(given)) == (want := _bag(wanted)):
         problem = "its rows can come in the wrong order"

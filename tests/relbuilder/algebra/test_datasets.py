@@ -94,3 +94,7 @@ def test_names_that_differ_only_in_case():
     db = connect()
     db.load_dataset("group: g\nR = {a\n1}\nr = {a\n2}")
     assert (rows(db, "R"), rows(db, "r")) == ([(1,)], [(2,)])
+
+
+def test_text_whose_lines_end_in_carriage_returns():
+    assert connect().load_dataset(TEXT.replace("\n", "\r")).tables == ["Tree", "Crop", "Pears"]

@@ -226,11 +226,13 @@ def test_a_truth_value_is_not_a_number(shape):
         for x in ("published > 1990", "CASE WHEN published > 1990 THEN 1 ELSE 0 END")
     )
     for result in (graded(number, truth), graded(truth, number)):
-        assert result.verdict == "wrong"
+        assert (result.verdict, result.message) == ("wrong", "on this database it gives other rows")
 
 
 def test_a_comment_ends_at_a_carriage_return():
     assert graded("-- mine\rπ title -- only\r(book)", TITLES)
+    at = graded("-- mine\rπ titel (book)", TITLES).error.at
+    assert (at.line, at.column) == (2, 3)
 
 
 @pytest.mark.parametrize("answer", ["pi_title(book)", "no idea", "42"])
