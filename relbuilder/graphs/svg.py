@@ -6,7 +6,7 @@ import collections
 import html
 import textwrap
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import attrs
 
@@ -28,6 +28,8 @@ _CHARACTER = 0.61
 _SYMBOL_SIZE, _TITLE_SIZE, _TEXT_SIZE, _NOTE_SIZE = 24, 15, 14, 12
 _LINE, _PADDING, _MARGIN, _GAP, _LEVEL_GAP = 18, 11, 16, 18, 34
 
+_Below = Callable[[RelNode], Sequence[RelNode]]
+
 
 @attrs.define(eq=False, kw_only=True)
 class _Operator(Box):
@@ -47,15 +49,17 @@ def to_svg(
     label: Callable[[RelNode], str] | None = None,
     note: Callable[[RelNode], object] | None = None,
     marked: Collection[RelNode] = (),
+    inputs: _Below = lambda rel: rel.inputs,
 ) -> str:
     """The plan as a tree with its root on top, readable on a light or a dark page.
 
     `label` gives the text of an operator, and `note` a few words to pin on it, or None.
+    `inputs` gives what is drawn under it, which may skip operators.
     The operators in `marked` stand out. Each is a `<g class="node">`, parents first, whose
     `data-node` is its place in `plan.walk(sub_queries=True)`.
     """
     numbers = {rel: i for i, rel in enumerate(checked_plan(plan).walk(sub_queries=True))}
-    root = _tree(plan, label or _plan_text, note or (lambda rel: None))
+    root = _tree(plan, label or _plan_text, note or (lambda rel: None), inputs)
     width, height = (round(x) + 2 * _MARGIN for x in arrange(root, _GAP, _LEVEL_GAP))
     boxes = postorder([root], lambda box: reversed(_children(box)))[::-1]
     edges = (_edge(box, child) for box in boxes for child in _children(box))
@@ -79,27 +83,30 @@ def _children(box: Box) -> list[_Operator]:
     return [child for child in box.children if isinstance(child, _Operator)]
 
 
-def _below(rel: RelNode) -> list[RelNode]:
-    return [*rel.inputs, *dict.fromkeys(rel.sub_plans())]
-
-
-def _references(plan: RelNode) -> dict[RelNode, str]:
+def _references(plan: RelNode, below: _Below) -> dict[RelNode, str]:
     """Names for the sub-plans that are drawn only once, because repeating them takes too much."""
     sizes: dict[RelNode, int] = {}
-    for rel in plan.walk(sub_queries=True):
-        sizes[rel] = min(1 + sum(sizes[x] for x in _below(rel)), _MAX_UNFOLDED + 1)
+    for rel in postorder([plan], below):
+        sizes[rel] = min(1 + sum(sizes[x] for x in below(rel)), _MAX_UNFOLDED + 1)
     if sizes[plan] <= _MAX_UNFOLDED:
         return {}
-    uses = collections.Counter(x for rel in reversed(sizes) for x in _below(rel))
+    uses = collections.Counter(x for rel in reversed(sizes) for x in below(rel))
     shared = (rel for rel, count in uses.items() if count > 1 and sizes[rel] > 1)
     return {rel: f"#{number}" for number, rel in enumerate(shared, 1)}
 
 
 def _tree(
-    plan: RelNode, label: Callable[[RelNode], str], note: Callable[[RelNode], object]
+    plan: RelNode,
+    label: Callable[[RelNode], str],
+    note: Callable[[RelNode], object],
+    inputs: _Below,
 ) -> _Operator:
     """Made level by level, so that it is the bottom of a huge plan that is left out."""
-    names = _references(plan)
+
+    def under(rel: RelNode) -> list[RelNode]:
+        return [*inputs(rel), *dict.fromkeys(rel.sub_plans())]
+
+    names = _references(plan, under)
     drawn: set[RelNode] = set()
     pending: collections.deque[tuple[RelNode, _Operator]] = collections.deque()
 
@@ -117,10 +124,10 @@ def _tree(
     root, room = box_for(plan), _MAX_BOXES - 1
     while pending:
         rel, box = pending.popleft()
-        below = _below(rel)
+        below = under(rel)
         for position, input in enumerate(below[:room]):
             box.children.append(child := box_for(input))
-            child.is_sub_query = position >= len(rel.inputs)
+            child.is_sub_query = position >= len(inputs(rel))
         if left_out := len(below[room:]):
             box.children.append(_measured(None, f"… {left_out} more input{'s' * (left_out > 1)}"))
         room -= len(below[:room])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from planner.construct.by_name import as_division
 from planner.nodes import Filter, Join, Project, RelNode
 from relbuilder import algebra
 from rex.nodes import RexInputRef
@@ -13,6 +14,11 @@ def label(rel: RelNode) -> str:
         return f"π {', '.join(shared)} only once"
     text = algebra.label(rel)
     return "δ no duplicates" if text == "δ" else text
+
+
+def folded_label(rel: RelNode) -> str:
+    """For a tree in which a division is one operator."""
+    return "÷" if as_division(rel) else label(rel)
 
 
 def _shared_columns(rel: RelNode) -> list[str]:

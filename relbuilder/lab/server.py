@@ -88,7 +88,7 @@ class Lab:
 
     async def _respond(self, request: Request) -> Response:
         name = request.path_params["name"]
-        if name != "setup" and name not in VIEWS:
+        if name not in ("setup", "stop") and name not in VIEWS:
             return Response(status_code=404)
         try:
             question = Question.from_json(await request.body())
@@ -97,6 +97,10 @@ class Lab:
         return _response(await run_in_threadpool(self._answer, name, question))
 
     def _answer(self, name: str, question: Question) -> Json:
+        if name == "stop":
+            self._worker.close()
+            threading.Thread(target=self._restart, daemon=True).start()
+            return {}
         try:
             return self._setup() if name == "setup" else self._worker.run(_answer, name, question)
         except LimitExceeded as error:

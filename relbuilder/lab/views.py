@@ -7,12 +7,13 @@ from collections.abc import Callable
 
 import attrs
 
+from planner.construct.by_name import operands_of
 from planner.nodes import RelNode
 from relbuilder import teaching
 from relbuilder.algebra import to_algebra
 from relbuilder.connection import Connection
 from relbuilder.graphs.svg import to_svg
-from relbuilder.lab.labels import label
+from relbuilder.lab.labels import folded_label, label
 from relbuilder.lab.messages import Json, Question, error_json, rows_json
 from relbuilder.python_writer import to_python
 from relbuilder.row_formats import row_count
@@ -21,6 +22,7 @@ from relbuilder.teaching.limits import cancelled_after
 from rex.errors import Error, ProgrammingError
 
 _MAX_STEPS = 200
+_picture = functools.partial(to_svg, label=folded_label, inputs=operands_of)
 
 
 @attrs.frozen
@@ -63,7 +65,7 @@ class Views:
             return self._result_alone(plan)
         operators = [
             {
-                "label": label(table.rel),
+                "label": folded_label(table.rel),
                 "note": table.note,
                 "rows": rows_json(table.columns, table.rows, table.count)
                 if table.rows or table.count is not None
@@ -72,20 +74,20 @@ class Views:
             for table in tables
         ]
         counts = {table.rel: row_count(table.count) for table in tables if table.count is not None}
-        return {"picture": to_svg(plan, label=label, note=counts.get), "operators": operators}
+        return {"picture": _picture(plan, note=counts.get), "operators": operators}
 
     def _result_alone(self, plan: RelNode) -> Json:
         """A query can be quick though a part of it is huge, if the optimizer avoids that part."""
         note = "Not every operator could be evaluated in time, so only the result is shown."
         operators = [
             {
-                "label": label(rel),
+                "label": folded_label(rel),
                 "note": note,
                 "rows": self._first_rows(rel) if rel is plan else None,
             }
             for rel in plan.walk(sub_queries=True)
         ]
-        return {"picture": to_svg(plan, label=label), "operators": operators}
+        return {"picture": _picture(plan), "operators": operators}
 
     def sql(self, question: Question) -> Json:
         return {"text": self._sql(self._read(question))}

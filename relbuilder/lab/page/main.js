@@ -61,6 +61,12 @@ function setFreshness(text, isStale = false) {
   byId("results").classList.toggle("stale", isStale);
 }
 
+function setBusy(view, isBusy) {
+  byId(view).ariaBusy = isBusy;
+  if (!isBusy && document.activeElement === byId("stop")) editor.focus();
+  byId("stop").hidden = !isBusy;
+}
+
 /** Shows what the server made of `text`, unless the editor has moved on. */
 function showReading(text, { language, error }) {
   if (text !== editor.text) return;
@@ -74,15 +80,25 @@ async function run() {
   const { text, bags, without, exercise, view: name } = state;
   const [view, thisRun] = [views[name], (latestRun = Symbol())];
   const isEmpty = !text.trim();
-  byId(name).ariaBusy = true;
+  setBusy(name, true);
   setFreshness("Running…");
   const answer = isEmpty ? {} : await ask(view.question, { text, bags, without, exercise });
   if (thisRun !== latestRun) return;
-  byId(name).ariaBusy = false;
+  setBusy(name, false);
   showReading(text, answer);
   if (isEmpty || answer.error) view.clear();
   else view.show(answer, { text, exercise });
   if (text === editor.text) setFreshness("");
+}
+
+async function stop() {
+  const thisRun = (latestRun = Symbol());
+  await ask("stop");
+  if (thisRun !== latestRun) return;
+  setBusy(state.view, false);
+  views[state.view].clear();
+  setFreshness("Stopped");
+  announce("Stopped");
 }
 
 // Typing only looks for mistakes, so that a lecturer can ask for guesses before running a query.
@@ -102,7 +118,7 @@ function open(name) {
   // An answer is graded only when that is asked for, and an example is no answer.
   if (givenTexts.includes(state.text)) editor.load(views.exercises.savedText());
   latestRun = Symbol();
-  byId(state.view).ariaBusy = false;
+  setBusy(state.view, false);
   views.exercises.clear();
   setFreshness("");
   check();
@@ -150,6 +166,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 byId("run").onclick = run;
+byId("stop").onclick = stop;
 byId("copy-link").onclick = () => copy(writeLink(), "Link");
 byId("open-help").onclick = () => byId("help").showModal();
 byId("enlarge").onclick = () => enlarge(byId("enlarge").ariaPressed !== "true");

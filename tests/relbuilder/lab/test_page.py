@@ -178,3 +178,25 @@ def test_no_column_of_a_counterexample_is_cut_off(page, sample_lab):
     expect(page.locator(".given")).to_contain_text("20.00")
     hidden = "tables => tables.map(x => x.scrollWidth - x.clientWidth)"
     assert page.locator(".exhibits .rows").evaluate_all(hidden) == [0, 0, 0]
+
+
+def test_stop_ends_a_query_and_the_next_one_runs(page, start_lab):
+    endless = "WITH RECURSIVE t(n) AS (VALUES 1 UNION ALL SELECT n FROM t) SELECT max(n) FROM t"
+    with start_lab("--seconds", 600) as (_, lab):
+        visit(page, lab)
+        expect(part(page, "button", "Stop")).to_be_hidden()
+        run(page, endless)
+        part(page, "button", "Stop").click()
+        expect(page.locator("#freshness")).to_have_text("Stopped")
+        expect(editor(page)).to_be_focused()
+        run(page, "π genre (book)")
+        expect(page.locator("#rows-title")).to_have_text("Result 4 rows")
+
+
+def test_a_division_is_one_operator(page, sample_lab):
+    visit(page, sample_lab)
+    run(page, "loan ÷ π book_id (σ book_id = 1 (book))")
+    expect(page.get_by_role("treeitem").first).to_have_accessible_name(re.compile("^÷, "))
+    expect(page.get_by_role("treeitem")).to_have_count(5)
+    part(page, "treeitem", "book, 10 rows").click()
+    expect(page.locator("#rows tbody tr")).to_have_count(10)

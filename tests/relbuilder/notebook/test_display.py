@@ -52,3 +52,8 @@ def test_data_and_names_stay_text(db):
     for page in [db.plan(query)._repr_svg_(), *(item._repr_html_() for item in shown)]:
         assert "&lt;i&gt;" in page
         assert "<i>" not in page
+
+
+def test_a_division_draws_as_one_operator(db):
+    picture = db.algebra("{a, b\n1, 2} ÷ {b\n2}")._repr_svg_()
+    assert (picture.count("data-node="), "÷" in picture) == (3, True)
