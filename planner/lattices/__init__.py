@@ -6,7 +6,7 @@ chooses among cuboids, after Harinarayan, Rajaraman and Ullman (1996).
 
 from planner.lattices.selection import Choice, Demand, candidates, choose, groups_in_whole
 from planner.lattices.stars import Cuboid, Star
-from planner.lattices.wants import Want, columns_of, wants_of
+from planner.lattices.wants import Want, columns_of, stars_in, wants_of
 
 __all__ = [
     "Choice",
@@ -18,5 +18,6 @@ __all__ = [
     "choose",
     "columns_of",
     "groups_in_whole",
+    "stars_in",
     "wants_of",
 ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from planner import construct
 from planner.construct.sources import sample
-from planner.materialization.blocks import Block, Leaf, block_of
+from planner.materialization.blocks import Block, Leaf
 from planner.materialization.knowledge import Knowledge
 from planner.materialization.pairing import Link, needed
 from planner.materialization.periods import over_periods, period_of, periods_in
@@ -33,9 +33,10 @@ class Cuboid(NamedTuple):
 class Star:
     """A star or a snowflake. The first table of the join is the fact table."""
 
-    def __init__(self, join: RelNode) -> None:
-        self.block = block = block_of(join)
-        if block.grouping or not all(isinstance(x.rel, TableScan) for x in block.leaves):
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.descriptions = [x.rel.table for x in block.leaves if isinstance(x.rel, TableScan)]
+        if block.grouping or len(self.descriptions) < len(block.leaves):
             hint = "write SELECT 1 FROM facts JOIN ..., with only inner and left joins"
             raise ProgrammingError("a lattice is a join of tables", hint)
         if not all(is_call(x, EQUALS) and len(self.tables_of([x])) == 2 for x in block.terms):
@@ -47,17 +48,13 @@ class Star:
         while left := [x for x in block.leaves if x not in self.outwards]:
             joined = [x for x in left if self.conditions(x, self.outwards)]
             if not joined:
-                problem = f"nothing joins {self.table_name(left[0])} to the fact table"
+                name = self.descriptions[block.leaves.index(left[0])].name[-1]
+                problem = f"nothing joins {name} to the fact table"
                 raise ProgrammingError(problem, "give it an ON condition")
             self.outwards.append(joined[0])
         self.number = Knowledge(block.terms).number
         #: What a user has called some dimensions and measures.
         self.names: dict[RexNode, str] = {}
-
-    @staticmethod
-    def table_name(table: Leaf) -> str:
-        assert isinstance(table.rel, TableScan)
-        return table.rel.table.name[-1]
 
     def is_joined_as(self, other: Block) -> bool:
         return (other.leaves, other.terms) == (self.block.leaves, self.block.terms)
@@ -143,8 +140,10 @@ class Star:
         words = [columns[field] for field in ordinals(expr.refs)]
         if isinstance(expr, RexAggregate):
             words.insert(0, expr.function.name.lower())
+        elif period := period_of(expr):
+            words += [period.unit.lower(), *["start"] * period.is_floor]
         elif not isinstance(expr, RexInputRef):
-            words.insert(0, period.unit.lower() if (period := period_of(expr)) else "of")
+            words.insert(0, "f")
         return "_".join(words)
 
     def _in_order(self, exprs: Iterable[RexNode]) -> list[RexNode]:

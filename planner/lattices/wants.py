@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from planner import partials
 from planner.lattices.stars import Cuboid, Star
 from planner.materialization import NORMALIZE, Materialization, answers, with_parts
 from planner.materialization.blocks import Block, Leaf, block_of
-from planner.materialization.knowledge import Knowledge
+from planner.materialization.knowledge import Knowledge, equated
 from planner.materialization.rolling_up import parted
 from planner.nodes import Aggregate, RelNode, TableScan
 from planner.tables import TableDescription
 from rex.calls import call
+from rex.errors import ProgrammingError
 from rex.fields import remap
 from rex.literals import flag
 from rex.nodes import CORRELATED, DYNAMIC, VOLATILE, RexInputRef, RexNode
@@ -31,6 +33,18 @@ def wants_of(query: RelNode, star: Star, dimensions: Collection[RexNode] | None)
             cuboid = _cuboid(block_of(parted(rel)[1]), star, dimensions)
             if cuboid and answers(_as_if_stored(star.plan(cuboid)), rel):
                 yield Want(rel, cuboid)
+
+
+def stars_in(query: RelNode) -> Iterator[Star]:
+    """The join under each of its aggregates, less the filters, where that can be a star."""
+    for rel in NORMALIZE(query).walk():
+        if isinstance(rel, Aggregate):
+            leaves, terms, *_ = block_of(rel)
+            joins = (
+                x for x in terms if equated(x) and sum(bool(x.refs & y.fields) for y in leaves) > 1
+            )
+            with contextlib.suppress(ProgrammingError):
+                yield Star(Block(leaves, tuple(joins), ()))
 
 
 def _cuboid(query: Block, star: Star, allowed: Collection[RexNode] | None) -> Cuboid | None:

@@ -63,7 +63,7 @@ def _by_joins(
     reached = list(paired)
     for near in reached:
         for own in view.leaves:
-            columns = _shared(own, near, ours).items() if own not in paired else ()
+            columns = _shared(own, near, ours).items()
             for other in options[own] if columns else ():
                 is_free = own not in paired and other not in paired.values()
                 if is_free and columns <= _shared(other, paired[near], theirs).items():

@@ -46,16 +46,27 @@ class Declaration:
             self.plan = catalog.plan_view(join, schema)
         else:
             self.plan = catalog.plan_view(f"SELECT 1 FROM {join}", schema)
-        self.star = Star(expanded(self.plan, catalog))
-        self.generation = catalog.generation
+        self.star = Star(block_of(expanded(self.plan, catalog)))
+        self._generation = catalog.generation
+
+    def is_current(self) -> bool:
+        """False once a name means something else, or a file has other columns."""
+        with contextlib.suppress(ProgrammingError):
+            for description in self.star.descriptions:
+                if self._catalog.table(description).row_type is not description.row_type:
+                    return False
+        return self._generation == self._catalog.generation
 
     def dimension(self, text: str, name: str = "") -> RexNode:
         block = self._block(text)
         if block.grouping or len(block.exprs) != 1 or not block.exprs[0].refs:
             raise ProgrammingError(f'"{text}" is not a dimension', "give one expression of columns")
+        (expr,) = block.exprs
         if name not in ("", text):
-            self.star.names[block.exprs[0]] = name
-        return block.exprs[0]
+            self.star.names[expr] = name
+        elif text.isidentifier() and expr.operands:
+            self.star.names.setdefault(expr, text)
+        return expr
 
     def measure(self, text: str, name: str = "") -> tuple[RexAggregate, ...]:
         """What is stored for it: an AVG is a sum and a count."""

@@ -6,12 +6,12 @@ import contextlib
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from planner import construct
 from planner.lattices import Choice, Cuboid, Demand, Star, Want, columns_of, wants_of
-from planner.nodes import RelNode, TableScan
+from planner.nodes import RelNode
 from relbuilder.catalog import Path
 from relbuilder.connection.statements import tables_read
 from relbuilder.lattices.declaring import Declaration, Expressions, named
@@ -20,6 +20,7 @@ from relbuilder.lattices.recommending import guessed, recommended
 from relbuilder.lattices.reports import Query, Report, Tile
 from relbuilder.lattices.tiles import AUTO, LISTED, RECOMMENDED, Tiles, described, origin_of
 from relbuilder.logical_plans import logical_plan
+from relbuilder.materialized import MaterializedView
 from relbuilder.materialized.computing import TooLarge
 from relbuilder.materialized.using import expanded
 from rex.calls import aggregate_call
@@ -28,6 +29,8 @@ from rex.nodes import RexAggregate, RexNode
 
 if TYPE_CHECKING:
     from relbuilder.connection import Connection
+
+Named = Mapping[str, str]
 
 
 class Lattice:
@@ -52,6 +55,7 @@ class Lattice:
         self._written_dimensions = None if dimensions is None else named(dimensions, "dimensions")
         self._written_measures = named(measures, "measures")
         self._supplier = Supplier(tiles)
+        self._listed: list[tuple[Named, Named | None]] = []
         self._declare()
 
     @property
@@ -66,16 +70,15 @@ class Lattice:
     def add_tile(self, dimensions: Expressions, measures: Expressions | None = None) -> Tile:
         """Builds a tile over the whole join: with these measures, or else with the lattice's."""
         with self._db._lock:
-            star, declared = self._star, self._written_dimensions or {}
-            keys = [
-                self._declaration.dimension(declared.get(text, text), name * (name != text))
-                for name, text in named(dimensions, "dimensions").items()
-            ]
-            calls = self._measures if measures is None else self._calls(named(measures, "measures"))
-            cuboid = Cuboid(star.tables, frozenset(keys), calls)
-            view = self._tiles.build(self._tiles.name(star, cuboid, LISTED), star.plan(cuboid))
-            self._tiles.evict(self.max_rows)
-            return described(view)
+            keys = named(dimensions, "dimensions")
+            listed = keys, None if measures is None else named(measures, "measures")
+            tile = described(self._build_listed(*listed))
+            self._listed.append(listed)
+            return tile
+
+    def checked(self, dimensions: Expressions) -> dict[str, str]:
+        self._keys(keys := named(dimensions, "dimensions"))
+        return keys
 
     def recommend(
         self,
@@ -115,13 +118,12 @@ class Lattice:
 
     def recommend_once(self, workload: list[str] | None, max_seconds: float | None) -> None:
         """Keeps the tiles that an earlier process recommended, if they still serve the workload."""
+        self.refresh()
         wants = [want for query in workload or () for want in self._wants(self._plan(query))]
         stored, fits = self._tiles.of(), self._tiles.views.fits
         is_served = all(any(fits(view, x.aggregate) for view in stored) for x in wants)
-        if self._tiles.of(RECOMMENDED) and is_served and self._tiles.rows() <= self.max_rows:
-            with contextlib.suppress(ProgrammingError):  # Their tables may have other columns now.
-                return self.refresh()
-        self.recommend(workload, max_seconds=max_seconds)
+        if not (self._tiles.of(RECOMMENDED) and is_served and self._tiles.rows() <= self.max_rows):
+            self.recommend(workload, max_seconds=max_seconds)
 
     def report(self, workload: Iterable[Query] = ()) -> Report:
         """Its tiles, each with the queries that now read it. This builds nothing."""
@@ -141,16 +143,20 @@ class Lattice:
         with self._db._lock:
             self._db.catalog.expire()
             self._supplier.forget()
+            for listed in self._listed:
+                self._build_listed(*listed)
             for view in [x for x in self._tiles.of() if x.obstacle]:
-                if origin_of(view) == AUTO:
-                    self._tiles.views.discard(view)
-                else:
-                    self._tiles.rebuild(view)
+                if origin_of(view) != AUTO:
+                    # One whose tables have other columns now can only go.
+                    with contextlib.suppress(ProgrammingError):
+                        self._tiles.rebuild(view)
+                        continue
+                self._tiles.views.discard(view)
 
-    def supply(self, query: RelNode, physical: RelNode) -> None:
-        """Builds the tiles that a query lacks, if its physical plan still reads the facts."""
+    def supply(self, query: RelNode, read: Container[Path]) -> None:
+        """Builds the tiles that a query lacks, if the facts are among what it would `read`."""
         star = self._star
-        if any(x.name == _scan(star).table.name for x in tables_read(physical)):
+        if star.descriptions[0].name in read:
             for aggregate, cuboid in self._wants(query):
                 want = Want(aggregate, self._measured(cuboid))
                 self._supplier.supply(star, want, self._facts(), self.max_rows)
@@ -160,21 +166,36 @@ class Lattice:
 
     @property
     def _star(self) -> Star:
-        if self._declaration.generation != self._db.catalog.generation:
+        if not (self._is_declared and self._declaration.is_current()):
             self._declare()
         return self._declaration.star
 
     def _declare(self) -> None:
+        self._is_declared = False
         self._declaration = declaration = Declaration(self._join, self._schema, self._db.catalog)
-        generation, declaration.generation = declaration.generation, -1  # Until all of it is read.
         written = self._written_dimensions
         self._dimensions: list[RexNode] | None = None
         if written is not None:
             self._dimensions = [declaration.dimension(text, name) for name, text in written.items()]
         self._measures = self._calls(self._written_measures)
-        declaration.generation = generation
+        self._is_declared = True
 
-    def _calls(self, measures: Mapping[str, str]) -> frozenset[RexAggregate]:
+    def _build_listed(self, keys: Named, measures: Named | None) -> MaterializedView:
+        star = self._star
+        calls = self._measures if measures is None else self._calls(measures)
+        cuboid = Cuboid(star.tables, self._keys(keys), calls)
+        view = self._tiles.build(self._tiles.name(star, cuboid, LISTED), star.plan(cuboid))
+        self._tiles.evict(self.max_rows)
+        return view
+
+    def _keys(self, dimensions: Named) -> frozenset[RexNode]:
+        declared = self._written_dimensions or {}
+        return frozenset(
+            self._declaration.dimension(declared.get(text, text), name * (name != text))
+            for name, text in dimensions.items()
+        )
+
+    def _calls(self, measures: Named) -> frozenset[RexAggregate]:
         declared = self._written_measures
         return frozenset(
             call
@@ -195,10 +216,13 @@ class Lattice:
         return list(wants_of(plan, self._star, self._dimensions))
 
     def _facts(self) -> float:
-        scan = _scan(self._star)
-        if rows := self._db.catalog.statistics(scan.table).rows or self.row_count_estimate:
+        star = self._star
+        if (
+            rows := self._db.catalog.statistics(star.descriptions[0]).rows
+            or self.row_count_estimate
+        ):
             return rows
-        counted = construct.aggregate(scan, [], [aggregate_call("COUNT")])
+        counted = construct.aggregate(star.fact.rel, [], [aggregate_call("COUNT")])
         return float(self._tiles.views.computer.rows_of(counted)[0][0].as_py())
 
     def _cost(self, want: Want, facts: float) -> float:
@@ -248,11 +272,6 @@ class Lattice:
 def check_budget(max_rows: Any) -> None:
     if type(max_rows) is not int or max_rows < 0:
         raise ProgrammingError(f"max_rows is a number of rows, not {max_rows!r}")
-
-
-def _scan(star: Star) -> TableScan:
-    assert isinstance(star.fact.rel, TableScan)
-    return star.fact.rel
 
 
 def _weights(workload: Any) -> Mapping[Query, float]:

@@ -7,17 +7,25 @@ import datetime
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from planner.lattices import stars_in, wants_of
 from planner.nodes import RelNode
+from relbuilder.catalog import Path
+from relbuilder.connection.statements import tables_read
 from relbuilder.lattices.declaring import Expressions
 from relbuilder.lattices.lattice import Lattice, check_budget
+from relbuilder.lattices.on_demand import Supplier
 from relbuilder.lattices.tiles import Tiles
+from relbuilder.logical_plans import logical_plan
 from relbuilder.materialized.materializations import Name, check_staleness, path_of
+from relbuilder.materialized.using import expanded
 from rex.errors import Error, ProgrammingError, unknown_name
 
 if TYPE_CHECKING:
     from relbuilder.connection import Connection
 
 DEFAULT_MAX_ROWS = 1_000_000
+#: Stands for the name of a lattice in the tiles that have none.
+_INFERRED = "inferred"
 
 
 class Lattices(Mapping[str, Lattice]):
@@ -25,6 +33,7 @@ class Lattices(Mapping[str, Lattice]):
 
     def __init__(self, db: Connection) -> None:
         self._db, self._lattices = db, dict[str, Lattice]()
+        self._inferring: dict[Path, tuple[Supplier, int]] = {}
 
     def create(
         self,
@@ -45,6 +54,8 @@ class Lattices(Mapping[str, Lattice]):
         """
         if not isinstance(join, str | RelNode):
             raise ProgrammingError(f"a lattice is SQL or a plan, not a {type(join).__name__}")
+        if not isinstance(tiles, Iterable) or isinstance(tiles, str):
+            raise ProgrammingError("tiles is a list, with a list of dimensions for each tile")
         check_staleness(max_staleness)
         check_budget(max_rows)
         db, (*schema, last) = self._db, path_of(name)
@@ -57,12 +68,26 @@ class Lattices(Mapping[str, Lattice]):
             own = Tiles(path, db.catalog, db.materializations, max_staleness)
             lattice = Lattice(db, path, join, dimensions, measures, own)
             lattice.on_demand, lattice.max_rows = on_demand, max_rows
-            for tile in tiles:
+            # A mistake in any tile is found before the first is built.
+            for tile in [lattice.checked(tile) for tile in tiles]:
                 lattice.add_tile(tile)
             self._lattices[lattice.name] = lattice
-            db._runner.supply = self._supply
-            db.catalog.version += 1  # A cached plan would never ask for a tile.
+            self._listen()
             return lattice
+
+    def infer(self, schema: Name = (), *, max_rows: int = DEFAULT_MAX_ROWS) -> None:
+        """Builds tiles on demand for any join of one schema's tables, as if it were a lattice."""
+        check_budget(max_rows)
+        with self._db._lock:
+            catalog = self._db.catalog
+            path = catalog.schema(path_of(schema) if schema else ()).path
+            tiles = Tiles((*path, _INFERRED), catalog, self._db.materializations, None)
+            self._inferring[path] = Supplier(tiles), max_rows
+            self._listen()
+
+    def _listen(self) -> None:
+        self._db._runner.supply = self._supply
+        self._db.catalog.version += 1  # A cached plan would never ask for a tile.
 
     def drop(self, name: str) -> None:
         """With its tiles."""
@@ -89,9 +114,25 @@ class Lattices(Mapping[str, Lattice]):
 
     def _supply(self, query: RelNode, physical: RelNode) -> bool:
         """Whether a query should be planned again. Whatever goes wrong, it will run as it is."""
-        version, is_ours = self._db.catalog.version, self._db.materializations.computer.is_busy
+        if self._db.materializations.computer.is_busy:
+            return False
+        version, read = self._db.catalog.version, {x.name for x in tables_read(physical)}
         for lattice in self._lattices.values():
-            if lattice.on_demand and not is_ours:
-                with contextlib.suppress(Error):
-                    lattice.supply(query, physical)
+            with contextlib.suppress(Error):
+                if lattice.on_demand:
+                    lattice.supply(query, read)
+        if self._inferring and version == self._db.catalog.version:
+            with contextlib.suppress(Error):
+                self._supply_inferred(query, read)
         return version != self._db.catalog.version
+
+    def _supply_inferred(self, query: RelNode, read: set[Path]) -> None:
+        catalog = self._db.catalog
+        plan = expanded(logical_plan(query), catalog)
+        for star in stars_in(plan):
+            sizes = {x.name: catalog.statistics(x).rows or 0 for x in star.descriptions}
+            facts = max(sizes, key=sizes.__getitem__)
+            if facts in read and facts[:-1] in self._inferring:
+                supplier, max_rows = self._inferring[facts[:-1]]
+                for want in wants_of(plan, star, None):
+                    supplier.supply(star, want, sizes[facts], max_rows)

@@ -28,7 +28,7 @@ def recommended(
     if not wanted:
         return []
     lossy = star.lossy(computer.links(star.rows(star.tables, [TRUE])))
-    sizes, largest = {}, min(budget, largest_worthwhile(facts))
+    sizes, largest = dict[Cuboid, float](), min(budget, largest_worthwhile(facts))
     # Cuboids that lose different rows have neither a sample nor a tile in common.
     losses = dict.fromkeys(cuboid.tables & lossy for cuboid in wanted)
     groups = [[x for x in wanted if x.tables & lossy == loss] for loss in losses]

@@ -70,6 +70,7 @@ class Report(Sequence[Tile]):
         def listed(queries: Sequence[Query]) -> str:
             return " ".join(str(numbers[query]) for query in queries)
 
+        table: list[tuple[str, ...]]
         table = [("tile", "rows", "estimate", "bytes", "seconds", "from", "serves", "by")]
         for i, tile in enumerate(self, 1):
             counts = (tile.rows, tile.estimated_rows, tile.bytes)
@@ -78,7 +79,7 @@ class Report(Sequence[Tile]):
             table.append(
                 (
                     str(i),
-                    *("" if count is None else f"{count:,}" for count in counts),  # type: ignore[arg-type]
+                    *("" if count is None else f"{count:,}" for count in counts),
                     *(("", "") if tile.seconds is None else (f"{tile.seconds:.2f}", sources)),
                     listed(tile.serves),
                     (", ".join(tile.dimensions) or "nothing") + note,

@@ -118,6 +118,13 @@ class Part:
     def optional_text(self) -> str | None:
         return None if self.written in (None, "") else self.text()
 
+    def texts(self) -> list[str]:
+        """One string, or a list of them."""
+        return [each.optional_text() or "" for each in self.lines()]
+
+    def lines(self) -> list[Part]:
+        return self.items() if isinstance(self.written, list | tuple) else [self] * bool(self)
+
     def choice(self, choices: Collection[str], default: str) -> str:
         """One of `choices`, which may be written in any case."""
         text = self.optional_text() or default

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from planner import construct
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 #: Keys of a schema that other packages read, once every table is there. Each has the import path
 #: of a function of the connection, the schema's namespace and the key's part; or None, to refuse.
 EXTENSIONS: dict[str, str | None] = {
-    "materializations": None,
-    "lattices": None,
-    "autoLattice": None,
+    "materializations": "relbuilder.model.materializations:add_materializations",
+    "lattices": "relbuilder.model.lattices:add_lattices",
+    "autoLattice": "relbuilder.model.lattices:infer_lattices",
     "types": None,
 }
 _SCHEMA_KEYS = ("name", "type", "path", "cache", "tables", "functions", "schemas", *EXTENSIONS)
@@ -51,6 +51,9 @@ class Loader:
             self._add_schema(part, ())
         for part, schema in self._loaded:
             self._follow_path(part["path"], schema)
+        if folder := model["materializationFolder"]:
+            with folder.reporting():
+                self._db.materializations.store_in(folder.path())
         for part, schema in self._loaded:
             self._extend(part, schema)
         self.use(model["defaultSchema"])
@@ -64,7 +67,7 @@ class Loader:
 
     def _schema_at(self, part: Part) -> Namespace:
         with part.reporting():
-            names = _texts(part)
+            names = part.texts()
             if len(names) == 1 and not self._catalog.key(names[0], self._catalog.root.schemas):
                 names = names[0].split(".")
             return self._catalog.schema(names)
@@ -106,7 +109,7 @@ class Loader:
 
     def _view(self, part: Part, schema: Namespace) -> View:
         """It is planned when it is first used, so it may read what the model declares after it."""
-        sql = "\n".join(_texts(part["sql"].required()))
+        sql = "\n".join(part["sql"].required().texts())
         columns = declared_columns(part["columns"])
         if part["modifiable"].flag(False):
             hint = "write to the table itself"
@@ -124,7 +127,7 @@ class Loader:
                 raise part["columns"].error(problem)
             return finished(construct.rename(plan, [x.name for x in columns])) if columns else plan
 
-        return View(define, sql="\n".join(_texts(part["sql"], lambda line: line.written or "")))
+        return View(define, sql="\n".join(str(line.written or "") for line in part["sql"].lines()))
 
     def _add_functions(self, parts: Part, schema: Mounted) -> None:
         declared = set()
@@ -193,9 +196,3 @@ def _is_stream(part: Part) -> bool:
         part["history"].flag(False)
         return part["stream"].flag(True)
     return part.flag(False)
-
-
-def _texts(part: Part, text: Callable[[Part], str | None] = Part.optional_text) -> list[str]:
-    """One string, or a list of them."""
-    parts = part.items() if isinstance(part.written, list | tuple) else [part]
-    return [str(text(each) or "") for each in parts]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from relbuilder.model.json_places import places
 
-MODEL_KEYS = ("version", "defaultSchema", "schemas", "types")
+MODEL_KEYS = ("version", "defaultSchema", "schemas", "types", "materializationFolder")
 YAML_SUFFIXES = (".yaml", ".yml")
 JSON_SUFFIXES = (".json", ".json5", ".jsonc")
 URL = re.compile(r"jdbc:|[a-z][\w+]+://", re.IGNORECASE)
