@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from . import servers
+from . import document_servers, servers
 
 
 @pytest.fixture(params=["python", "duckdb"])
@@ -42,6 +42,21 @@ def postgres_url():
 def mariadb_url():
     """The same for MariaDB. `servers.new_database` gives a test a database of its own."""
     yield from _serve(servers.mariadb, "pymysql")
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    yield from _serve(document_servers.redis, "redis")
+
+
+@pytest.fixture(scope="session")
+def mongodb_url():
+    yield from _serve(document_servers.mongodb, "pymongo")
+
+
+@pytest.fixture(scope="session")
+def opensearch_url():
+    yield from _serve(document_servers.opensearch, "opensearchpy")
 
 
 @pytest.fixture

@@ -44,6 +44,12 @@ _MODULES = {
 _DATABASE = re.compile(
     r"(?i)jdbc:|(?!(https?|s?ftp|file|s3a?|gs|az|abfss?|hdfs):)[a-z][\w+]+://|.*\.(sqlite3?|db)$"
 )
+_STORE_SCHEMAS = {
+    **dict.fromkeys(["elasticsearch", "opensearch"], ("search", "SearchSchema")),
+    **dict.fromkeys(["redis", "rediss"], ("redis", "RedisSchema")),
+    "mongodb": ("mongodb", "MongoSchema"),
+}
+_STORE = re.compile(rf"({'|'.join(_STORE_SCHEMAS)})(\+\w+)?://")
 _ARROW_METHODS = ("__arrow_c_stream__", "__arrow_c_array__")
 
 
@@ -58,6 +64,9 @@ if not TYPE_CHECKING:
 
 def schema_of(data: Any) -> Any:
     """The schema for a database, or for a folder of several tables. Anything else, as it is."""
+    if isinstance(data, str) and (store := _STORE.match(data)):
+        package, name = _STORE_SCHEMAS[store[1]]
+        return getattr(importlib.import_module(f"{__name__}.{package}"), name)(data)
     if isinstance(data, str | os.PathLike) and _is_database(os.fspath(data)):
         from relbuilder.adapters.databases import DatabaseSchema
 

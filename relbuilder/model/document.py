@@ -194,6 +194,9 @@ class Part:
 class Operand(dict[str, Any]):
     """What a factory is given: the model's `operand`, and `baseDirectory`."""
 
+    #: For a table's factory: the `Schema` that the table is declared in.
+    schema: object = None
+
     def __init__(self, part: Part, **lent: Part) -> None:
         base, document = part["baseDirectory"], copy.copy(part.document)
         document.folder = base.path() if base else document.folder

@@ -16,6 +16,7 @@ from rex.errors import Error, NotSupportedError, ProgrammingError
 ENTRY_POINTS = "relbuilder.factories"
 
 _CALCITE = "org.apache.calcite"
+_STORES = "relbuilder.model.stores"
 #: Each is imported when a model first names it.
 BUILT_IN = {
     "rows": "relbuilder.model.rows:RowsTableFactory",
@@ -23,6 +24,14 @@ BUILT_IN = {
     "stream": "relbuilder.streams.factory:FileStreamFactory",
     "folder": "relbuilder.model.files:FolderSchemaFactory",
     "jdbc": "relbuilder.model.jdbc:JdbcSchemaFactory",
+    "elasticsearch": f"{_STORES}:search",
+    "opensearch": f"{_STORES}:search",
+    "mongodb": f"{_STORES}:mongodb",
+    "redis": f"{_STORES}:redis",
+    f"{_CALCITE}.adapter.elasticsearch.ElasticsearchSchemaFactory": f"{_STORES}:calcite_search",
+    f"{_CALCITE}.adapter.mongodb.MongoSchemaFactory": f"{_STORES}:calcite_mongodb",
+    f"{_CALCITE}.adapter.redis.RedisSchemaFactory": f"{_STORES}:redis",
+    f"{_CALCITE}.adapter.redis.RedisTableFactory": f"{_STORES}:calcite_redis_table",
     f"{_CALCITE}.adapter.csv.CsvSchemaFactory": "relbuilder.model.files:CsvSchemaFactory",
     f"{_CALCITE}.adapter.csv.CsvStreamTableFactory": "relbuilder.streams.factory:CsvStreamFactory",
     f"{_CALCITE}.adapter.csv.CsvTableFactory": "relbuilder.model.files:CsvTableFactory",

@@ -99,7 +99,9 @@ class Loader:
             return self._view(part, schema)
         create = factory_at(part["factory"], TableFactory)
         with part.reporting():
-            table = create(part["name"].text(), Operand(part["operand"], columns=part["columns"]))
+            operand = Operand(part["operand"], columns=part["columns"])
+            operand.schema = schema.source
+            table = create(part["name"].text(), operand)
             if table is None or isinstance(table, Schema):
                 raise part["factory"].error(f"it made a {type(table).__name__}, not a Table")
             table = table_of(table)

@@ -134,3 +134,15 @@ def sqlalchemy(request, folder, tables):
     registry.register("unheard", "sqlalchemy.dialects.sqlite.pysqlite", "SQLiteDialect_pysqlite")
     _fill_sqlite(f"sqlite:///{folder}/data.db", tables)
     return _schema(f"unheard:///{folder}/data.db")
+
+
+@loader
+def spark(request, folder, tables):
+    """Temporary views of Parquet files, in a session of their own."""
+    session = request.getfixturevalue("spark").newSession()
+    for name, data in tables.items():
+        pq.write_table(data.arrow, path := folder / f"{name}.parquet")
+        session.read.parquet(str(path)).createTempView(name)
+    from relbuilder.engines.spark import SparkEngine
+
+    return SparkEngine(session).schemas()["spark"]

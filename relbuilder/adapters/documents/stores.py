@@ -1,0 +1,125 @@
+"""The way to a server, whose password stays out of every message; and the schema of its tables."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import functools
+import importlib
+import re
+from collections.abc import Iterator, Mapping
+from types import ModuleType
+from typing import Any, ClassVar
+from urllib.parse import quote, unquote
+
+from planner.tables import Table
+from relbuilder.catalog import Schema
+from rex.errors import Error, NotSupportedError, OperationalError, ProgrammingError, unknown_name
+
+_URL = re.compile(r"(?P<scheme>[\w+]+)://((?P<login>.*)@)?(?P<place>[^?#]*)(?P<options>.*)", re.S)
+_SECRET_OPTION = re.compile(r"(?:password|token|key)[=:]([^&;,]+)", re.IGNORECASE)
+
+
+class Store(abc.ABC):
+    """A maker's client: the one that is given, or one that is made from a URL on first use."""
+
+    product: str
+    schemes: ClassVar[tuple[str, ...]]
+
+    def __init__(self, url: Any, user: str | None = None, password: str | None = None) -> None:
+        self.user, self.password, self._secrets = user, password, [password or ""]
+        self.is_own = isinstance(url, str)
+        if not self.is_own:
+            self.client, self.url, self.address = url, "", f"its {type(url).__name__}"
+            return
+        parts = _URL.fullmatch(url)
+        if not parts or parts["scheme"] not in self.schemes:
+            hint = f"write {self.schemes[0]}://user:password@host:port"
+            raise ProgrammingError(f"this is no URL of {self.product}", hint)
+        if re.search("[/?#]", login := parts["login"] or ""):
+            # A client would take the start of the password for a host, and go there.
+            hint = "write / as %2F, ? as %3F and # as %23; and in an option, @ as %40"
+            raise ProgrammingError("the URL has a /, ? or # before its last @", hint)
+        name, _, secret = login.partition(":")
+        self.user, self.password = user or unquote(name), password or unquote(secret)
+        self._secrets += [secret, self.password, *_SECRET_OPTION.findall(parts["options"])]
+        self.address = f"{parts['scheme']}://{parts['place']}"
+        #: It has no user and no password.
+        self.url = self.address + parts["options"]
+
+    @abc.abstractmethod
+    def connect(self) -> Any:
+        """A new client."""
+
+    @functools.cached_property
+    def client(self) -> Any:
+        return self.connect()
+
+    def close(self) -> None:
+        if self.is_own and (client := vars(self).pop("client", None)) is not None:
+            client.close()
+
+    @contextlib.contextmanager
+    def reporting(self, doing: str) -> Iterator[None]:
+        """Whatever the client raises inside becomes an error of ours."""
+        try:
+            yield
+            return
+        except Error:
+            raise
+        except Exception as error:
+            problem = str(error) or type(error).__name__
+        for secret in sorted(filter(None, self._secrets), key=len, reverse=True):
+            for form in (secret, quote(secret, safe="")):
+                problem = problem.replace(form, "***")
+        message = f"{self.product} at {self.address} failed {doing}: {problem:.600}"
+        raise OperationalError(message) from None
+
+
+def client_module(name: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        hint = f"pip install 'relbuilder[{extra}]'"
+        raise NotSupportedError(f"the client {name} is not installed", hint) from None
+
+
+class DocumentSchema(Schema, abc.ABC):
+    """The tables that a server has, and those that are declared. Each has a dict of options."""
+
+    table_options: ClassVar[tuple[str, ...]]
+
+    def __init__(self, store: Store, tables: Mapping[str, Mapping[str, Any]] | None) -> None:
+        self.store, self._declared = store, dict(tables or {})
+        #: Whether each table has Calcite's column `_MAP`.
+        self.has_map = False
+        for name, options in self._declared.items():
+            self.table(name, options)
+
+    @abc.abstractmethod
+    def found_tables(self) -> Mapping[str, Mapping[str, Any]]:
+        """The options of each table that needs no declaration."""
+
+    @abc.abstractmethod
+    def make_table(self, name: str, options: Mapping[str, Any]) -> Any:
+        """A `DocumentTable`. The options are among `table_options`."""
+
+    def table(self, name: str, options: Mapping[str, Any]) -> Any:
+        if not isinstance(options, Mapping):
+            raise ProgrammingError(f'the table "{name}" takes a dict', 'write {"columns": {...}}')
+        if unknown := [key for key in options if key not in self.table_options]:
+            raise unknown_name("option", unknown[0], self.table_options, f'the table "{name}"')
+        table = self.make_table(name, options)
+        table.has_map = self.has_map
+        return table
+
+    def tables(self) -> Mapping[str, Table]:
+        with self.store.reporting("listing its tables"):
+            every = {**self.found_tables(), **self._declared}
+        return {name: self.table(name, options) for name, options in every.items()}
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} at {self.store.address}>"

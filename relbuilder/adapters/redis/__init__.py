@@ -1,0 +1,5 @@
+"""Redis's hashes and JSON strings as tables, through redis-py."""
+
+from relbuilder.adapters.redis.schema import RedisSchema
+
+__all__ = ["RedisSchema"]
