@@ -12,11 +12,15 @@ if TYPE_CHECKING:
     from planner.tables import Statistics as Statistics
     from planner.tables import Table as Table
     from planner.tables import TranslatableTable as TranslatableTable
+    from relbuilder.adapters.modifiable import ModifiableTable as ModifiableTable
+    from relbuilder.adapters.modifiable import Store as Store
+    from relbuilder.adapters.modifiable import Transaction as Transaction
     from relbuilder.algebra import to_algebra as to_algebra
     from relbuilder.builder import Expr as Expr
     from relbuilder.builder import RelBuilder as RelBuilder
     from relbuilder.builder import col as col
     from relbuilder.builder import lit as lit
+    from relbuilder.catalog import ModifiableSchema as ModifiableSchema
     from relbuilder.catalog import Schema as Schema
     from relbuilder.catalog import SchemaFactory as SchemaFactory
     from relbuilder.catalog import TableFactory as TableFactory
@@ -60,7 +64,8 @@ _HOMES = {
     "planner.tables": "Table ScannableTable ProjectableTable FilterableTable "
     "TranslatableTable Statistics",
     "planner.comparisons": "Comparison",
-    "relbuilder.catalog": "Schema SchemaFactory TableFactory",
+    "relbuilder.catalog": "Schema ModifiableSchema SchemaFactory TableFactory",
+    "relbuilder.adapters.modifiable": "ModifiableTable Store Transaction",
     "relbuilder.engines.engine": "Engine",
     "relbuilder.engines.python": "CustomScan",
     "relbuilder.python_types": "row_type",

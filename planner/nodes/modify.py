@@ -27,6 +27,8 @@ class TableModify(RelNode):
     operation: Literal["INSERT", "UPDATE", "DELETE", "MERGE"]
     columns: tuple[int, ...] = ()
     inserts: bool = False
+    #: The columns of a new row that the source fills itself. They are NULL in `input`.
+    omitted: tuple[int, ...] = ()
 
     def derive_row_type(self) -> RelDataType:
         is_merge = self.operation == "MERGE"
@@ -42,6 +44,10 @@ class TableModify(RelNode):
         if self.columns:
             names = [self.table.row_type.names[column] for column in self.columns]
             terms.append(("updateColumnList", list_text(names)))
+        if self.omitted:
+            terms.append(
+                ("omitted", list_text([self.table.row_type.names[i] for i in self.omitted]))
+            )
         if self.operation == "UPDATE":
             sources = range(self.input.width - len(self.columns), self.input.width)
             terms.append(("sourceExpressionList", list_text([f"${i}" for i in sources])))

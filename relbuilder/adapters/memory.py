@@ -9,19 +9,25 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import Any, Self
 
 from planner.tables import ScannableTable, Statistics
-from rex import types
-from rex.errors import DataError, IntegrityError
+from relbuilder.adapters.modifiable import (
+    Changes,
+    Columns,
+    ModifiableTable,
+    Row,
+    Store,
+    Transaction,
+    changed_twice,
+    stored,
+)
+from rex.errors import IntegrityError
 from rex.nodes import RexNode
 from rex.types import RelDataType
 from rex.values import comparison_key
 
-Row = tuple[Any, ...]
-Columns = tuple[int, ...]
-
 _next_version = itertools.count().__next__
 
 
-class MemoryTable(ScannableTable):
+class MemoryTable(ScannableTable, ModifiableTable, Store):
     """A table that can be written to.
 
     A write only appends to the list of rows, or replaces the list. So a snapshot is just the
@@ -73,6 +79,21 @@ class MemoryTable(ScannableTable):
             snapshot._indexes, self._snapshot = None, snapshot
         return snapshot
 
+    as_it_is_now = snapshot
+
+    @property
+    def store(self) -> Store:  # type: ignore[override]
+        return self
+
+    def begin(self) -> Transaction:
+        return _Snapshot(self)
+
+    def modify(self, changes: Changes) -> int:
+        pairs = list(changes.unchecked())
+        added = [new for old, new in pairs if old is None and new is not None]
+        self.write(added, [(old, new) for old, new in pairs if old is not None])
+        return len(pairs)
+
     def restore(self, snapshot: MemoryTable) -> None:
         if snapshot.version != self.version:
             self.unique = snapshot.unique
@@ -114,10 +135,7 @@ class MemoryTable(ScannableTable):
             if (kept := replacements.pop() if replacements else row) is not None:
                 rows.append(kept)
         if any(pending.values()):
-            raise DataError(
-                "the statement would change one row twice",
-                "make sure that each row matches at most one row of the source",
-            )
+            raise changed_twice()
         return rows
 
     def _key_of(self, columns: Iterable[int]) -> Callable[[Row], tuple[Any, ...]]:
@@ -144,15 +162,15 @@ class MemoryTable(ScannableTable):
         return values
 
 
-def stored(value: Any, type: RelDataType, column: str) -> Any:
-    """A cast would silently cut a string that is too long, so lengths are dealt with here."""
-    if value is None:
-        if not type.nullable:
-            raise IntegrityError(f'column "{column}" is NOT NULL, and cannot be set to NULL')
-    elif type.precision is not None and isinstance(value, str | bytes):
-        padding: Any = " " if type.name in types.STRINGS else b"\0"
-        if len(value.rstrip(padding)) > type.precision:
-            raise DataError(f'{value[:60]!r} is too long for column "{column}", which is {type}')
-        value = value[: type.precision]
-        return value.ljust(type.precision, padding) if type.name in ("CHAR", "BINARY") else value
-    return value
+class _Snapshot(Transaction):
+    def __init__(self, table: MemoryTable) -> None:
+        self._table, self._before = table, table.snapshot()
+
+    def savepoint(self) -> Transaction:
+        return _Snapshot(self._table)
+
+    def commit(self) -> None:
+        pass
+
+    def rollback(self) -> None:
+        self._table.restore(self._before)

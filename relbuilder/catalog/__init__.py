@@ -2,11 +2,12 @@
 
 from relbuilder.catalog.catalog import Catalog
 from relbuilder.catalog.namespaces import Index, Mounted, Namespace, Path, View
-from relbuilder.catalog.schemas import Schema, SchemaFactory, TableFactory
+from relbuilder.catalog.schemas import ModifiableSchema, Schema, SchemaFactory, TableFactory
 
 __all__ = [
     "Catalog",
     "Index",
+    "ModifiableSchema",
     "Mounted",
     "Namespace",
     "Path",

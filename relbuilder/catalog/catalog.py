@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from planner.names import matching
 from planner.nodes import RelNode, TableModify, TableScan
 from planner.tables import Statistics, Table, TableDescription
-from relbuilder.adapters.memory import MemoryTable
 from relbuilder.catalog.namespaces import Mounted, Namespace, Path, View
 from relbuilder.catalog.schemas import Schema
+from relbuilder.catalog.transactions import Transactions
 from relbuilder.dialects import Dialect
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.table import Function
@@ -42,7 +42,9 @@ class Catalog:
         self._metadata_schemas: dict[str, Namespace] = {}
         self._statistics: dict[Path, tuple[RelDataType, object, Statistics]] = {}
         self._undo_names: list[tuple[MutableMapping[str, Any], str, Any]] = []
-        self._undo_rows: dict[MemoryTable, MemoryTable] = {}
+        self.transactions = Transactions()
+        #: The sources in which tables have been made or dropped since the last commit.
+        self.altered = set[Schema]()
 
     def key(self, name: str, entries: Mapping[str, object]) -> str | None:
         """The spelling under which `entries` has that name."""
@@ -241,32 +243,37 @@ class Catalog:
         self.version += 1
         self.generation += old is not None
 
-    def about_to_write(self, table: MemoryTable) -> None:
-        if table not in self._undo_rows:
-            self._undo_rows[table] = table.snapshot()
-
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """Undoes the changes made inside, and only those, if it ends with an error."""
-        names, rows = self._undo_names, self._undo_rows
-        self.commit()
+        names, self._undo_names = self._undo_names, []
         try:
-            yield
+            with self.transactions.level():
+                yield
+        except BaseException:
+            self._undo()
+            raise
+        finally:
+            self._undo_names = names + self._undo_names
+
+    def commit(self) -> None:
+        try:
+            self.transactions.commit()
         except BaseException:
             self.rollback()
             raise
-        finally:
-            self._undo_names, self._undo_rows = names + self._undo_names, self._undo_rows | rows
-
-    def commit(self) -> None:
-        self._undo_names, self._undo_rows = [], {}
+        self._undo_names, self.altered = [], set()
 
     def rollback(self) -> None:
+        self._undo()
+        self.transactions.rollback()
+
+    def _undo(self) -> None:
         self.writes.update(self.writes.keys())
-        for table, snapshot in self._undo_rows.items():
-            table.restore(snapshot)
         for entries, name, old in reversed(self._undo_names):
             entries.pop(name, None)
             entries.update({} if old is None else {name: old})
-        self.commit()
+        self._undo_names = []
+        for schema in self.altered:
+            schema.changed()
         self.changed()

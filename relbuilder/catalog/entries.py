@@ -48,6 +48,9 @@ class Entries(MutableMapping[str, T]):
         except Exception as error:
             raise OperationalError(f'the schema "{self._schema}" failed with {error!r}') from error
 
+    def is_added(self, name: str) -> bool:
+        return name in self._added
+
     def __contains__(self, name: object) -> bool:
         return name in self._added or name in self._given()
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from planner.nodes import RelNode
 from planner.tables import Table
+from relbuilder.adapters.modifiable import Changes, Store, TableDefinition
 
 
 class Schema:
@@ -51,6 +52,20 @@ class Schema:
 
     def close(self) -> None:
         """Frees what it holds. It is called when a connection that has the schema is closed."""
+
+
+class ModifiableSchema(Schema, abc.ABC):
+    """A schema whose source takes CREATE TABLE and DROP TABLE. It is read afresh after each."""
+
+    #: What undoes them. With None, each statement is final once it has run.
+    store: Store | None = None
+
+    @abc.abstractmethod
+    def create_table(self, name: str, definition: TableDefinition, rows: Changes | None) -> None:
+        """Makes a table, with the `rows` of AS. They may read a table that it replaces."""
+
+    @abc.abstractmethod
+    def drop_table(self, name: str) -> None: ...
 
 
 class SchemaFactory(abc.ABC):

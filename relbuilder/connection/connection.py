@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import threading
@@ -268,19 +269,27 @@ class Connection:
             self.catalog.rollback()
 
     def close(self) -> None:
+        """Writes to a database that have not been committed are rolled back, with a warning."""
         self.cancel()  # A stream may be waiting for its next event.
         with self._lock:
             self._is_closed = True
             self._runner.cache.clear()
             self._runner.executor.close()
-            for schema in self.catalog.sources():
-                schema.close()
+            try:
+                self.catalog.transactions.close()
+            finally:
+                for schema in self.catalog.sources():
+                    schema.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        """Commits, unless the block failed, and closes."""
+        with contextlib.closing(self):
+            if self.catalog.transactions.unsaved:
+                self.cancel()
+                self.rollback() if failure else self.commit()
 
     def _check_open(self) -> None:
         if self._is_closed:
@@ -302,14 +311,8 @@ class Connection:
     ) -> Outcome:
         if not isinstance(parameter_rows, Iterable):
             raise ProgrammingError(f"executemany takes rows of parameters, not {parameter_rows!r}")
-        written = 0
         with self._lock, self.catalog.all_or_nothing():
-            for parameters in parameter_rows:
-                outcome = self._runner.run(query, parameters, True, cancellation)
-                if outcome.written < 0:
-                    raise ProgrammingError("executemany is for INSERT, UPDATE, DELETE and MERGE")
-                written += outcome.written
-        return Outcome(written=written)
+            return Outcome(written=self._runner.run_many(query, parameter_rows, cancellation))
 
 
 def _name(function: Callable[..., Any], given: str | None) -> str:

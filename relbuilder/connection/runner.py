@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import attrs
 
 from planner import pipeline
 from planner.correlation import free_accesses
@@ -12,10 +15,11 @@ from planner.metadata.query import MetadataQuery
 from planner.nodes import Delta, RelNode, TableModify
 from planner.tables import Table
 from planner.tracing import Step
+from relbuilder.adapters.modifiable import Changes
 from relbuilder.catalog import Catalog
 from relbuilder.connection import parameters as binding
 from relbuilder.connection.explaining import annotated
-from relbuilder.connection.statements import Compiled, Outcome, plan_text, tables_read
+from relbuilder.connection.statements import Compiled, ListedRows, Outcome, plan_text, tables_read
 from relbuilder.dialects import Dialect
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
@@ -34,12 +38,15 @@ Query = str | RelNode
 Types = tuple[RelDataType, ...]
 
 _CACHED_STATEMENTS = 256
+_ROWS_PER_INSERT = 10_000
 
 
 class _Ready(NamedTuple):
     run: Callable[[Sequence[Any], Cancellation], Outcome]
     #: None if the statement is not worth remembering.
     compiled: Compiled | None = None
+    #: Fits the parameters to the types that a plan declares.
+    fit: Callable[[Sequence[Any]], Sequence[Any]] = lambda values: values
 
 
 class Runner:
@@ -139,10 +146,36 @@ class Runner:
     def run(
         self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
     ) -> Outcome:
+        self.catalog.expire()
+        ready, values = self._bound(query, parameters, optimize)
+        return ready.run(values, cancellation)
+
+    def run_many(
+        self, query: Query, parameter_rows: Iterable[Sequence[Any]], cancellation: Cancellation
+    ) -> int:
+        """Plain INSERTs go to the table many at a time, to spare a server the round trips."""
+        self.catalog.expire()
+        bound = (self._bound(query, parameters, True) for parameters in parameter_rows)
+        written = 0
+        for target, group in itertools.groupby(
+            bound, lambda pair: pair[0].compiled and pair[0].compiled.plain_insert
+        ):
+            while chunk := list(itertools.islice(group, _ROWS_PER_INSERT if target else 1)):
+                ready, values = chunk[0]
+                if target:
+                    written += _insert(chunk, cancellation)
+                elif (count := ready.run(values, cancellation).written) >= 0:
+                    written += count
+                else:
+                    raise ProgrammingError("executemany is for INSERT, UPDATE, DELETE and MERGE")
+        return written
+
+    def _bound(
+        self, query: Query, parameters: Sequence[Any], optimize: bool
+    ) -> tuple[_Ready, Sequence[Any]]:
         if not isinstance(query, str | RelNode):
             hint = "give SQL text, or a plan from build()"
             raise ProgrammingError(f"cannot execute a {type(query).__name__}", hint)
-        self.catalog.expire()
         values, given = binding.typed(parameters)
         key = query, given, optimize
         ready = self.cache.pop(key, None)
@@ -155,13 +188,11 @@ class Runner:
             self.cache[key] = ready
             if len(self.cache) > _CACHED_STATEMENTS:
                 del self.cache[next(iter(self.cache))]
-        return ready.run(values, cancellation)
+        return ready, ready.fit(values)
 
     def _ready_plan(self, plan: RelNode, optimize: bool) -> _Ready:
         compiled, declared = self._compile(plan, optimize), binding.declared_in(plan)
-        return _Ready(
-            lambda values, stop: compiled.run(binding.fitted(values, declared), stop), compiled
-        )
+        return _Ready(compiled.run, compiled, lambda values: binding.fitted(values, declared))
 
     def ready(self, statement: Statement, given: Types = (), optimize: bool = True) -> _Ready:
         if statement.explain is None or statement.explain.runs:
@@ -179,7 +210,10 @@ class Runner:
                 result = self._compile(plan, optimize).run(values, cancellation).result
                 return list(result.rows()) if result else []
 
-            statement.perform(self.catalog, given, rows_of)
+            def changes_of(plan: TableModify) -> Changes:
+                return self._compile(plan, optimize).changes(values, cancellation)
+
+            statement.perform(self.catalog, given, rows_of, changes_of)
             return Outcome()
 
         return _Ready(perform)
@@ -214,3 +248,12 @@ class Runner:
             measured = dict(self.executor.analyze(shown, run))
         mq = MetadataQuery(self.catalog.statistics) if estimates else None
         return plan_text(annotated(shown, mq, measured, self.executor.query_of))
+
+
+def _insert(chunk: Sequence[tuple[_Ready, Sequence[Any]]], cancellation: Cancellation) -> int:
+    rows = []
+    for ready, values in chunk:
+        assert ready.compiled
+        compiled, changes = ready.compiled, ready.compiled.changes(values, cancellation)
+        rows += [new for _, new in changes.unchecked() if new is not None]
+    return compiled.write(attrs.evolve(changes, start=lambda: ListedRows(rows)))

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from planner.nodes import Delta, RelNode, TableModify, TableScan
 from planner.tables import Table, TableDescription
-from relbuilder.adapters.memory import MemoryTable
+from relbuilder.adapters.modifiable import Changes, ModifiableTable
 from relbuilder.catalog import Catalog
-from relbuilder.connection import writes
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.execution import Result, Run
 from relbuilder.engines.executor import Executor
@@ -82,26 +81,34 @@ class Compiled:
 
     def starting(self, parameters: Sequence[Any], cancellation: Cancellation) -> Run:
         # Rows are produced as they are fetched, and must be those of the moment that it started.
-        tables = {name: _as_it_is_now(self._catalog.table(name)) for name in self._sizes}
+        tables = {name: self._catalog.table(name).as_it_is_now() for name in self._sizes}
         return Run(new_context(parameters), tables.__getitem__, cancellation)
 
     def run(self, parameters: Sequence[Any], cancellation: Cancellation) -> Outcome:
+        if self._modify is not None:
+            return Outcome(written=self.write(self.changes(parameters, cancellation)))
         result = self._prepared(self.starting(parameters, cancellation))
-        if self._modify is None:
-            return Outcome(self._row_type, result, is_stream=self._is_stream)
-        try:
-            target = self._catalog.table(self._modify.table)
-            if not isinstance(target, MemoryTable):
-                hint = "copy it with CREATE TABLE ... AS SELECT, and write to the copy"
-                raise NotSupportedError(
-                    f'the table "{self._modify.table.name[-1]}" is read-only', hint
-                )
-            self._catalog.about_to_write(target)
-            self._catalog.writes[self._modify.table.name] += 1
-            return Outcome(written=writes.apply(self._modify, target, result.rows()))
-        finally:
-            result.close()
+        return Outcome(self._row_type, result, is_stream=self._is_stream)
 
+    def changes(self, parameters: Sequence[Any], cancellation: Cancellation) -> Changes:
+        assert self._modify
+        run = self.starting(parameters, cancellation)
+        return Changes(self._modify, lambda: self._prepared(run), run)
 
-def _as_it_is_now(table: Table) -> Table:
-    return table.snapshot() if isinstance(table, MemoryTable) else table.as_it_is_now()
+    @property
+    def plain_insert(self) -> tuple[TableDescription, tuple[int, ...]] | None:
+        """Equal for the INSERTs that read no table, and so can be sent as one."""
+        write = self._modify
+        is_plain = write and write.operation == "INSERT" and not self._sizes
+        return (write.table, write.omitted) if write and is_plain else None
+
+    def write(self, changes: Changes) -> int:
+        catalog, name = self._catalog, changes.plan.table.name
+        target = catalog.table(changes.plan.table)
+        if not isinstance(target, ModifiableTable):
+            hint = "copy it with CREATE TABLE ... AS SELECT, and write to the copy"
+            raise NotSupportedError(f'the table "{name[-1]}" is read-only', hint)
+        catalog.writes[name] += 1
+        with catalog.transactions.level():
+            catalog.transactions.join(target.store)
+            return target.modify(changes)

@@ -10,7 +10,7 @@ from typing import Any
 
 from planner.tables import ProjectableTable, Row, ScannableTable, Table, TableDescription
 from relbuilder.adapters.columnar import only_fields
-from relbuilder.adapters.memory import stored
+from relbuilder.adapters.modifiable import stored
 from relbuilder.engines.cancellation import Cancellation
 from rex import types
 from rex.errors import DataError, Error, NotSupportedError

@@ -8,7 +8,8 @@ from typing import Any
 
 from planner.names import matching
 from planner.tables import Table
-from relbuilder.adapters.memory import MemoryTable, stored
+from relbuilder.adapters.memory import MemoryTable
+from relbuilder.adapters.modifiable import stored
 from relbuilder.adapters.objects import Place, typed_column
 from relbuilder.catalog import TableFactory
 from relbuilder.model.columns import Declared, declared_columns

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, MutableMapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -10,14 +11,14 @@ from sqlglot import exp
 from planner import construct
 from planner.correlation import finished
 from planner.names import unique_names
-from planner.nodes import RelNode
-from planner.tables import Table
+from planner.nodes import RelNode, TableModify
+from planner.tables import Table, TableDescription
 from relbuilder.adapters.memory import MemoryTable
-from relbuilder.catalog import Catalog, Index, Namespace, View
+from relbuilder.catalog import Catalog, Index, ModifiableSchema, Mounted, Namespace, Path, View
 from relbuilder.sql import queries
 from relbuilder.sql.analysis import analyze
 from relbuilder.sql.scope import Scope
-from relbuilder.sql.table_definition import RowsOf, new_table, positions_of
+from relbuilder.sql.table_definition import ChangesOf, RowsOf, memory_table, new_table, positions_of
 from relbuilder.sql.tables import renamed
 from rex.errors import ProgrammingError, unknown_name
 
@@ -31,12 +32,12 @@ _ENTRIES: dict[str, Entries] = {
 }
 
 
-def perform(node: exp.Expr, scope: Scope, rows_of: RowsOf) -> None:
+def perform(node: exp.Expr, scope: Scope, rows_of: RowsOf, changes_of: ChangesOf) -> None:
     catalog, source = scope.env.catalog, scope.source
     match node:
         case exp.Create() if node.kind in _ENTRIES:
             with catalog.all_or_nothing():
-                _create(node, scope, rows_of)
+                _create(node, scope, changes_of)
         case exp.Drop() if node.kind in _ENTRIES:
             source.only(node, "this", "tables", "kind", "exists", "cascade", "restrict")
             with catalog.all_or_nothing():
@@ -62,11 +63,11 @@ def perform(node: exp.Expr, scope: Scope, rows_of: RowsOf) -> None:
             raise source.unsupported(node)
 
 
-def _create(node: exp.Create, scope: Scope, rows_of: RowsOf) -> None:
+def _create(node: exp.Create, scope: Scope, changes_of: ChangesOf) -> None:
     catalog, source, kind = scope.env.catalog, scope.source, node.kind or ""
     source.only(node, "this", "kind", "expression", "exists", "replace", "unique", "properties")
     for property in node.args["properties"].expressions if node.args.get("properties") else ():
-        if not isinstance(property, exp.TemporaryProperty):  # Everything here is temporary.
+        if not isinstance(property, exp.TemporaryProperty):
             raise source.unsupported(property)
     written = node.this.this if isinstance(node.this, exp.Schema) else node.this
     listed = node.this.expressions if isinstance(node.this, exp.Schema) else []
@@ -92,8 +93,23 @@ def _create(node: exp.Create, scope: Scope, rows_of: RowsOf) -> None:
         if not node.args.get("replace") or _kind_of(entries[key], kind) != kind:
             raise ProgrammingError(f'"{key}" exists already', "DROP it first, or write OR REPLACE")
     entry: object
+    is_temporary = bool(node.args.get("properties"))
+    keeper = None if is_temporary else _keeper(schema, key)
+    if keeper and kind in ("INDEX", "SCHEMA"):
+        raise source.unsupported(node, f"CREATE {kind} in a database")
     if kind == "TABLE":
-        entry = new_table(listed, node.expression, scope, rows_of)
+        definition, query = new_table(listed, node.expression, scope)
+        path_ = (*schema.path, key or name)
+        target = TableDescription(path_, definition.row_type, (), False)
+        rows = changes_of(TableModify(query, target, "INSERT")) if query else None
+        if keeper:
+            if reference := node.this.find(exp.Reference):
+                raise source.unsupported(reference, "a foreign key for a table in a database")
+            with _changing(keeper, path_, catalog):
+                return keeper.create_table(key or name, definition, rows)
+        entry = new = memory_table(definition)
+        if rows:
+            new.modify(rows)
     elif kind == "VIEW":
         entry = _view(listed, node.expression, scope)
     elif kind == "INDEX":
@@ -101,6 +117,24 @@ def _create(node: exp.Create, scope: Scope, rows_of: RowsOf) -> None:
     else:
         entry = Namespace((*schema.path, name))
     catalog.put(entries, key or name, entry)
+
+
+def _keeper(schema: Namespace, name: str | None) -> ModifiableSchema | None:
+    """The source that keeps the schema's tables, unless the one of that name is only here."""
+    if isinstance(schema, Mounted) and isinstance(schema.source, ModifiableSchema):
+        return None if name and schema.tables.is_added(name) else schema.source
+    return None
+
+
+@contextlib.contextmanager
+def _changing(keeper: ModifiableSchema, table: Path, catalog: Catalog) -> Iterator[None]:
+    catalog.transactions.join(keeper.store)
+    catalog.writes[table] += 1
+    catalog.altered.add(keeper)
+    try:
+        yield
+    finally:
+        keeper.changed()
 
 
 def _is_quoted(name: exp.Expr) -> bool:
@@ -146,7 +180,7 @@ def _index(node: exp.Expr, table: Table | View, is_unique: bool, scope: Scope) -
 
 
 def _set_unique(table: MemoryTable, unique: Sequence[tuple[int, ...]], catalog: Catalog) -> None:
-    catalog.about_to_write(table)
+    catalog.transactions.join(table)
     table.set_unique(unique)
     catalog.changed()
 
@@ -175,4 +209,8 @@ def _drop(node: exp.Drop, path: Sequence[str], catalog: Catalog) -> None:
         _set_unique(entry.table, unique, catalog)
     for name in [name for name, index in schema.indexes.items() if index.table is entry]:
         catalog.put(schema.indexes, name, None)
-    catalog.put(entries, key, None)
+    if kind == "TABLE" and (keeper := _keeper(schema, key)):
+        with _changing(keeper, (*schema.path, key), catalog):
+            keeper.drop_table(key)
+    else:
+        catalog.put(entries, key, None)

@@ -83,7 +83,8 @@ def merge(node: exp.Merge, outer: Scope) -> RelNode:
     ]
     rel = construct.project(joined, exprs, variable=inside.variable_in(exprs), settings=settings)
     rel = construct.filter(rel, [is_not_null(fields_of(rel)[-1])], settings=settings)
-    return TableModify(rel, target.description, "MERGE", changed, inserts)
+    omitted = target.omitted() if inserts else ()
+    return TableModify(rel, target.description, "MERGE", changed, inserts, omitted)
 
 
 def _arm(when: exp.When, sides: RexNode, target: Target, scope: Scope) -> _Arm:
@@ -106,8 +107,5 @@ def _arm(when: exp.When, sides: RexNode, target: Target, scope: Scope) -> _Arm:
         x and (x.expressions if isinstance(x, exp.Tuple) else [x.unnest()])
         for x in (then.this, then.expression)
     )
-    columns = target.filled(target.columns(names) if names else None, len(cells))
-    given = {
-        column: target.value(x, column, scope) for column, x in zip(columns, cells, strict=True)
-    }
+    given = target.new_row(target.columns(names) if names else None, cells, scope)
     return _Arm(applies, "INSERT", dict(enumerate(target.whole_row(given))))

@@ -21,7 +21,7 @@ from relbuilder.sql.materialized_views import Action, action_of
 from relbuilder.sql.rewriter import rewrite
 from relbuilder.sql.scope import Environment, Scope
 from relbuilder.sql.source import Source
-from relbuilder.sql.table_definition import RowsOf
+from relbuilder.sql.table_definition import ChangesOf, RowsOf
 from relbuilder.sql.tokens import Item, phrase_at, word
 from rex.errors import NotSupportedError, ProgrammingError, Span
 from rex.types import RelDataType
@@ -81,11 +81,15 @@ class Statement:
             return _finished(Delta(rel) if self.source.is_stream else rel, scope)
 
     def perform(
-        self, catalog: Catalog, parameter_types: Sequence[RelDataType], rows_of: RowsOf
+        self,
+        catalog: Catalog,
+        parameter_types: Sequence[RelDataType],
+        rows_of: RowsOf,
+        changes_of: ChangesOf,
     ) -> None:
         """Carries out a statement that has no plan."""
         with self._scope(catalog, parameter_types) as scope:
-            definitions.perform(self.tree, scope, rows_of)
+            definitions.perform(self.tree, scope, rows_of, changes_of)
 
     @contextlib.contextmanager
     def _scope(self, catalog: Catalog, parameter_types: Sequence[RelDataType]) -> Iterator[Scope]:

@@ -10,8 +10,9 @@ from sqlglot import exp
 
 from planner import construct
 from planner.names import matching, unique_names
-from planner.nodes import RelNode, fields_of
-from relbuilder.adapters.memory import MemoryTable, Row
+from planner.nodes import RelNode, TableModify, fields_of
+from relbuilder.adapters.memory import MemoryTable
+from relbuilder.adapters.modifiable import Changes, Row, TableDefinition
 from relbuilder.sql import queries
 from relbuilder.sql.expressions import condition, convert
 from relbuilder.sql.scope import Columns, Scope
@@ -25,6 +26,7 @@ from rex.nodes import SUB_QUERY, RexLambdaRef, RexNode
 from rex.types import RelDataType
 
 RowsOf = Callable[[RelNode], list[Row]]
+ChangesOf = Callable[[TableModify], Changes]
 
 
 def positions_of(nodes: Sequence[exp.Expr], names: Sequence[str], scope: Scope) -> tuple[int, ...]:
@@ -90,24 +92,35 @@ class _Definition:
             raise ProgrammingError(message, at=self.scope.source.span(node))
         return expr
 
-    def table(self) -> MemoryTable:
+    def table(self) -> TableDefinition:
         fields = [
             t.with_nullable(t.nullable and i not in self.primary) for i, t in enumerate(self.fields)
         ]
         row_type, system = types.row_of(self.names, fields), self.scope.settings.system
         inside = Scope(self.scope.env, None, Columns.of_table((), self.names), row_type, "CHECK")
         tests = [self.own_value(condition(node, inside), node) for node in self.checks]
-        return MemoryTable(
+        return TableDefinition(
             row_type,
-            unique=list(dict.fromkeys(filter(None, [self.primary, *self.unique]))),
+            self.primary,
+            tuple(key for key in dict.fromkeys(self.unique) if key != self.primary),
             defaults={
                 i: x
                 if x.type.family == fields[i].family == "STRING"
                 else assigned(x, fields[i], system)
                 for i, x in self.defaults.items()
             },
-            checks=[(named_text(test, self.names), row_function(test)) for test in tests],
+            checks=tuple(tests),
         )
+
+
+def memory_table(definition: TableDefinition) -> MemoryTable:
+    names = definition.row_type.names
+    return MemoryTable(
+        definition.row_type,
+        unique=list(filter(None, [definition.primary_key, *definition.unique])),
+        defaults=definition.defaults,
+        checks=[(named_text(test, names), row_function(test)) for test in definition.checks],
+    )
 
 
 def named_text(expr: RexNode, names: Sequence[str]) -> str:
@@ -115,8 +128,9 @@ def named_text(expr: RexNode, names: Sequence[str]) -> str:
 
 
 def new_table(
-    listed: Sequence[exp.Expr], body: exp.Expr | None, scope: Scope, rows_of: RowsOf
-) -> MemoryTable:
+    listed: Sequence[exp.Expr], body: exp.Expr | None, scope: Scope
+) -> tuple[TableDefinition, RelNode | None]:
+    """The table, and the query for its first rows."""
     columns = [node for node in listed if isinstance(node, exp.ColumnDef)]
     bare = [node for node in listed if isinstance(node, exp.Identifier)]
     source = queries.query(body, scope, True) if body else None
@@ -152,8 +166,8 @@ def new_table(
             assigned(ref, type, system)
             for ref, type in zip(fields_of(source.rel), table.row_type.types, strict=True)
         ]
-        table.write(rows_of(construct.project(source.rel, exprs)))
-    return table
+        return table, construct.project(source.rel, exprs)
+    return table, None
 
 
 def _stored_type(type: RelDataType) -> RelDataType:

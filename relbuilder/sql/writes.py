@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlglot import exp
 
 from planner import construct
 from planner.names import matching
 from planner.nodes import RelNode, TableModify, TableScan, fields_of
-from relbuilder.adapters.memory import MemoryTable
+from relbuilder.adapters.modifiable import ModifiableTable
 from relbuilder.sql import queries
 from relbuilder.sql.dialect_casts import storable
 from relbuilder.sql.expressions import condition, convert, unwrapped
@@ -18,7 +18,7 @@ from relbuilder.sql.scope import Columns, Relation, Scope
 from relbuilder.sql.select import filtered
 from rex import types
 from rex.casts import cast, written_cast
-from rex.errors import ProgrammingError, unknown_name
+from rex.errors import NotSupportedError, ProgrammingError, unknown_name
 from rex.fields import input_refs
 from rex.literals import null, retyped
 from rex.nodes import RexLiteral, RexNode
@@ -39,6 +39,11 @@ def assigned(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
     return cast(expr, types.VARCHAR if type.family == "STRING" else types.VARBINARY)
 
 
+def _is_default(node: exp.Expr) -> bool:
+    is_name = isinstance(node, exp.Column) and not node.this.args.get("quoted")
+    return (is_name or isinstance(node, exp.Var)) and node.name.upper() == "DEFAULT"
+
+
 class Target:
     """The table that a statement writes to."""
 
@@ -53,7 +58,10 @@ class Target:
         name = (scope.source.name(alias.this),) if alias and alias.this else path
         self.description, self.row = scan.table, scan.row_type
         self.relation = Relation(scan, Columns.of_table(name, self.row.names))
-        self.defaults = table.defaults if isinstance(table, MemoryTable) else {}
+        self.defaults = table.defaults if isinstance(table, ModifiableTable) else {}
+        self._fills = frozenset(table.fills if isinstance(table, ModifiableTable) else ())
+        #: For each new row, the columns that are left for the source to fill.
+        self._omissions = set[frozenset[int]]()
 
     def columns(self, nodes: Sequence[exp.Expr]) -> list[int]:
         found: list[int] = []
@@ -72,15 +80,25 @@ class Target:
         return self.defaults.get(column) or null(self.row.types[column])
 
     def value(self, node: exp.Expr, column: int, scope: Scope) -> RexNode:
-        is_word = isinstance(node, exp.Var) or (
-            isinstance(node, exp.Column) and not node.this.args.get("quoted")
-        )
-        expr = (
-            self.default(column)
-            if is_word and node.name.upper() == "DEFAULT"
-            else convert(node, scope)
-        )
+        expr = self.default(column) if _is_default(node) else convert(node, scope)
         return assigned(expr, self.row.types[column], scope.settings.system)
+
+    def new_row(
+        self, columns: Sequence[int] | None, nodes: Sequence[exp.Expr], scope: Scope
+    ) -> dict[int, RexNode]:
+        pairs = list(zip(self.filled(columns, len(nodes)), nodes, strict=True))
+        self._omissions.add(self._fills - {i for i, node in pairs if not _is_default(node)})
+        return {column: self.value(node, column, scope) for column, node in pairs}
+
+    def omitted(self, given: Collection[int] = ()) -> tuple[int, ...]:
+        """The columns that the source fills, where the statement has the `given` ones at most."""
+        if len(self._omissions) > 1:
+            name = self.row.names[min(frozenset.symmetric_difference(*list(self._omissions)[:2]))]
+            raise NotSupportedError(
+                f'some new rows give "{name}", and others leave it to the source',
+                "insert them by separate statements",
+            )
+        return tuple(sorted(next(iter(self._omissions), self._fills.difference(given))))
 
     def filled(self, columns: Sequence[int] | None, count: int) -> Sequence[int]:
         """The columns that `count` values go to. Some dialects let the last ones be left out."""
@@ -106,6 +124,9 @@ class Target:
             names += node.this.expressions if is_row else [unwrapped(node.this)]
             values += node.expression.expressions if is_row else [node.expression]
         columns = self.filled(self.columns(names), len(values))
+        for column, node in zip(columns, values, strict=True):
+            if column in self._fills and _is_default(node):
+                raise scope.source.unsupported(node, "SET to a default that only the source knows")
         return {
             column: self.value(x, column, scope) for column, x in zip(columns, values, strict=True)
         }
@@ -130,13 +151,7 @@ def insert(node: exp.Insert, outer: Scope) -> RelNode:
         )
         if rows:
             inside = Scope(scope.env, scope, clause="VALUES")
-            cells = [
-                [
-                    target.value(x, column, inside)
-                    for x, column in zip(row, target.filled(listed, len(row)), strict=True)
-                ]
-                for row in rows
-            ]
+            cells = [list(target.new_row(listed, row, inside).values()) for row in rows]
             source = queries.values(cells, scope).rel
         else:
             source = queries.query(body, scope, True).rel
@@ -149,7 +164,7 @@ def insert(node: exp.Insert, outer: Scope) -> RelNode:
     rel = construct.project(
         source, target.whole_row(given), target.row.names, settings=settings, keep_names=False
     )
-    return TableModify(rel, target.description, "INSERT")
+    return TableModify(rel, target.description, "INSERT", omitted=target.omitted(given))
 
 
 def _matching_rows(

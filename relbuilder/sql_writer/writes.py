@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from planner import nodes
+from planner import construct, nodes
 from planner.nodes import RelNode, TableModify
 from relbuilder.sql_writer.layout import conditions, listing
 from relbuilder.sql_writer.scope import Scope
@@ -12,10 +12,15 @@ from rex.nodes import WINDOW
 def written(scope: Scope, rel: TableModify, table: str) -> tuple[str, str]:
     """What comes before the statement's WITH, and what comes after."""
     quoted, names = scope.dialect.quoted, rel.table.row_type.names
-    select = scope.write(rel.input)
     if rel.operation == "INSERT":
-        opening = f"INSERT INTO {table} ({', '.join(map(quoted, names))})\n"
-        return opening, scope.text(select, [None] * len(names))
+        given = [i for i in range(len(names)) if i not in rel.omitted]
+        if not given:
+            raise scope.dialect.lacks("an INSERT of no columns")
+        refs = nodes.fields_of(rel.input)
+        rows = construct.project(rel.input, [refs[i] for i in given]) if rel.omitted else rel.input
+        opening = f"INSERT INTO {table} ({', '.join(quoted(names[i]) for i in given)})\n"
+        return opening, scope.text(scope.write(rows), [None] * len(given))
+    select = scope.write(rel.input)
     is_direct = (select.source or "").startswith(table) and not (select.joins or select.depth)
     keeps_rows = select.columns[: len(names)] == select.star and _only_picks(rel.input, rel)
     if rel.operation == "MERGE" or not (is_direct and keeps_rows) or scope.ctes:

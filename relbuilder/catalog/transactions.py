@@ -1,0 +1,96 @@
+"""A connection's transaction: one for each store that it has written to, kept in step."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator
+
+from relbuilder.adapters.modifiable import Store, Transaction
+from rex.errors import Error, OperationalError
+
+Level = dict[Store, Transaction]
+
+
+class Transactions:
+    """Levels nest. The outermost that has a store has its transaction, the rest savepoints."""
+
+    def __init__(self) -> None:
+        self._levels: list[Level] = [{}]
+        # A program may end without closing its connection.
+        weakref.finalize(self, _abandon, self._levels[0])
+
+    def join(self, store: Store | None) -> None:
+        if store is not None and store not in self._levels[-1]:
+            outer = [level[store] for level in self._levels if store in level]
+            self._levels[-1][store] = outer[-1].savepoint() if outer else store.begin()
+
+    @contextlib.contextmanager
+    def level(self) -> Iterator[None]:
+        """Undoes the writes made inside, and only those, if it ends with an error."""
+        outer, inner = self._levels[-1], Level()
+        self._levels.append(inner)
+        try:
+            yield
+        except BaseException:
+            _roll_back(inner.values())
+            raise
+        finally:
+            self._levels.pop()
+        for store, transaction in inner.items():
+            if outer.setdefault(store, transaction) is not transaction:
+                transaction.commit()
+
+    def commit(self) -> None:
+        """If it fails, what has not been committed is still here, to be rolled back."""
+        level = self._levels[0]
+        lasting = {store: each for store, each in level.items() if each.unsaved}
+        if len(lasting) > 1:
+            for transaction in lasting.values():
+                transaction.prepare()
+        saved: list[str] = []
+        for store, transaction in (lasting | level).items():
+            name = transaction.unsaved
+            try:
+                transaction.commit()
+            except Error as error:
+                if not saved:
+                    raise
+                raise OperationalError(
+                    f"the commit succeeded in {', '.join(saved)}, but failed in {name}: {error}",
+                    "the rest was rolled back; repeat only those writes",
+                ) from error
+            del level[store]
+            saved += filter(None, [name])
+
+    def rollback(self) -> None:
+        transactions = list(self._levels[0].values())
+        self._levels[0].clear()
+        _roll_back(transactions)
+
+    @property
+    def unsaved(self) -> list[str]:
+        """The names of the stores that would lose writes if the connection were closed now."""
+        return [each.unsaved for each in self._levels[0].values() if each.unsaved]
+
+    def close(self) -> None:
+        _abandon(self._levels[0])
+
+
+def _roll_back(transactions: Iterable[Transaction]) -> None:
+    """One store that fails must not keep the others from their rollback."""
+    with contextlib.ExitStack() as stack:
+        for transaction in transactions:
+            stack.callback(transaction.rollback)
+
+
+def _abandon(level: Level) -> None:
+    """A table in memory keeps its rows: another connection may have it too."""
+    transactions = [each for each in level.values() if each.unsaved]
+    names = ", ".join(str(each.unsaved) for each in transactions)
+    level.clear()
+    _roll_back(transactions)
+    if names:
+        hint = "call commit() first, or use `with connect() as db:`"
+        warnings.warn(f"uncommitted writes to {names} were rolled back; {hint}", stacklevel=4)
