@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from relbuilder.algebra import Dataset
 
 if TYPE_CHECKING:
+    from relbuilder.lattices import Lattices
     from relbuilder.materialized import Materializations
 
 T = TypeVar("T")
@@ -99,6 +100,7 @@ class Connection:
         self._runner = Runner(self.catalog, self.dialect, engine, lambda: self.materializations)
         self._lock = threading.RLock()
         self._is_closed = False
+        self._statement: Cancellation | None = None
         self._running = weakref.WeakValueDictionary[int, Cancellation]()
 
     def register(self, name: str | Sequence[str], data: Any) -> None:
@@ -152,6 +154,13 @@ class Connection:
         from relbuilder.materialized import Materializations
 
         return Materializations(self.catalog, lambda x: self.execute(x).to_arrow(), self._lock)
+
+    @functools.cached_property
+    def lattices(self) -> Lattices:
+        """The star schemas whose aggregates are kept as materialized views."""
+        from relbuilder.lattices import Lattices
+
+        return Lattices(self)
 
     def set_statistics(self, table: str | Sequence[str], statistics: Statistics) -> None:
         """Adds to what a table says of itself, as ANALYZE does. Estimates never change rows."""
@@ -304,7 +313,14 @@ class Connection:
         self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
     ) -> Outcome:
         with self._lock:
-            return self._runner.run(query, parameters, optimize, cancellation)
+            # A statement may run others, to fill a view or a tile. They stop when it is stopped.
+            outer, self._statement = self._statement, cancellation
+            if outer:
+                outer.on_cancel(cancellation.cancel)
+            try:
+                return self._runner.run(query, parameters, optimize, cancellation)
+            finally:
+                self._statement = outer
 
     def _run_many(
         self, query: Query, parameter_rows: Iterable[Sequence[Any]], cancellation: Cancellation

@@ -64,6 +64,8 @@ class Runner:
         self.pipeline = pipeline.DEFAULT
         self.cache: dict[Hashable, _Ready] = {}
         self._views = views
+        #: Given a query and its physical plan, builds views that it lacks, and says if it tried.
+        self.supply: Callable[[RelNode, RelNode], bool] | None = None
 
     def parse(self, sql: str) -> Statement:
         from relbuilder.sql import parse_one
@@ -141,7 +143,14 @@ class Runner:
         return physical
 
     def _compile(self, plan: RelNode, optimize: bool) -> Compiled:
-        return Compiled(plan, self.physical(plan, optimize), self.catalog, self.executor)
+        physical = self.physical(plan, optimize)
+        if self.supply and optimize and self._may_match(physical) and self.supply(plan, physical):
+            physical = self.physical(plan, optimize)
+        return Compiled(plan, physical, self.catalog, self.executor)
+
+    def _may_match(self, physical: RelNode) -> bool:
+        is_query = not any(isinstance(rel, TableModify | Delta) for rel in physical.walk())
+        return is_query and any(stage.name == "use_views" for stage in self.pipeline.stages)
 
     def run(
         self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
