@@ -125,3 +125,17 @@ def new_database(url):
     name = f"trial_{os.getpid()}_{next(_numbers)}"
     run(url, f"CREATE DATABASE {name}")
     return urlsplit(url)._replace(path=f"/{name}").geturl()
+
+
+def copy_into_postgres(url, name, relation):
+    """Makes a table of a DuckDB relation's rows."""
+    columns = (f"{x} {type}" for x, type in zip(relation.columns, relation.types, strict=True))
+    with tempfile.TemporaryDirectory() as folder, direct(url) as connection:
+        relation.to_csv(f"{folder}/rows.csv", header=False)
+        connection.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
+        with (
+            open(f"{folder}/rows.csv", "rb") as file,
+            connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv)") as copy,
+        ):
+            while block := file.read(1 << 20):
+                copy.write(block)

@@ -6,6 +6,7 @@ Each source is read on each engine in a fresh process. It fails if one takes ove
 """
 
 import argparse
+import contextlib
 import multiprocessing
 import resource
 import sys
@@ -13,6 +14,9 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+import servers
 
 LIMIT_MB = 500
 ROWS = """
@@ -26,25 +30,40 @@ def saved(name, options=""):
     def save(folder, rows):
         import duckdb
 
-        path = str(folder / name)
+        path = str(Path(folder, name))
         duckdb.execute(f"COPY ({ROWS.format(rows=rows)}) TO ? {options}", [path])
         return path
 
     return save
 
 
-#: Each makes its data, and gives what `db.register` takes for it, in a form that pickles.
+def loaded(url, rows):
+    import duckdb
+
+    servers.copy_into_postgres(url, "t", duckdb.sql(ROWS.format(rows=rows)))
+    return url
+
+
+#: Each makes its data, and gives its path or URL.
 SOURCES = {
     "csv": saved("rows.csv"),
     "jsonl": saved("rows.jsonl", "(FORMAT json)"),
     "parquet": saved("rows.parquet"),
     # With a space after each comma, DuckDB is fed by our own reader.
     "spaced-csv": saved("spaced.csv", "(DELIMITER ', ', QUOTE '')"),
+    "postgres": loaded,
 }
 
 
-def make(source, folder, rows):
-    return SOURCES[source](folder, rows)
+@contextlib.contextmanager
+def place_for(source):
+    """A server's URL, or a folder."""
+    with servers.postgres() if source == "postgres" else tempfile.TemporaryDirectory() as place:
+        yield place
+
+
+def make(source, place, rows):
+    return SOURCES[source](place, rows)
 
 
 def stream(data, engine, rows):
@@ -52,8 +71,11 @@ def stream(data, engine, rows):
     from relbuilder import connect
 
     start = time.perf_counter()
-    db = connect(engine=engine)
-    db.register("t", data)
+    if "://" in data:
+        db = connect(data, engine=engine)
+    else:
+        db = connect(engine=engine)
+        db.register("t", data)
     cursor = db.execute("SELECT * FROM t")
     total, first = cursor.fetchone()[0], time.perf_counter() - start
     total += sum(row[0] for row in cursor)
@@ -75,8 +97,8 @@ def main():
     settings, peaks = parser.parse_args(), []
     print(f"{'source':12}{'engine':8}{'first row':>11}{'last row':>11}{'peak':>10}")
     for source in settings.only:
-        with tempfile.TemporaryDirectory() as folder:
-            data = in_fresh_process(make, source, Path(folder), settings.rows)
+        with place_for(source) as place:
+            data = in_fresh_process(make, source, place, settings.rows)
             for engine in ("python", "duckdb"):
                 first, last, peak = in_fresh_process(stream, data, engine, settings.rows)
                 print(f"{source:12}{engine:8}{first:9.1f} s{last:9.1f} s{peak:7.0f} MB", flush=True)
