@@ -2,7 +2,7 @@
 
     python tests/benchmarks/federation.py --data tpch01 --workloads FOLDER --scanner PYTHON
 
-`--data` holds a Parquet file for each table, and `--workloads` holds `tpch/queries.sql`. `--scanner`
+`--data` has a Parquet file for each table, and `--workloads` has `tpch/queries.sql`. `--scanner`
 is a Python with `duckdb` and `duckdb-extension-postgres-scanner` of one version. Each run is
 planned afresh, on an open connection. It fails if any rows differ.
 """
@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 import duckdb
-from measuring import _agree
+from measuring import agree
 from workloads import named_queries
 
 from relbuilder import connect
@@ -41,7 +41,7 @@ SELECTIVE = {
         WHERE c_acctbal < -990 GROUP BY c_name""",
     "small-lots": """SELECT SUM(l_extendedprice) FROM lineitem, part
         WHERE p_partkey = l_partkey AND p_brand = 'Brand#23' AND p_container = 'MED BOX'
-        AND l_quantity < (SELECT 0.2 * AVG(l_quantity) FROM lineitem WHERE l_partkey = p_partkey)""",
+        AND l_quantity < (SELECT AVG(l_quantity) / 5 FROM lineitem WHERE l_partkey = p_partkey)""",
 }
 
 
@@ -65,7 +65,7 @@ def check(url, files, queries):
         db.execute("USE pg")
         for name, sql in queries:
             start = time.perf_counter()
-            is_right = _agree(db.execute(sql).fetchall(), duck.execute(sql).fetchall())
+            is_right = agree(db.execute(sql).fetchall(), duck.execute(sql).fetchall())
             seconds = time.perf_counter() - start
             print(f"{name:12}{'right' if is_right else 'WRONG'}{seconds:8.2f} s", flush=True)
             wrong += [name] * (not is_right)
@@ -118,7 +118,7 @@ def race(settings, url, files, queries):
     with relbuilder(url, files) as ours, scanner(settings.scanner, url, files) as theirs:
         for name, sql in queries:
             # The first run of each warms the caches, and is the one whose rows are checked.
-            wrong += [name] * (not _agree(ours(sql)[1], theirs(sql)[1]))
+            wrong += [name] * (not agree(ours(sql)[1], theirs(sql)[1]))
             rounds = [(ours(sql)[0], theirs(sql)[0]) for _ in range(settings.rounds)]
             mine, peer = (1000 * statistics.median(x) for x in zip(*rounds, strict=True))
             ratios.append(peer / mine)
