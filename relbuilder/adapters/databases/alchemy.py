@@ -14,7 +14,9 @@ from typing import Any
 from planner.tables import ProjectableTable, Row
 from relbuilder.adapters.databases.addresses import Address
 from relbuilder.adapters.databases.database import CHUNK_ROWS, Path, driver
+from relbuilder.adapters.databases.values import MISFIT, misfit, reader
 from rex import types
+from rex.conversions import identity
 from rex.errors import DataError, NotSupportedError, OperationalError, ProgrammingError
 from rex.types import RelDataType
 
@@ -108,13 +110,34 @@ class AlchemyTable(ProjectableTable):
 
     def scan_fields(self, fields: Sequence[int]) -> Iterator[Row]:
         sql, chosen = self._source.sqlalchemy, [self._columns[field] for field in fields]
-        columns = [sql.column(x["name"], _unrounded(x["type"])).label(None) for x in chosen]
-        table = sql.table(self._name, schema=self._schema)
-        query = sql.select(*columns or [sql.literal_column("1")]).select_from(table)
-        readers = [_reader(_our_type(x["type"])) for x in chosen]
+        columns = [sql.column(x["name"]).label(None) for x in chosen] or [sql.literal_column("1")]
+        query = sql.select(*columns).select_from(sql.table(self._name, schema=self._schema))
         with self._source.translated(), self._source.pool.connect() as connection:
-            for row in connection.execution_options(yield_per=CHUNK_ROWS).execute(query):
+            result = connection.execution_options(yield_per=CHUNK_ROWS).execute(query)
+            codes = [described[1] for described in result.cursor.description]
+            readers = list(map(self._reader, chosen, codes))
+            for row in result:
                 yield [x if x is None else read(x) for read, x in zip(readers, row, strict=False)]
+
+    def _reader(self, column: dict[str, Any], code: Any) -> Callable[[Any], Any]:
+        """SQLAlchemy would convert a value too, but round a number, and not say which failed."""
+        dialect, type = self._source.pool.dialect, _our_type(column["type"])
+        convert: Callable[[Any], Any] = _as_text
+        if type and type.name == "DECIMAL":
+            convert = reader(type)
+        elif type:
+            convert = (
+                column["type"].dialect_impl(dialect).result_processor(dialect, code) or identity
+            )
+
+        def read(value: Any) -> Any:
+            try:
+                return convert(value)
+            except MISFIT:
+                label = f'column "{column["name"]}" of table "{self._name}"'
+                raise misfit(value, type or types.VARCHAR, label) from None
+
+        return read
 
 
 def _our_type(declared: Any) -> RelDataType | None:
@@ -132,15 +155,5 @@ def _our_type(declared: Any) -> RelDataType | None:
     return _TYPES.get(held)
 
 
-def _unrounded(declared: Any) -> Any:
-    """SQLAlchemy would round a number to its scale, or send it through a float."""
-    type = _our_type(declared)
-    return None if type and type.name == "DECIMAL" else declared
-
-
-def _reader(type: RelDataType | None) -> Callable[[Any], Any]:
-    if type is None:
-        return lambda x: json.dumps(x, default=str) if isinstance(x, dict | list) else str(x)
-    if type.name == "DECIMAL":
-        return lambda x: Decimal(repr(x)) if isinstance(x, int | float) else x
-    return lambda x: x
+def _as_text(value: Any) -> str:
+    return json.dumps(value, default=str) if isinstance(value, dict | list) else str(value)

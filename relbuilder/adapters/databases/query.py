@@ -61,7 +61,9 @@ class Query(Outside):
     @property
     def has_values(self) -> bool:
         """Whether it has parameters or inputs."""
-        exprs = (x for rel in self._operators if not isinstance(rel, nodes.Sort) for x in rel.expressions)
+        exprs = (
+            x for rel in self._operators if not isinstance(rel, nodes.Sort) for x in rel.expressions
+        )
         return bool(self.converters) or any(x.flags & DYNAMIC for x in exprs)
 
     @functools.cached_property

@@ -93,6 +93,7 @@ _TYPES = {
 }
 _CAST = {
     "money": (types.decimal(19, 2), "CAST({0} AS NUMERIC)"),
+    "inet": (types.VARCHAR, "ABBREV({0})"),
     "oid": (types.BIGINT, "CAST({0} AS BIGINT)"),
 }
 _SIZE = re.compile(r"\((\d+)(?:,(-?\d+))?\)")

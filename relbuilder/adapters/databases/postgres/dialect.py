@@ -16,7 +16,7 @@ from rex.nodes import RexCall, RexNode
 from rex.types import RelDataType
 
 #: The integers that these give there have our type, and so overflow when ours do.
-_KEEP_TYPES = frozenset({"+", "-", "*", "/", "COUNT", "MIN", "MAX", "ABS", "SUM", "$SUM0"})
+_KEEP_TYPES = frozenset({*"+-*/", "ABS", "EXTRACT", "COUNT", "MIN", "MAX", "SUM", "$SUM0"})
 
 
 class ExactPostgres(Exact, Postgres):

@@ -122,7 +122,9 @@ class SQLiteDatabase(Database):
                 label = f'column "{column.name}" of table "{path[1]}"'
                 number = self._checked.setdefault((type, label), len(self._checked))
                 fixed = f"relbuilder_plain({name}, {number})"
-                fixed = f"round({fixed}, {type.scale})" if type.name == "DECIMAL" else fixed
+                if type.name == "DECIMAL" and self.dialect.compares_alike(type):
+                    # Its own nearest float may differ from Python's.
+                    fixed = f"round({fixed}, {type.scale})"
                 test = f"{storage.is_plain(name, type)} OR {name} IS NULL"
                 readings.append(f"CASE WHEN {test} THEN {name} ELSE {fixed} END")
         return readings

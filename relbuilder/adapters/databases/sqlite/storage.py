@@ -57,7 +57,8 @@ def is_plain(value: str, type: RelDataType) -> str:
             return f"typeof({value}) = 'integer' AND {value} IN (0, 1)"
         case "DECIMAL":
             fits = f"abs({value} + 0.0) < 1e{type.whole_digits}"
-            return f"{value} = round({value}, {type.scale}) AND {fits}"
+            is_round = f"typeof({value}) = 'integer' OR {value} = round({value}, {type.scale})"
+            return f"({is_round}) AND {fits}"
         case "DATE":
             # Only a modifier makes it check the length of the month.
             return f"{value} = date({value}, '+0 days') AND {value} >= '0001'"
@@ -98,7 +99,9 @@ def made_plain(value: Any, type: RelDataType) -> Any:
             return str(reader(type)(value))
         case _, bytes() if type.name != "VARCHAR":
             raise ValueError
-    return reader(type)(value) if type.name != "DECIMAL" else float(reader(type)(value))
+        case "DECIMAL", str():
+            return str(reader(type)(value))
+    return reader(type)(value)
 
 
 def decimal_text(high: int | None, low: int, scale: int) -> str | None:
