@@ -114,7 +114,8 @@ class Lattices(Mapping[str, Lattice]):
 
     def _supply(self, query: RelNode, physical: RelNode) -> bool:
         """Whether a query should be planned again. Whatever goes wrong, it will run as it is."""
-        if self._db.materializations.computer.is_busy:
+        # A query that fails on a server may take the open transaction with it.
+        if self._db.materializations.computer.is_busy or self._db.catalog.transactions.unsaved:
             return False
         version, read = self._db.catalog.version, {x.name for x in tables_read(physical)}
         for lattice in self._lattices.values():
