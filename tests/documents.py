@@ -5,6 +5,7 @@ import json
 import os
 
 _numbers = itertools.count(1)
+_json = json.JSONEncoder(default=lambda moment: moment.isoformat()).encode
 
 
 def new_name():
@@ -26,7 +27,7 @@ def fill_index(url, documents, properties=None, *, name=None, shards=2, **mappin
         client.indices.create(index=name, body={"settings": settings, "mappings": mappings})
         numbered = enumerate(documents)
         while lines := [
-            f'{{"index":{{"_id":"{i}"}}}}\n{json.dumps(document, default=lambda x: x.isoformat())}\n'
+            f'{{"index":{{"_id":"{i}"}}}}\n{_json(document)}\n'
             for i, document in itertools.islice(numbered, 20_000)
         ]:
             reply = client.bulk(index=name, body="".join(lines), filter_path="items.*.error")

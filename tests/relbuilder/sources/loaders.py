@@ -5,7 +5,8 @@ or a folder, that has them all. A source joins the suite with one `@loader`.
 """
 
 import csv
-from datetime import date
+import json
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from relbuilder.adapters import CsvTable
 from relbuilder.adapters.memory import MemoryTable
 from rex.types import RelDataType
 
-from ... import servers
+from ... import documents, servers
 
 LOADERS = {}
 
@@ -146,3 +147,70 @@ def spark(request, folder, tables):
     from relbuilder.engines.spark import SparkEngine
 
     return SparkEngine(session).schemas()["spark"]
+
+
+def _documents(data, adapt):
+    """Every other NULL is a missing field."""
+    for number, row in enumerate(data.rows):
+        cells = zip(data.row_type.names, row, strict=True)
+        yield {x: y if y is None else adapt(y) for x, y in cells if y is not None or number % 2}
+
+
+@loader
+def mongodb(request, folder, tables):
+    """Each collection has a collation that ignores case and accents."""
+    url = f"{request.getfixturevalue('mongodb_url')}/{documents.new_name()}"
+    from bson import Decimal128
+
+    from relbuilder.adapters.mongodb import MongoSchema
+
+    def adapt(value):
+        if type(value) is datetime and value.microsecond % 1000:
+            return value.isoformat()  # BSON's dates end at milliseconds.
+        if type(value) is date:
+            return datetime.combine(value, time())
+        return Decimal128(value) if isinstance(value, Decimal) else value
+
+    for name, data in tables.items():
+        collation = {"locale": "en", "strength": 1}
+        documents.fill_collection(url, _documents(data, adapt), name, collation=collation)
+    return MongoSchema(url, tables={name: {"columns": x.row_type} for name, x in tables.items()})
+
+
+@loader
+def opensearch(request, folder, tables):
+    url, declared = request.getfixturevalue("opensearch_url"), {}
+    from relbuilder.adapters.search import SearchSchema
+
+    text = {"type": "text", "fields": {"raw": {"type": "keyword", "ignore_above": 4}}}
+    kinds = {"INTEGER": "integer", "BIGINT": "long", "TIMESTAMP": "keyword", "DECIMAL": "double"}
+    for name, data in tables.items():
+        properties = {
+            column: text if x.name == "VARCHAR" else {"type": kinds.get(x.name, x.name.lower())}
+            for column, x in zip(data.row_type.names, data.row_type.types, strict=True)
+        }
+        bodies = _documents(data, lambda x: str(x) if isinstance(x, Decimal) else x)
+        index = documents.fill_index(url, bodies, properties)
+        declared[name] = {"index": index, "columns": data.row_type}
+    return SearchSchema(url, tables=declared)
+
+
+@loader
+def redis(request, folder, tables):
+    """Hashes and JSON strings take turns."""
+    url, prefix = request.getfixturevalue("redis_url"), documents.new_name()
+    from redis import Redis
+
+    from relbuilder.adapters.redis import RedisSchema
+
+    with Redis.from_url(url) as client:
+        for name, data in tables.items():
+            for number, body in enumerate(_documents(data, lambda x: x)):
+                key = f"{prefix}:{name}:{number}"
+                if number % 2 or not body:
+                    plain = {x: float(y) if isinstance(y, Decimal) else y for x, y in body.items()}
+                    client.set(key, json.dumps(plain, default=str))
+                else:
+                    client.hset(key, mapping={x: str(y) for x, y in body.items()})
+    declared = {x: {"pattern": f"{prefix}:{x}:*", "columns": tables[x].row_type} for x in tables}
+    return RedisSchema(url, tables=declared)
