@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import datetime
 import typing
 import uuid
@@ -97,6 +98,12 @@ def annotated_type(hint: Any, owner: str, dialect: Dialect) -> RelDataType:
     return _SIMPLE[hint]
 
 
+def _named_values(value: Any) -> dict[Any, Any] | None:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value if isinstance(value, dict) else None
+
+
 def fitted(value: Any, type: RelDataType) -> Any:
     """A value as the engines hold it. A plan relies on its types, so anything else is a Misfit."""
     if value is None:
@@ -104,6 +111,9 @@ def fitted(value: Any, type: RelDataType) -> Any:
             return None
     elif type.name == "ROW" and isinstance(value, tuple) and len(value) == len(type.types):
         return row_maker(type.names)(*map(fitted, value, type.types))
+    elif type.name == "ROW" and (fields := _named_values(value)) is not None:
+        if fields.keys() <= set(type.names):
+            return fitted(tuple(map(fields.get, type.names)), type)
     elif type.name == "MAP" and isinstance(value, dict):
         return {fitted(k, type.types[0]): fitted(v, type.element) for k, v in value.items()}
     elif type.name in types.LISTS and isinstance(value, list | tuple):

@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping
 
 from rex import types
 from rex.fields import map_fields
+from rex.functions.calendars import TIME_BUCKET
 from rex.functions.conversion import CAST
 from rex.functions.date_arithmetic import TIMESTAMPADD
 from rex.functions.date_rounding import CEIL_TO_UNIT, FLOOR_TO_UNIT
@@ -51,6 +52,8 @@ def _keeps_rising(call: RexCall, rising: Container[RexNode]) -> bool:
     first, *rest = call.operands
     if call.op in (CAST, TUMBLE, FLOOR_TO_UNIT, CEIL_TO_UNIT):
         return first in rising and all(map(_is_constant, rest))
+    if call.op is TIME_BUCKET:
+        return rest[0] in rising and all(map(_is_constant, [first, *rest[1:]]))
     if call.op is TIMESTAMPADD:
         is_exact = unit_of(first, SPANS) not in MONTHS_IN
         return is_exact and _is_constant(rest[0]) and rest[1] in rising

@@ -34,8 +34,11 @@ def sliding_frame(over: RexOver, timed: Container[int]) -> Frame | None:
         return Frame("ROWS", CURRENT_ROW, CURRENT_ROW)
     if name in ("LAG", "LEAD"):
         count = constant(call.arguments[1]) if len(call.arguments) > 1 else 1
-        if not isinstance(count, int) or call.ignore_nulls or call.filter:
+        if not isinstance(count, int) or call.filter:
             return None
+        if call.ignore_nulls:
+            earlier = Frame("ROWS", UNBOUNDED_PRECEDING, Bound("PRECEDING", literal(1)))
+            return earlier if (name, count) == ("LAG", 1) else None
         is_before = (name == "LAG") == (count >= 0)
         bound = Bound("PRECEDING" if is_before else "FOLLOWING", literal(abs(count)))
         return Frame("ROWS", bound, bound)

@@ -14,7 +14,7 @@ from relbuilder.adapters.columnar import absolute, reading
 from relbuilder.adapters.compression import compression_of
 from relbuilder.streams.formats import CsvFormat, Format, JsonFormat
 from relbuilder.streams.tables import Late, Lateness, StreamTable, Watermark
-from relbuilder.streams.tails import Tail, count_lines, sample
+from relbuilder.streams.tails import Tail, closed, count_lines, sample
 from rex import types
 from rex.errors import NotSupportedError
 
@@ -52,6 +52,8 @@ class FileStream(StreamTable):
                 hint = "give format='csv' or format='jsonl' if it is one, and not compressed"
                 raise NotSupportedError(f"{path} is not named as a CSV or JSON Lines file", hint)
             start, self._encoding = sample(self.path, options.get("encoding"))
+        self._has_lone_returns = "\r" in start[:-1] and "\r\n" not in start
+        start = closed(start) if self._has_lone_returns else start
         self._format: Format = kind(self.path, start, options)
         found = self._format.row_type
         named = [x for x in found.names if x.casefold() == str(time or ROWTIME).casefold()]
@@ -86,7 +88,8 @@ class FileStream(StreamTable):
             reader, pending, lines = self._format.reader(), "", 0
             for text in tail:
                 pending += text
-                end = reader.whole_records(pending) if text else 0
+                so_far = closed(pending) if self._has_lone_returns else pending
+                end = reader.whole_records(so_far) if text else 0
                 whole, pending = pending[:end], pending[end:]
                 yield reader.rows(whole, lines) if whole else ()
                 lines += count_lines(whole)

@@ -111,10 +111,10 @@ def moving_value(
 
 
 def _picked(call: RexAggregate, only_grows: bool, functions: Functions) -> Callable[[], Moving]:
-    """FIRST_VALUE or LAST_VALUE; or LAG or LEAD, whose frame is one row."""
+    """FIRST_VALUE or LAST_VALUE; or LAG or LEAD, whose frame ends with the row to read."""
     value, *others = explicit_operands(call)
     condition = and_([call.filter or TRUE, *[is_not_null(value)] * call.ignore_nulls])
-    inputs, end = functions.values([value], condition), -(call.function.name == "LAST_VALUE")
+    inputs, end = functions.values([value], condition), -(call.function.name != "FIRST_VALUE")
     default = functions.value(others[1]) if len(others) > 1 else lambda _: None
 
     def finish(kept: Any, current: Row) -> Any:

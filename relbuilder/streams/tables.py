@@ -39,6 +39,8 @@ class StreamTable(Table):
     """Events, each with a time that is at most `lateness` before the latest so far."""
 
     is_stream = True
+    #: How a user gives a column another type.
+    _retyping = "declare the column's type with types="
 
     def __init__(
         self, found: RelDataType, time: str | None, lateness: Lateness, late: Late
@@ -67,7 +69,7 @@ class StreamTable(Table):
     def row_reader(self, name: str) -> Callable[[Any], Row]:
         """A function from an event to its row. A key that a dict lacks is NULL."""
         names, is_plain = self._row_type.names, plain_test(self._row_type)
-        pick = operator.itemgetter(*names)
+        pick = operator.itemgetter(*names) if len(names) > 1 else lambda x: (x[names[0]],)
 
         def row_of(event: Any) -> Row:
             if event.__class__ is dict:
@@ -75,14 +77,18 @@ class StreamTable(Table):
                     row = pick(event)
                 except KeyError:
                     row = tuple(map(event.get, names))
+            elif _is_by_position(event, names):
+                row = tuple(event)
             else:
-                row = tuple(event) if isinstance(event, tuple | list) else event
+                fields = objects.fields_of(event)
+                row = event if fields is None else tuple(map(fields.get, names))
             if is_plain(row):
                 return row  # type: ignore[no-any-return]
-            fields = objects.fields_of(event)
-            is_named = fields is not None and not isinstance(event, tuple)
-            row = tuple(map(fields.get, names)) if fields and is_named else event
-            return fitted_row(row, self._row_type, f'"{name}", the event {event!r:.100}')
+            try:
+                return fitted_row(row, self._row_type, f'"{name}", the event {event!r:.100}')
+            except DataError as error:
+                error.hint = error.hint.replace("change the table's row_type", self._retyping)
+                raise
 
         return row_of
 
@@ -104,6 +110,8 @@ class Stream(StreamTable):
     >>> print(Stream(events, time="t").row_type)
     RecordType(TIMESTAMP(6) t, BIGINT n)
     """
+
+    _retyping = "declare the types with columns=; without it, they are those of the first event"
 
     def __init__(
         self,
@@ -143,7 +151,7 @@ class Stream(StreamTable):
             raise ProgrammingError(f"{problem}, so the stream's columns are unknown", hint)
         if columns is not None:
             for i, (event, record) in enumerate(zip(sample, records, strict=True)):
-                if isinstance(event, tuple | list) and len(event) == len(columns):
+                if _is_by_position(event, columns) and len(event) == len(columns):
                     records[i] = dict(zip(columns, event, strict=True))
                 elif record is None:
                     raise DataError(f"the event {event!r:.100} does not have {len(columns)} values")
@@ -187,6 +195,12 @@ class Stream(StreamTable):
     def put_back(self, event: Any) -> None:
         if isinstance(self._events, Iterator):
             self._unread.appendleft(event)
+
+
+def _is_by_position(event: Any, names: Sequence[str]) -> bool:
+    """A named tuple is read by name if it has every column, in whatever order."""
+    own = getattr(event, "_fields", ())
+    return isinstance(event, tuple | list) and (own == names or not {*own}.issuperset(names))
 
 
 def _time_field(row: RelDataType, name: str | None) -> int:

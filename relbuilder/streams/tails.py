@@ -51,6 +51,11 @@ def whole_lines(text: str) -> int:
     return text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1
 
 
+def closed(text: str) -> str:
+    """For a file whose lines end in a carriage return alone, so that none is half of an end."""
+    return text + "\n" * text.endswith("\r")
+
+
 def count_lines(text: str) -> int:
     return text.count("\n") or text.count("\r")
 
@@ -80,23 +85,26 @@ class Tail:
 
     def __iter__(self) -> Iterator[str]:
         """Gives the empty string each time that it has found nothing new."""
-        with self._path.open("rb", buffering=0) as file:
-            position, last = 0, b""
-            while not self._stopped.is_set():
-                is_final = not self._follow or self._is_replaced(file)
-                # Its size would not show that a file has been emptied and has grown again.
-                file.seek(position - len(last))
-                data = file.read(len(last) + _BLOCK_BYTES)
-                if not data.startswith(last):
-                    return
-                new, last = data[len(last) :], data[-_REMEMBERED_BYTES:]
-                position += len(new)
-                if not new and is_final:
-                    self.has_ended = True
-                    return
-                yield self._decoder.text_of(new)
-                if not new:
-                    self._stopped.wait(_POLL_SECONDS)
+        position, last = 0, b""
+        # An editor saves by putting a longer copy in the file's place, so a successor that has
+        # what was last read, at the same place, is taken for the same file.
+        while not self._stopped.is_set() and (self._follow or not self.has_ended):
+            with self._path.open("rb", buffering=0) as file:
+                while not self._stopped.is_set():
+                    is_final = not self._follow or self._is_replaced(file)
+                    # Its size would not show that a file has been emptied and has grown again.
+                    file.seek(position - len(last))
+                    data = file.read(len(last) + _BLOCK_BYTES)
+                    if not data.startswith(last):
+                        return
+                    new, last = data[len(last) :], data[-_REMEMBERED_BYTES:]
+                    position += len(new)
+                    self.has_ended = is_final and not new
+                    if self.has_ended:
+                        break
+                    yield self._decoder.text_of(new)
+                    if not new:
+                        self._stopped.wait(_POLL_SECONDS)
 
     def _is_replaced(self, file: IO[bytes]) -> bool:
         """Until its successor has something in it, the writer may still be at this one."""

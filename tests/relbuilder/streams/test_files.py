@@ -80,6 +80,24 @@ def test_a_rotated_file_is_read_to_its_end_and_then_the_new_one(follow):
     assert [fetch().result(10) for _ in range(2)] == [("a", 3), ("b", 4)]
 
 
+@pytest.mark.parametrize("cut", [0, 7])
+def test_a_longer_copy_in_its_place_is_read_on(follow, cut):
+    path, fetch = follow(HEADER + line(1) + line(2)[:cut])
+    assert fetch().result(10) == ("a", 1)
+    for last in (2, 3):
+        copy = path.with_suffix(".saving")
+        copy.write_text(HEADER + "".join(map(line, range(1, last + 1))))
+        copy.replace(path)
+        assert fetch().result(10) == ("a", last)
+
+
+def test_lines_may_end_in_a_carriage_return_alone(follow):
+    path, fetch = follow((HEADER + line(1)).replace("\n", "\r"))
+    assert fetch().result(10) == ("a", 1)
+    append(path, line(2).replace("\n", "\r"))
+    assert fetch().result(10) == ("a", 2)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
