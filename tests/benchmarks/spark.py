@@ -41,6 +41,7 @@ def start_cluster(folder, memory):
         "log.level": "ERROR",
         "ui.enabled": False,
         "ui.showConsoleProgress": False,
+        "sql.ansi.doubleQuotedIdentifiers": True,
         "sql.warehouse.dir": folder,
         "sql.shuffle.partitions": 4 * cores,
     }

@@ -1,109 +1,24 @@
-"""Spark's catalog as a schema, and whatever Spark can read as a table."""
+"""Spark's catalog as a schema."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import re
-import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from planner.tables import Statistics, Table
-from relbuilder.adapters.arrow import row_type_of
-from relbuilder.catalog import Schema
-from relbuilder.engines.cancellation import Cancellation
-from relbuilder.engines.spark.dialect import SPARK
+from planner.tables import Table
+from relbuilder.adapters.modifiable import Changes, ModifiableTable, TableDefinition
+from relbuilder.catalog import ModifiableSchema, Schema
+from relbuilder.engines.spark import writes
 from relbuilder.engines.spark.errors import translated
-from relbuilder.engines.spark.sessions import Session
-from relbuilder.engines.spark.values import CARRIERS, numbered
-from rex import types
-from rex.errors import Error, OperationalError
-from rex.types import RelDataType
+from relbuilder.engines.spark.tables import SparkTable
+from rex.errors import NotSupportedError
 
 if TYPE_CHECKING:
     from relbuilder.engines.spark.engine import SparkEngine
 
 T = TypeVar("T")
-_SIZE = re.compile(r"sizeInBytes=([\d.E+]+) (\w)")
-_COUNT = re.compile(r"rowCount=([\d.E+]+)")
-#: Spark says 8 EiB for a size that it does not know.
-_UNITS = "BKMGTP"
-#: What a value takes in a file, for a table whose rows Spark has not counted.
-_BYTES_PER_VALUE = 4
-_SECONDS_TO_KEEP_ESTIMATES = 60
-
-
-def path_text(path: tuple[str, ...]) -> str:
-    return ".".join(f"`{name.replace('`', '``')}`" for name in path)
-
-
-class SparkTable(Table):
-    """`source` gives its DataFrame in any copy of the engine's session."""
-
-    is_trusted = True
-
-    def __init__(self, engine: SparkEngine, name: str, source: Callable[[Session], Any]) -> None:
-        self.engine, self.name, self._source = engine, name, source
-        with translated():
-            self._schema = source(engine.session).schema
-        self._row_type = types.row_of(self._schema.names, map(_our_type, self._schema))
-
-    @property
-    def row_type(self) -> RelDataType:
-        return self._row_type
-
-    def frame(self, session: Session) -> Any:
-        """Its rows, in our types and with numbered columns."""
-        frame, columns = self._source(session), numbered(self._row_type.types)
-        if frame.schema.simpleString() != self._schema.simpleString():
-            raise OperationalError(f"the columns of {self.name} have changed", "try again")
-        pairs = zip(columns.names, columns.types, self._schema, strict=True)
-        return frame.toDF(*columns.names).selectExpr(*(_as_ours(*pair) for pair in pairs))
-
-    def statistics(self) -> Statistics:
-        estimates, now = self.engine.estimates, time.monotonic()
-        known = estimates.get(self.name)
-        if not known or now - known[0] > _SECONDS_TO_KEEP_ESTIMATES:
-            known = estimates[self.name] = now, Statistics(self._rows())
-        return known[1]  # type: ignore[no-any-return]
-
-    def _rows(self) -> float | None:
-        """As Spark's own optimizer has it: from ANALYZE TABLE, or else from the size of files."""
-        with contextlib.closing(self.engine.job(Cancellation(), is_fresh=True)) as job:
-            view = job.call(lambda: job.view(self._source(job.session)))
-            plans = job.call(lambda: job.spark.sql(f"EXPLAIN COST TABLE {view}").collect()[0][0])
-        if counted := _COUNT.search(plans):
-            return float(counted[1])
-        if not (found := _SIZE.search(plans)) or found[2] not in _UNITS:
-            return None
-        size: float = float(found[1]) * 1024 ** _UNITS.index(found[2])
-        return size / _BYTES_PER_VALUE / len(self._row_type.types)
-
-
-def _our_type(field: Any) -> RelDataType:
-    """A type that we lack, such as VARIANT, is read as text."""
-    import pyarrow as pa
-    from pyspark.errors import PySparkException
-    from pyspark.sql.pandas.types import to_arrow_type
-
-    kind = field.dataType.simpleString()
-    if not re.search(r"(^|[<,:])(variant|geo|interval (year|month))", kind):
-        with contextlib.suppress(PySparkException, Error):
-            arrow = to_arrow_type(field.dataType, timezone="UTC")
-            (type,) = row_type_of([pa.field(field.name, arrow)]).types
-            SPARK.type_name(type)
-            if type.name not in CARRIERS or type.name == types.DAY_TIME:
-                return type
-    return types.VARCHAR.with_nullable(True)
-
-
-def _as_ours(column: str, type: RelDataType, field: Any) -> str:
-    """A cast also takes the collation from text."""
-    if type.name == types.DAY_TIME:
-        seconds = f"CAST(CAST({column} AS INTERVAL DAY TO SECOND) AS DECIMAL(25, 6))"
-        return f"CAST({seconds} * 1000000 AS BIGINT) AS {column}"
-    return f"{SPARK.cast(column, type)} AS {column}"
 
 
 class _Lazy(Mapping[str, T]):
@@ -125,7 +40,23 @@ class _Lazy(Mapping[str, T]):
         return len(self._names)
 
 
-class SparkSchema(Schema):
+class CatalogTable(SparkTable, ModifiableTable):
+    def __init__(self, engine: SparkEngine, name: str) -> None:
+        super().__init__(engine, name, lambda session: session.spark.table(name))
+
+    def modify(self, changes: Changes) -> int:
+        if changes.plan.operation != "INSERT":
+            problem = f"a table of Spark takes no {changes.plan.operation}"
+            raise NotSupportedError(problem, "write its new rows with CREATE OR REPLACE TABLE")
+        count = writes.insert(self.engine, self.name, changes)
+        self.engine.estimates.pop(self.name, None)
+        with translated():
+            # The user's session may remember which files the table had.
+            self.engine.session.spark.catalog.refreshTable(self.name)
+        return count
+
+
+class SparkSchema(ModifiableSchema):
     """A database. At the top it is the current one, with the temporary views and the databases."""
 
     #: The user changes it through the session, and nothing tells us.
@@ -136,20 +67,38 @@ class SparkSchema(Schema):
         self._below = functools.cache(lambda name: SparkSchema(engine, (*path, name)))
 
     def tables(self) -> Mapping[str, Table]:
-        place = f" IN {path_text(self._path)}" if self._path else ""
-        found = self._ask(f"SHOW TABLES{place}")
+        found = self._ask(f"SHOW TABLES IN {self._name()}" if self._path else "SHOW TABLES")
         names = [name for _, name, is_temporary in found if not (is_temporary and self._path)]
-        return _Lazy(names, self._table)
+        return _Lazy(names, lambda name: CatalogTable(self._engine, self._name(name)))
 
     def schemas(self) -> Mapping[str, Schema]:
         if self._path:
             return {}
         return _Lazy([name.strip("`") for (name,) in self._ask("SHOW NAMESPACES")], self._below)
 
-    def _table(self, name: str) -> Table:
-        text = path_text((*self._path, name))
-        return SparkTable(self._engine, text, lambda session: session.spark.table(text))
+    def create_table(self, name: str, definition: TableDefinition, rows: Changes | None) -> None:
+        if name not in self.tables():
+            return writes.create(self._engine, self._name(name), definition, rows)
+        # The old table stays until the new one is whole, which may be made of it.
+        new = self._name(f"relbuilder_{uuid.uuid4().hex}")
+        writes.create(self._engine, new, definition, rows)
+        try:
+            self.drop_table(name)
+        except BaseException:
+            self._ask(f"DROP TABLE {new}")
+            raise
+        self._ask(f"ALTER TABLE {new} RENAME TO {self._name(name)}")
 
-    def _ask(self, question: str) -> list[Any]:
+    def drop_table(self, name: str) -> None:
+        self._ask(f"DROP TABLE {self._name(name)}")
+        self._engine.estimates.pop(self._name(name), None)
+
+    def _name(self, *last: str) -> str:
+        names = (*self._path, *last)
+        if odd := [name for name in names if "${" in name]:
+            raise NotSupportedError(f"Spark would read a setting into the name {odd[0]!r}")
+        return ".".join(f"`{name.replace('`', '``')}`" for name in names)
+
+    def _ask(self, statement: str) -> list[Any]:
         with translated():
-            return self._engine.session.spark.sql(question).collect()  # type: ignore[no-any-return]
+            return list(self._engine.session.spark.sql(statement).collect())

@@ -15,15 +15,16 @@ from planner.tables import ScannableTable, Statistics, Table
 from planner.volcano import Converter
 from relbuilder.catalog import Schema
 from relbuilder.engines.cancellation import Cancellation
-from relbuilder.engines.engine import Engine
+from relbuilder.engines.engine import Costs, Engine
 from relbuilder.engines.execution import FindTable, Prepared, Run
 from relbuilder.engines.operators import own_inputs
-from relbuilder.engines.spark.catalog import SparkSchema, SparkTable
+from relbuilder.engines.spark.catalog import SparkSchema
 from relbuilder.engines.spark.errors import translated
 from relbuilder.engines.spark.jobs import Job
 from relbuilder.engines.spark.results import SparkResult
 from relbuilder.engines.spark.script import Script, can_run, names
 from relbuilder.engines.spark.sessions import Session, session_of
+from relbuilder.engines.spark.tables import SparkTable
 from rex.errors import Error, InterfaceError, ProgrammingError
 from rex.traversal import postorder
 
@@ -38,6 +39,7 @@ class SparkEngine(Engine):
     """
 
     name = "Spark"
+    costs = Costs(start=300_000.0, per_step=0.005, per_value=0.2, per_sent_value=0.5)
 
     def __init__(self, spark: Any = None) -> None:
         self.session, is_own = session_of(spark)
@@ -72,6 +74,9 @@ class SparkEngine(Engine):
             is_stored = not rel.table.is_transient and can_run(rel)
             return is_stored and isinstance(find_table(rel.table), ScannableTable | SparkTable)
         return can_run(rel)
+
+    def accepts(self, rel: RelNode, position: int) -> bool:
+        return True
 
     def describe(self, plan: RelNode) -> str:
         inputs = names("input")

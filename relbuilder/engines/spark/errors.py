@@ -55,7 +55,7 @@ def _ours(text: str) -> Error:
     for name, message, state in conditions:
         if name.endswith("_BY_ZERO"):
             return DataError("division by zero", "guard it with NULLIF(divisor, 0) or a CASE")
-        if name == "USER_RAISED_EXCEPTION" or state.startswith("22"):
+        if name in ("USER_RAISED_EXCEPTION", "EXCEED_LIMIT_LENGTH") or state.startswith("22"):
             return DataError(_ADVICE.sub("", message))
         if name in ("PATH_NOT_FOUND", "FAILED_READ_FILE"):
             hint = "a file must be whole, and be at the same path for Spark's driver and workers"

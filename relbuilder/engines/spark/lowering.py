@@ -181,10 +181,10 @@ class Lowering:
         partners = self._function(
             Correlate(scan, right, rel.variable, "inner", rel.required), fields_of(left), VOLATILE
         )
+        if partners is None:
+            return None
         spread = range(right.width)
-        return partners and _with_elements(
-            rel, partners, lambda x: [RexFieldAccess(x, i) for i in spread]
-        )
+        return _with_elements(rel, partners, lambda x: [RexFieldAccess(x, i) for i in spread])
 
     def _aggregate(self, rel: Aggregate) -> RelNode:
         def is_native(call: RexAggregate) -> bool:

@@ -14,6 +14,7 @@ from relbuilder.engines.dependencies import needed_fields
 from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.operators import own_inputs
 from relbuilder.engines.spark import sources
+from relbuilder.engines.spark.broadcasts import small_joins
 from relbuilder.engines.spark.jobs import Job
 from relbuilder.engines.spark.script import Script
 from relbuilder.engines.spark.values import spark_type
@@ -52,7 +53,10 @@ class SparkResult(Result):
         """Its rows as a DataFrame of the job's session."""
         needed = needed_fields(postorder([self._plan], own_inputs))
         view_of = functools.partial(self._view, job, needed)
-        script = Script(self._plan, view_of, job.names, self._run.context)
+        small = small_joins(self._plan, self._run.find_table)
+        if small and not job.call(lambda: job.session.broadcasts):
+            small = set()
+        script = Script(self._plan, view_of, job.names, self._run.context, small)
         for function in script.functions:
             job.call(functools.partial(self._register, job, function))
         return job.call(lambda: job.spark.sql(script.sql))

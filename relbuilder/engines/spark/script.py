@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from planner import nodes
 from planner.nodes import RelNode, fields_of
@@ -92,11 +92,13 @@ class Script:
         self,
         plan: RelNode,
         view_of: Callable[[RelNode], str],
-        function_names: Iterator[str],
+        fresh_names: Iterator[str],
         context: Context | None = None,
+        to_broadcast: Container[RelNode] = (),
     ) -> None:
-        self._context, lowering = context, Lowering(function_names)
+        self._context, lowering = context, Lowering(fresh_names)
         done: dict[RelNode, RelNode] = {}
+        hinted = []
         for rel in postorder([plan], _written_inputs):
             if isinstance(rel, Converter | nodes.TableScan):
                 done[rel] = _read(view_of(rel), rel.row_type)
@@ -108,9 +110,14 @@ class Script:
                 if lowered is None:
                     raise SPARK.lacks(rel.name)
                 done[rel] = lowered
-        whole = done[plan]
-        columns = as_view(plan.row_type).names
-        self.sql = to_sql(nodes.Project(whole, fields_of(whole) or (TRUE,), columns), SPARK)
+            if rel in to_broadcast:
+                name, query = next(fresh_names), _query(done[rel])
+                hinted.append(f"{name} AS (SELECT /*+ BROADCAST */ * FROM ({query}))")
+                done[rel] = _read(name, rel.row_type)
+        self.sql = _query(done[plan])
+        if hinted:
+            rest = self.sql.replace("WITH", ",", 1) if self.sql.startswith("WITH") else self.sql
+            self.sql = f"WITH {', '.join(hinted)}\n{rest}"
         self.functions: list[WorkerFunction] = lowering.functions
 
     def _bound(self, rel: RelNode) -> RelNode:
@@ -129,6 +136,11 @@ def as_view(row_type: types.RelDataType) -> types.RelDataType:
     if not row_type.types:
         return with_a_column(row_type)
     return types.row_of(Names(SPARK).inner(row_type.names), row_type.types)
+
+
+def _query(plan: RelNode) -> str:
+    columns = as_view(plan.row_type).names
+    return to_sql(nodes.Project(plan, fields_of(plan) or (TRUE,), columns), SPARK)
 
 
 def _read(view: str, row_type: types.RelDataType) -> RelNode:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import abc
+import functools
+import importlib
 import os
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 from planner.tables import Table
@@ -23,6 +25,7 @@ SETTINGS = {
     "ansi.doubleQuotedIdentifiers": "false",
     "ansi.enforceReservedKeywords": "false",
     "session.timeZone": "UTC",
+    "legacy.createHiveTableByDefault": "false",
     "timestampType": "TIMESTAMP_LTZ",
     "storeAssignmentPolicy": "ANSI",
     "decimalOperations.allowPrecisionLoss": "false",
@@ -50,10 +53,17 @@ _BYTES_AT_A_TIME = 128 << 20
 class Session(abc.ABC):
     """What differs between a classic session and Spark Connect's."""
 
+    package: ClassVar[str]
+
     def __init__(self, spark: Any) -> None:
         self.spark = spark
         #: The views of files that it has, each with the version of the file.
         self.views: WeakKeyDictionary[Table, tuple[Hashable, str]] = WeakKeyDictionary()
+
+    @functools.cached_property
+    def broadcasts(self) -> bool:
+        """Whether the user lets a join send a small input to every worker."""
+        return not self.spark.conf.get("spark.sql.autoBroadcastJoinThreshold").startswith("-")
 
     def copy(self) -> Self:
         """A session with the same catalog, views and functions, but with our settings."""
@@ -61,6 +71,13 @@ class Session(abc.ABC):
         for name, value in SETTINGS.items():
             copy.spark.conf.set(f"spark.sql.{name}", value)
         return copy
+
+    def counting(self, frame: Any) -> tuple[Any, Callable[[], int]]:
+        """The DataFrame, and a function that gives the number of its rows once it is written."""
+        observation = importlib.import_module(f"{self.package}.observation").Observation()
+        count = importlib.import_module(f"{self.package}.functions").expr("COUNT(*) AS n")
+        # Spark observes nothing of rows that it can prove to be none.
+        return frame.observe(observation, count), lambda: observation.get.get("n", 0)
 
     @abc.abstractmethod
     def _clone(self) -> Any: ...
@@ -87,8 +104,15 @@ class Session(abc.ABC):
 
 
 class Classic(Session):
+    package = "pyspark.sql"
+
     def _clone(self) -> Any:
-        return type(self.spark)(self.spark.sparkContext, self.spark._jsparkSession.cloneSession())
+        # The constructor would make every `RDD.toDF` in the process use the copy.
+        clone = object.__new__(type(self.spark))
+        for name in ("_sc", "_jsc", "_jvm", "_profiler_collector"):
+            setattr(clone, name, getattr(self.spark, name))
+        clone._jsparkSession = self.spark._jsparkSession.cloneSession()
+        return clone
 
     def adopt(self, frame: Any) -> Any:
         datasets = self.spark._jvm.org.apache.spark.sql.classic.Dataset
@@ -134,6 +158,8 @@ class Classic(Session):
 
 
 class Connect(Session):
+    package = "pyspark.sql.connect"
+
     def _clone(self) -> Any:
         return self.spark.cloneSession()
 

@@ -17,10 +17,10 @@ from relbuilder.adapters.parquet import ParquetTable
 from relbuilder.engines.execution import Run
 from relbuilder.engines.python.running import our_error
 from relbuilder.engines.scans import open_table
-from relbuilder.engines.spark.catalog import SparkTable
 from relbuilder.engines.spark.dialect import SPARK
 from relbuilder.engines.spark.jobs import Job
 from relbuilder.engines.spark.script import as_view
+from relbuilder.engines.spark.tables import SparkTable
 from relbuilder.engines.spark.values import (
     CARRIERS,
     carried_batch,
@@ -61,11 +61,11 @@ def view_of_table(job: Job, scan: TableScan, needed: int, run: Run) -> str:
         return view
     if isinstance(table, ColumnarTable):
         data = table.arrow().select(fields).to_batches()
-        frame = _sent(job, data, only_fields(scan.row_type, fields))
+        frame = sent(job, data, only_fields(scan.row_type, fields))
     elif isinstance(table, FileTable) and table.is_large:
         frame = job.call(lambda: _read_on_workers(job, scan, table, fields, run))
     else:
-        frame = _sent(job, _scanned(table, scan, fields, run), only_fields(scan.row_type, fields))
+        frame = sent(job, _scanned(table, scan, fields, run), only_fields(scan.row_type, fields))
     columns = [
         f"c{fields.index(i)} AS c{i}" if needed >> i & 1 else f"{SPARK.cast('NULL', type)} AS c{i}"
         for i, type in enumerate(scan.row_type.types)
@@ -74,7 +74,7 @@ def view_of_table(job: Job, scan: TableScan, needed: int, run: Run) -> str:
 
 
 def view_of_batches(job: Job, batches: Iterable[pyarrow.RecordBatch], row_type: RelDataType) -> str:
-    frame = _sent(job, batches, row_type)
+    frame = sent(job, batches, row_type)
     return job.call(lambda: _view(job, frame, row_type))
 
 
@@ -96,7 +96,7 @@ def _scanned(
         raise our_error(error) from error
 
 
-def _sent(job: Job, batches: Iterable[pyarrow.RecordBatch], row_type: RelDataType) -> Any:
+def sent(job: Job, batches: Iterable[pyarrow.RecordBatch], row_type: RelDataType) -> Any:
     """The batches are made on the caller's thread, to which a user's table may be tied."""
     import pyarrow as pa
 

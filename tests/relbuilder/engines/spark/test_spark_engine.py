@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from relbuilder import DataError, OperationalError, ProgrammingError, connect
+from relbuilder import DataError, NotSupportedError, OperationalError, ProgrammingError, connect
 from relbuilder.adapters import columnar
 
 ENDLESS = "SELECT SUM(a.id * 0 + b.id * 0 + MOD(a.id + b.id, 2)) FROM many a, many b"
@@ -134,6 +134,13 @@ def test_the_session_stays_as_it_was_even_while_a_query_runs(db, session, spark)
     assert state() == before
 
 
+def test_an_rdd_keeps_its_session(local, spark):
+    before = spark.sparkContext.parallelize([(1,)]).toDF("n INT").sparkSession
+    local.register("t", [{"n": 1}])
+    assert local.execute("SELECT n FROM t").fetchall() == [(1,)]
+    assert spark.sparkContext.parallelize([(1,)]).toDF("n INT").sparkSession is before
+
+
 def test_a_result_streams_in_order(db, session):
     db.register("failing", session.range(0, 400_000, 1, 40))
     cursor = db.execute("SELECT id, 1 / (id - 399999) FROM failing")
@@ -214,7 +221,7 @@ def test_spark_reads_parquet_itself(db, tmp_path):
 def test_files_that_spark_would_misread(local, tmp_path, monkeypatch, is_large):
     if is_large:
         monkeypatch.setattr(columnar, "_MAX_KEPT_VALUES", 0)
-        monkeypatch.setattr("relbuilder.engines.spark.sources._sent", None)
+        monkeypatch.setattr("relbuilder.engines.spark.sources.sent", None)
     text = 'Report\n\nname;price;day\n"Zoë; ""Z""\nB";1.234,50;31.01.2024\nBo;;01.02.2024\n'
     for name in ("a.csv", "b.csv"):
         (tmp_path / name).write_text(text, encoding="utf-16")
@@ -223,5 +230,39 @@ def test_files_that_spark_would_misread(local, tmp_path, monkeypatch, is_large):
     (path := tmp_path / "_[1].json").write_text('[{"a": {"b": [1]}, "A": 1.5},\n {"c": "x"}]')
     same_rows(local, path)
     odd = {"n": pa.array([2**64 - 1], pa.uint64()), "N": [datetime.time(1, 2)], "x": [None]}
-    pq.write_table(pa.table(odd), path := tmp_path / "odd.parquet")
+    pq.write_table(pa.concat_tables([pa.table(odd)] * 3), path := tmp_path / "odd.parquet", 2)
     same_rows(local, path)
+
+
+def test_tables_are_written_where_they_are(db, session, request, monkeypatch):
+    session.sql("CREATE DATABASE lake")
+    request.addfinalizer(lambda: session.sql("DROP DATABASE lake CASCADE"))
+    total = "SELECT COUNT(*), SUM(half) FROM lake.t"
+    with monkeypatch.context() as patch:
+        patch.setattr("relbuilder.engines.spark.results.SparkResult.batches", None)
+        db.execute('CREATE TABLE spark.lake.t AS SELECT n / 2 AS half, team AS "a b" FROM few')
+        assert session.sql(total).collect() == [(5, 4)]
+        insert = "INSERT INTO spark.lake.t SELECT id, INITCAP('x') FROM many WHERE id < ?"
+        assert [db.execute(insert, [count]).rowcount for count in (3, 0)] == [3, 0]
+        assert session.sql(total).collect() == [(8, 7)]
+        replace = "CREATE OR REPLACE TABLE spark.lake.t AS SELECT {} AS half FROM spark.lake.t"
+        with pytest.raises(DataError):
+            db.execute(replace.format("1 / half"))
+        db.execute(replace.format("half * 2"))
+    assert session.sql(total).collect() == [(8, 14)]
+    db.execute("DROP TABLE spark.lake.t")
+    assert session.sql("SHOW TABLES IN lake").where("NOT isTemporary").collect() == []
+
+
+def test_a_declared_table(local, request):
+    local.execute("CREATE TABLE spark.note (text VARCHAR(3), at TIMESTAMP)")
+    request.addfinalizer(lambda: local.execute("DROP TABLE spark.note"))
+    rows = [("a'b", datetime.datetime(2024, 3, 31, 2, 30)), (None, None)]
+    assert local.executemany("INSERT INTO spark.note VALUES (?, ?)", rows).rowcount == 2
+    assert local.execute("SELECT * FROM spark.note ORDER BY 1").fetchall() == rows
+    with pytest.raises(DataError, match="length"):
+        local.execute("INSERT INTO spark.note (text) VALUES ('long')")
+    with pytest.raises(NotSupportedError, match="DELETE"):
+        local.execute("DELETE FROM spark.note")
+    with pytest.raises(NotSupportedError, match="key"):
+        local.execute("CREATE TABLE spark.keyed (id INTEGER PRIMARY KEY)")

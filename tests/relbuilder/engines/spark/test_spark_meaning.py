@@ -94,6 +94,9 @@ QUERIES = [
        SUM(price) OVER (ORDER BY n RANGE 9 PRECEDING) FROM edge""",
     "SELECT a.id, b.id FROM edge a LEFT JOIN edge b ON MD5(a.s) = MD5(b.s) AND a.id <= b.id",
     "SELECT a.id, b.id FROM edge a JOIN edge b ON a.id < b.id AND LEVENSHTEIN(a.s, b.s) = 3",
+    """WITH pairs AS (SELECT k.a, o.s FROM keyed k JOIN other o ON k.b = o.b)
+       SELECT id, p.s FROM edge LEFT JOIN pairs p ON p.a = id
+       WHERE id NOT IN (SELECT a FROM pairs)""",
     # Each of these would fail, if Spark moved a test to the rows that are kept from it.
     "SELECT id FROM edge WHERE n <> 0 AND 14 / n > 1",
     "SELECT id FROM (SELECT id, n FROM edge JOIN keyed ON n = a + 1) AS t WHERE 14 / n > 1",
