@@ -30,7 +30,7 @@ from planner.nodes import (
     Values,
 )
 from planner.nodes.joins import keeps_right, pads_left
-from planner.sharing import KeyList
+from planner.sharing import KeyList, without_own_key_lists
 from planner.tables import Statistics, TableDescription
 from rex.calls import conjuncts
 from rex.fields import field_set, first_fields
@@ -144,8 +144,13 @@ def estimate_rows(rel: RelNode, mq: MetadataQuery) -> float:
             return table_rows(mq.statistics(table))
         case Filter(source, condition) | Calc(source, _, _, condition):
             return rows[0] * mq.selectivity(source, condition)
+        case Join() if (whole := without_own_key_lists(rel)) is not rel:
+            return mq.row_count(whole)
         case Join():
             return _join_rows(rel, mq, *rows)
+        case KeyList(Aggregate(source, (key,))):
+            # Unlike what people group by, the keys of a join seldom repeat.
+            return mq.column(source, key).distinct
         case Aggregate(source):
             return sum(mq.distinct_count(source, keys) for keys in rel.grouping_sets)
         case Sort(offset=offset):
