@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from planner.tables import Statistics as Statistics
     from planner.tables import Table as Table
     from planner.tables import TranslatableTable as TranslatableTable
+    from relbuilder.adapters.databases import DatabaseSchema as DatabaseSchema
     from relbuilder.adapters.modifiable import ModifiableTable as ModifiableTable
     from relbuilder.adapters.modifiable import Store as Store
     from relbuilder.adapters.modifiable import Transaction as Transaction
@@ -65,6 +66,7 @@ _HOMES = {
     "TranslatableTable Statistics",
     "planner.comparisons": "Comparison",
     "relbuilder.catalog": "Schema ModifiableSchema SchemaFactory TableFactory",
+    "relbuilder.adapters.databases": "DatabaseSchema",
     "relbuilder.adapters.modifiable": "ModifiableTable Store Transaction",
     "relbuilder.engines.engine": "Engine",
     "relbuilder.engines.python": "CustomScan",

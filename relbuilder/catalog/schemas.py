@@ -50,6 +50,9 @@ class Schema:
         """Has every connection read the schema afresh, and drop its cached plans."""
         self._changes += 1
 
+    def look_again(self) -> None:
+        """A name was not found, or all are to be listed. Call `changed` if there are new ones."""
+
     def close(self) -> None:
         """Frees what it holds. It is called when a connection that has the schema is closed."""
 
