@@ -8,7 +8,7 @@ input.
 from relbuilder.engines.python import aggregates, joins, rows, sets  # noqa: F401
 from relbuilder.engines.python.implementation import PythonConvention
 from relbuilder.engines.python.nodes import CustomScan, PythonOperator
-from relbuilder.engines.python.patterns import recognizer  # noqa: F401
+from relbuilder.engines.python.patterns import writing  # noqa: F401
 from relbuilder.engines.python.program import Program
 
 __all__ = ["CustomScan", "Program", "PythonConvention", "PythonOperator"]

@@ -8,16 +8,14 @@ from typing import Any
 
 from planner.nodes import Match, fields_of
 from planner.patterns.automaton import Anchor, Take, steps_of, variable_named
-from planner.patterns.readings import check_match, members_of
+from planner.patterns.readings import members_of
 from planner.tables import Row
 from relbuilder.engines.cancellation import Cancellation
-from relbuilder.engines.python import nodes, sorting
+from relbuilder.engines.python import sorting
 from relbuilder.engines.python.compiled import Functions
 from relbuilder.engines.python.patterns.definitions import Definitions
 from relbuilder.engines.python.patterns.measures import Measures
 from relbuilder.engines.python.patterns.search import Partition
-from relbuilder.engines.python.pipeline import Pipeline
-from relbuilder.engines.python.program import Program, write
 from rex.calls import is_call
 from rex.errors import DataError
 from rex.functions.row_patterns import SKIP_TO
@@ -65,22 +63,11 @@ class Recognizer:
             raise DataError(f"AFTER MATCH cannot skip to a row of {name}: {problem}", hint)
         return place
 
-
-def _matches(match: Match, rows: Iterable[Row], recognizer: Recognizer) -> Iterator[Row]:
-    partitions: dict[Any, list[Row]] = collections.defaultdict(list)
-    for row in rows:
-        partitions[recognizer.key(row)].append(row)
-    columns = sorting.columns_of(match.order, match.input.row_type)
-    for own in partitions.values():
-        yield from Partition(recognizer, sorting.sort(own, columns), True).results()
-
-
-@write.register
-def _match(rel: nodes.EnumerableMatch, program: Program) -> Pipeline:
-    check_match(rel)
-    compiler, rows = program.compiler, program.rows(program.input(rel.input), rel.input)
-    pipeline = Pipeline(compiler)
-    recognizer = compiler.apply(Recognizer, compiler.bind(rel), "context", "run.cancellation")
-    matches = compiler.apply(_matches, compiler.bind(rel), rows, recognizer)
-    pipeline.fields = pipeline.each(matches, range(rel.width))
-    return pipeline
+    def matches(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """The output for a whole table."""
+        partitions: dict[Any, list[Row]] = collections.defaultdict(list)
+        for row in rows:
+            partitions[self.key(row)].append(row)
+        columns = sorting.columns_of(self._match.order, self._match.input.row_type)
+        for own in partitions.values():
+            yield from Partition(self, sorting.sort(own, columns), True).results()
