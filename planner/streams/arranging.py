@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 from collections.abc import Mapping, Sequence
 
 from planner import construct, nodes, pipeline
@@ -192,11 +193,15 @@ class _Arranger:
         for over in window_calls(whole):
             windows[over.partition, over.order].append(over)
         results: dict[RexNode, RexNode] = {}
-        for calls in windows.values():
+        # A window that makes rows wait leaves fewer fields timed for those after it.
+        for calls in sorted(windows.values(), key=functools.partial(self._times_lost, input)):
             input = self._window(input, calls)
             results.update(zip(calls, fields_of(input)[-len(calls) :], strict=True))
         replace = rewriter(lambda x: results.get(x) if x.flags & WINDOW else x)
         return Calc(input, tuple(map(replace, exprs)), tuple(names))
+
+    def _times_lost(self, input: RelNode, calls: Sequence[RexOver]) -> int:
+        return len(self.timing.timed(input) - self.timing.timed(self._window(input, calls)))
 
     def _window(self, input: RelNode, calls: Sequence[RexOver]) -> Calc:
         partition, order = calls[0].partition, calls[0].order

@@ -29,8 +29,6 @@ from rex.functions.table import Function
 
 if TYPE_CHECKING:
     from relbuilder.algebra import Dataset
-
-if TYPE_CHECKING:
     from relbuilder.lattices import Lattices
     from relbuilder.materialized import Materializations
 
@@ -79,7 +77,7 @@ class Connection:
 
     #: The rewrites that every query goes through.
     pipeline = _Setting[Pipeline](
-        lambda runner: runner,
+        lambda runner: runner.optimizer,
         "pipeline",
         Pipeline,
         "to add a rule, assign db.pipeline.with_rules(rule)",
@@ -227,7 +225,7 @@ class Connection:
         self._check_open()
         with self._lock:
             plan = query if isinstance(query, RelNode) else self.plan(query)
-            return self._runner.physical(plan, True, steps)
+            return self._runner.optimizer.physical(plan, True, steps)
 
     def cursor(self) -> Cursor:
         self._check_open()

@@ -1,4 +1,4 @@
-"""The way from a query to its outcome: plan, optimize, compile, remember, run."""
+"""The way from a statement to its outcome, and the cache of those that are ready to run."""
 
 from __future__ import annotations
 
@@ -9,23 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 
-from planner import pipeline
-from planner.correlation import free_accesses
 from planner.metadata.query import MetadataQuery
-from planner.nodes import Delta, RelNode, TableModify
-from planner.tables import Table
-from planner.tracing import Step
+from planner.nodes import RelNode, TableModify
 from relbuilder.adapters.modifiable import Changes
 from relbuilder.catalog import Catalog
 from relbuilder.connection import parameters as binding
 from relbuilder.connection.explaining import annotated
+from relbuilder.connection.optimizer import Optimizer
 from relbuilder.connection.statements import Compiled, ListedRows, Outcome, plan_text, tables_read
 from relbuilder.dialects import Dialect
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.executor import Executor
-from relbuilder.engines.python import PythonOperator
-from relbuilder.logical_plans import has_engine, logical_plan
 from rex.errors import NotSupportedError, ProgrammingError
 from rex.types import RelDataType
 
@@ -61,9 +56,8 @@ class Runner:
     ) -> None:
         self.catalog, self.dialect = catalog, dialect
         self.executor = Executor(engine, catalog.table)
-        self.pipeline = pipeline.DEFAULT
+        self.optimizer = Optimizer(catalog, self.executor, views)
         self.cache: dict[Hashable, _Ready] = {}
-        self._views = views
         #: Given a query and its physical plan, builds views that it lacks, and says if it tried.
         self.supply: Callable[[RelNode, RelNode], bool] | None = None
 
@@ -77,7 +71,8 @@ class Runner:
         generation = self.catalog.generation
         plan = statement.plan(self.catalog, given)
         try:
-            self._check_tables(plan)
+            for table in tables_read(plan):
+                self.catalog.table(table)
         except ProgrammingError:
             if generation == self.catalog.generation:
                 raise
@@ -85,72 +80,12 @@ class Runner:
             return statement.plan(self.catalog, given)
         return plan
 
-    def _check_tables(self, plan: RelNode) -> list[Table]:
-        return [self.catalog.table(table) for table in tables_read(plan)]
-
-    def physical(
-        self,
-        plan: RelNode,
-        optimize: bool = True,
-        steps: list[Step] | None = None,
-        may_use_views: bool = True,
-    ) -> RelNode:
-        """Without `optimize`, only what execution requires is rewritten."""
-        for access in free_accesses(plan):
-            hint = "name its variable in the `variables` of the step that it belongs to"
-            raise ProgrammingError(f"the plan reads {access}, but nothing in it binds that", hint)
-        if isinstance(plan, TableModify):
-            return plan.with_inputs(
-                [self.physical(plan.input, optimize, steps, may_use_views=False)]
-            )
-        self.catalog.refresh()
-        tables = self._check_tables(plan)
-        operators = plan.walk()
-        if any(map(has_engine, operators)):
-            if all(has_engine(rel) or isinstance(rel, PythonOperator) for rel in operators):
-                return plan
-            plan = logical_plan(plan)
-        mq = MetadataQuery(self.catalog.statistics)
-        if any(x.is_stream for x in tables) or any(isinstance(x, Delta) for x in operators):
-            return self._streaming(plan, optimize, mq, steps)
-        improve = self.pipeline if optimize else pipeline.REQUIRED
-        if self.catalog.materialized:
-            may_match = may_use_views and any(x.name == "use_views" for x in improve.stages)
-            written, plan = plan, self._views().offered(plan, mq, may_match)
-            if steps is not None:
-                mq.view_notes = {}
-                steps += [Step("use_views", written, plan)] * (plan is not written)
-        if steps is None:
-            return self.executor.physical(improve(plan, mq), mq)
-        steps += improve.trace(plan, mq)
-        plan = steps[-1].after if steps else plan
-        if mq.views and mq.view_notes is not None:
-            steps += self._views().unused(plan, mq.view_notes)
-        return self.executor.physical(plan, mq, steps)
-
-    def _streaming(
-        self, plan: RelNode, optimize: bool, mq: MetadataQuery, steps: list[Step] | None
-    ) -> RelNode:
-        from relbuilder.streams.planning import stream_plan
-
-        def plan_tables(part: RelNode) -> RelNode:
-            is_tied = bool(free_accesses(part))
-            return self.executor.physical(part, mq) if is_tied else self.physical(part, optimize)
-
-        physical = stream_plan(plan, self.catalog.table, plan_tables)
-        if steps is not None:
-            steps.append(Step("choose_physical_plan", plan, physical))
-        return physical
-
     def _compile(self, plan: RelNode, optimize: bool) -> Compiled:
-        physical = self.physical(plan, optimize)
-        if self.supply and optimize and self._may_match(physical) and self.supply(plan, physical):
-            physical = self.physical(plan, optimize)
+        optimizer, supply = self.optimizer, optimize and self.supply
+        physical = optimizer.physical(plan, optimize)
+        if supply and optimizer.matches_views(plan) and supply(plan, physical):
+            physical = optimizer.physical(plan, optimize)
         return Compiled(plan, physical, self.catalog, self.executor)
-
-    def _may_match(self, physical: RelNode) -> bool:
-        is_query = not any(isinstance(rel, TableModify | Delta) for rel in physical.walk())
-        return is_query and any(stage.name == "use_views" for stage in self.pipeline.stages)
 
     def run(
         self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
@@ -232,7 +167,7 @@ class Runner:
             result = self.run(f"SELECT {expression}", (), True, Cancellation()).result
             return result and next(result.rows())[0]
 
-        action(self._views(), value_of)
+        action(self.optimizer.views(), value_of)
         return Outcome()
 
     def _explain(
@@ -246,7 +181,7 @@ class Runner:
         assert statement.explain
         is_logical, estimates, runs = statement.explain
         plan = self.logical(statement, given)
-        shown = plan if is_logical else self.physical(plan, optimize)
+        shown = plan if is_logical else self.optimizer.physical(plan, optimize)
         measured = {}
         if runs:
             if isinstance(plan, TableModify):

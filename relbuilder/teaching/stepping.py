@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable
 
 import attrs
@@ -73,11 +72,10 @@ def optimizer_steps(
     """Each step from the logical plan to the physical. `without` names `optimizer_rules`."""
     plan = logical_plan(read_query(db, query, language, bags))
     steps: list[Step] = []
+    pipeline = _less(_in_small_steps(db.pipeline), without)
     with db._lock:
-        runner = copy.copy(db._runner)
-        runner.pipeline = _less(_in_small_steps(db.pipeline), without)
-        runner.physical(plan, True, steps)
-    return Listing(_explained(step, runner.pipeline) for step in steps)
+        attrs.evolve(db._runner.optimizer, pipeline=pipeline).physical(plan, True, steps)
+    return Listing(_explained(step, pipeline) for step in steps)
 
 
 def optimizer_rules(db: Connection) -> Listing[Law]:

@@ -53,6 +53,7 @@ def queries(rng):
     yield "id, (SELECT MAX(name) FROM names WHERE names.k = x.k) FROM x"
     yield "id, (SELECT COUNT(*) FROM names WHERE names.k < x.k) FROM x"
     yield "id, name FROM x, LATERAL (SELECT name FROM names WHERE k >= x.k ORDER BY 1 LIMIT 1)"
+    yield "id, (SELECT SUM(n) FROM counted WHERE counted.k < x.k), n FROM x JOIN counted USING (k)"
     yield "id FROM x WHERE k NOT IN (SELECT k FROM names) OR v = 1"
     yield "id, part FROM x, UNNEST(ARRAY[v, v + 1]) AS u(part)"
     yield "FLOOR(t TO MINUTE), name, SUM(v) FROM x JOIN names USING (k) GROUP BY 1, 2"
@@ -88,6 +89,8 @@ def queries(rng):
         LAG(v) OVER u, LEAD(v, {n}, -1) OVER u, FIRST_VALUE(v) OVER u,
         LAST_VALUE(v) IGNORE NULLS OVER u
         FROM x WINDOW w AS ({by} ORDER BY t), u AS ({by} ORDER BY t, id)"""
+    yield "id, COUNT(*) OVER (PARTITION BY FLOOR(t TO MINUTE)), SUM(v) OVER (ORDER BY t) FROM x"
+    yield "id, LEAD(v) OVER (PARTITION BY k ORDER BY t, id), LAG(v) OVER (ORDER BY t, id) FROM x"
     sliding = f"SELECT t, SUM(v) OVER ({by} ORDER BY t RANGE {a} PRECEDING) AS s FROM x"
     yield f"TUMBLE(t, {b}), MAX(s) FROM ({sliding}) GROUP BY 1"
     skip = rng.choice(["PAST LAST ROW", "TO NEXT ROW"])
@@ -126,6 +129,7 @@ def test_a_stream_gives_the_rows_of_its_table(seed):
         streams.register(name, Stream(rows, lateness=lateness))
     for db in (tables, streams):
         db.register("names", {"k": ["a", "b", "b"], "name": ["Ann", "Bo", "Bea"]})
+        db.materializations.create("counted", "SELECT k, COUNT(*) AS n FROM names GROUP BY k")
     for query in queries(rng):
         expected = tables.execute(f"SELECT {query}").fetchall()
         found = streams.execute(f"SELECT STREAM {query}").fetchall()
