@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
@@ -50,6 +50,10 @@ class Statistics:
 
     rows: float | None = None
     columns: Mapping[int, ColumnStatistics] = attrs.field(factory=dict)
+    #: Estimates a column's distinct values, at some cost. It is asked if nothing above tells.
+    count_distinct: Callable[[int], float | None] | None = attrs.field(
+        default=None, kw_only=True, eq=False, repr=False
+    )
 
 
 class Table(abc.ABC):

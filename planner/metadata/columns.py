@@ -79,6 +79,8 @@ def table_column(table: TableDescription, index: int, statistics: Statistics) ->
     elif distinct is None and _is_letter(known.low) and _is_letter(known.high):
         # If the least and the greatest are single letters, it is most likely a one-letter code.
         distinct = ord(known.high) - ord(known.low) + 1
+    elif distinct is None and statistics.count_distinct:
+        distinct = statistics.count_distinct(index)
     nulls = known.null_fraction
     nulls = _DEFAULT_NULL_FRACTION * type.nullable if nulls is None else nulls
     count = rows if distinct is None else max(min(distinct, rows), 1)

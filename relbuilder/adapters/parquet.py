@@ -9,6 +9,8 @@ import io
 from collections.abc import Generator, Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
+import attrs
+
 from planner.tables import ColumnStatistics, Row, Statistics
 from relbuilder.adapters import arrow
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
@@ -16,6 +18,7 @@ from relbuilder.adapters.arrow.schemas import arrow_type
 from relbuilder.adapters.columnar import FileTable, only_fields, reading
 from relbuilder.adapters.compression import compression_of, decompressed
 from relbuilder.adapters.duckdb_files import path_literal
+from relbuilder.adapters.samples import column_statistics
 from relbuilder.adapters.uniting import distinct_of_parts
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
@@ -26,6 +29,9 @@ from rex.types import RelDataType
 if TYPE_CHECKING:
     import pyarrow
     import pyarrow.parquet
+
+
+_SAMPLED_ROWS = 2048
 
 
 class ParquetTable(FileTable):
@@ -46,7 +52,16 @@ class ParquetTable(FileTable):
         return types.row_of(footer.row_type.names, found)
 
     def statistics(self) -> Statistics:
-        return self._footer().statistics
+        return attrs.evolve(self._footer().statistics, count_distinct=self._count_distinct)
+
+    def _count_distinct(self, field: int) -> float | None:
+        """Few writers count distinct values, and the range of a text says nothing of them."""
+        footer = self._footer()
+        if field not in footer.counted and footer.row_type.types[field].family == "STRING":
+            with contextlib.closing(self._batches([field], _SAMPLED_ROWS)) as batches:
+                values = next((batch.column(0).to_pylist() for batch in batches), [])
+            footer.counted[field] = column_statistics(values, footer.metadata.num_rows).distinct
+        return footer.counted.get(field)
 
     def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:
         row_type = only_fields(self.row_type, fields)
@@ -89,14 +104,16 @@ class ParquetTable(FileTable):
         source = f"read_parquet({path}, hive_partitioning = false, can_have_nan = true)"
         return f"SELECT {', '.join(columns)} FROM {source} AS file({aliases})"
 
-    def _batches(self, fields: Sequence[int]) -> Generator[pyarrow.RecordBatch, None, None]:
+    def _batches(
+        self, fields: Sequence[int], size: int = BATCH_ROWS
+    ) -> Generator[pyarrow.RecordBatch, None, None]:
         with self._open() as file:
             names = file.schema_arrow.names
             # Arrow selects by name, and reads a dot as a step into a nested column.
             is_by_name = len(set(names)) == len(names) and not any("." in n for n in names)
             wanted = [names[i] for i in fields]
             columns = list(dict.fromkeys(wanted)) if is_by_name else None
-            for batch in file.iter_batches(BATCH_ROWS, self._groups, columns, use_threads=False):
+            for batch in file.iter_batches(size, self._groups, columns, use_threads=False):
                 yield batch.select(wanted if is_by_name else list(fields))
 
     def _footer(self) -> _Footer:
@@ -137,6 +154,7 @@ class _Footer:
     def __init__(self, metadata: pyarrow.parquet.FileMetaData, schema: pyarrow.Schema) -> None:
         self.metadata, self.schema = metadata, schema
         self.row_type = arrow.row_type_of(schema)
+        self.counted: dict[int, float | None] = {}
 
     @functools.cached_property
     def statistics(self) -> Statistics:

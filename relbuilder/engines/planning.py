@@ -62,7 +62,7 @@ class Planning:
         elsewhere = {scan for scan, table in tables.items() if table.engine is not None}
         # By our own models, a sort never pays for itself.
         self._python = PythonConvention(not self._has_our_costs, elsewhere)
-        self._own = preferences.own and EngineConvention(preferences.own, find_table)
+        self._own = EngineConvention(preferences.own, find_table) if preferences.own else None
         self._sources = self._sources_of(tables)
 
     def physical(self) -> RelNode:
@@ -85,7 +85,7 @@ class Planning:
         if not (is_usual and len(forms) < 2 and own and own.name == "DuckDB"):
             return None
         whole = on_one_engine(self._operators, self._python, own, self._costs(plan), self._mq)
-        return whole and _Placed(plan, whole, [])
+        return _Placed(plan, whole, []) if whole else None
 
     def _placed(self, plan: RelNode) -> _Placed:
         conventions: list[Convention | None] = [self._python, self._own, *self._sources]

@@ -133,15 +133,15 @@ class _SideBySide(Columns):
         return self._tables
 
     @derived
-    def all(self) -> Sequence[Column]:  # type: ignore[override]
+    def all(self) -> Sequence[Column]:
         return [column.shifted(at) for part, at in self._tables for column in part.all]
 
     @derived
-    def visible(self) -> Sequence[Column]:  # type: ignore[override]
+    def visible(self) -> Sequence[Column]:
         return [column.shifted(at) for part, at in self._tables for column in part.visible]
 
     @derived
-    def field_names(self) -> list[str]:  # type: ignore[override]
+    def field_names(self) -> list[str]:
         names: list[str] = []
         for part, at in self._tables:
             names += [""] * (at - len(names)) + part.field_names
