@@ -97,5 +97,5 @@ def test_a_source_that_runs_queries_is_given_them(source):
     engine = source.db.catalog.find(["item"])[1].engine
     plan = source.db.optimize("SELECT id FROM item WHERE n = 2")
     assert source.db.execute(plan).fetchall() in ([(5,), (7,)], [(7,), (5,)])
-    if engine is not None:
+    if engine is not None and source.name != "redis":  # Redis can only find keys.
         assert f"{engine.name}Filter" in str(plan) or f"{engine.name}Calc" in str(plan)
