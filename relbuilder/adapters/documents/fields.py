@@ -53,8 +53,12 @@ class BadValue(Exception):
         self.value, self.wanted, self.path = value, wanted, list[str]()
 
     def __str__(self) -> str:
-        found = "nothing" if self.value is None else f"{self.value!r:.60}"
+        found = "nothing" if self.value is None else shown(self.value)
         return f'has {found} in "{".".join(self.path)}", which is not {self.wanted}'
+
+
+def shown(value: Any) -> str:
+    return f"{value.decode(errors='replace') if isinstance(value, bytes) else value!r:.60}"
 
 
 def reader(field: Field, plain: Plain) -> Fit:

@@ -103,9 +103,9 @@ class Pipelines:
         if field.type.name in types.NUMBERS:
             passing.append({name: math.nan})
         if name in self._indexed and any(x.operator in (*_OPERATORS, "LIKE") for x in written):
-            # To look for an array, or for another kind of number, would take the whole index.
+            # To look for an array, or another kind of number or text, would take the whole index.
             # Those that could pass are found by their value.
-            unsought = ("array", *values.NUMBERS * (field.type.name in types.NUMBERS))
+            unsought = ("array", "symbol", *values.NUMBERS * (field.type.name in types.NUMBERS))
             others = [kind for kind in others if kind not in unsought]
             passing += _as_other_number(field, tests)
         else:

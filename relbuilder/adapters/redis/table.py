@@ -12,7 +12,7 @@ from typing import Any
 
 from relbuilder.adapters.documents.columns import Columns, inferred
 from relbuilder.adapters.documents.conditions import Test
-from relbuilder.adapters.documents.fields import Document, Field
+from relbuilder.adapters.documents.fields import Document, Field, shown
 from relbuilder.adapters.documents.queries import Query
 from relbuilder.adapters.documents.replies import Replies
 from relbuilder.adapters.documents.stores import Store
@@ -172,7 +172,7 @@ class RedisTable(DocumentTable):
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(body := json.loads(text), dict):
                 return body
-        problem = f"the key {key.decode(errors='backslashreplace')!r} has {text!r:.60}"
+        problem = f"the key {shown(key)} has {shown(text)}"
         hint = f'narrow the pattern "{self.name}", or give the table the format "hash"'
         raise DataError(f"{problem}, which is not a JSON object", hint)
 

@@ -139,6 +139,8 @@ def _clause(test: Test, indexed: Indexed) -> Clause:
     if operator == "NOT IN":
         return all_of([exists(name), none_of(_clause(test._replace(operator="IN"), indexed))])
     if operator == "LIKE":
+        if not re.search("[%_]", value):
+            return {"term": {name: value}}
         if re.fullmatch("[^%_]+%", value):
             return {"prefix": {name: value[:-1]}}
         pattern = re.sub(r"[*?\\]", r"\\\g<0>", value).replace("%", "*").replace("_", "?")
