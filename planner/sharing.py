@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import ClassVar
 
-from planner.nodes import Aggregate, Filter, Join, Project, RelNode, TableScan, Values
+from planner.nodes import Filter, Join, Project, RelNode, TableScan, Values
 from rex.interning import node
 from rex.nodes import TRUE, VOLATILE, WINDOW
 
@@ -30,21 +30,11 @@ class KeyList(Fetched):
     """The distinct keys of a join's small side, on their way to the source of its large side."""
 
 
-def without_own_key_lists(join: Join) -> RelNode:
-    """The join as it was before one side's keys narrowed the other. It has the same rows."""
+class Converter(RelNode):
+    """Carries the rows of its input, unchanged, from one engine to another."""
 
-    def restored(rel: RelNode) -> RelNode:
-        match rel:
-            case Join(left, KeyList(keys)):
-                while isinstance(keys, Aggregate | Project):
-                    keys = keys.input
-                return left if keys in held else rel
-        return rel
-
-    held = [x for x in join.inputs if type(x) is Shared]
-    if not held:
-        return join
-    return join.with_inputs([x if x in held else x.transform(restored) for x in join.inputs])
+    convention: ClassVar[str] = ""
+    input: RelNode
 
 
 def is_cheap(rel: RelNode) -> bool:

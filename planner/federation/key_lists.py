@@ -36,7 +36,7 @@ def send_keys(plan: RelNode, homes: Homes, mq: MetadataQuery) -> RelNode:
     def visit(rel: RelNode) -> Recursive[RelNode]:
         if rel in done or is_key_list(rel) or homes.one(rel) or homes.of(rel) == {None}:
             return done.get(rel, rel)
-        inputs, small = list(rel.inputs), None
+        inputs, small, held = list(rel.inputs), None, None
         if isinstance(rel, Join) and not rel.flags & (CORRELATED | RECURSIVE):
             small = int(mq.row_count(rel.right) <= mq.row_count(rel.left))
             inputs[small] = yield visit(inputs[small])
@@ -48,6 +48,9 @@ def send_keys(plan: RelNode, homes: Homes, mq: MetadataQuery) -> RelNode:
             if position != small:
                 inputs[position] = yield visit(input)
         done[rel] = rel.with_inputs(inputs)
+        if held in inputs:
+            # Its keys would otherwise count as a filter twice.
+            mq.assume_same(done[rel], rel)
         return done[rel]
 
     return run(visit(plan))
@@ -64,8 +67,10 @@ def _narrowed(
     terms = [term for term in conjuncts(join.condition) if is_call(term, EQUALS)]
     pairs = [(pair[1 - small], pair[small]) for pair in equated_fields(terms, join.left.width)]
     for field, key in sorted(pairs, key=lambda pair: -mq.distinct_count(large, pair[:1])):
-        keys = KeyList(construct.distinct(construct.select(held, [key])))
-        narrowed = run(_with_keys(Source(large, field), keys, homes, mq))
+        keys = construct.distinct(construct.select(held, [key]))
+        # Unlike what people group by, the keys of a join seldom repeat.
+        mq.assume(keys, mq.column(held, key).distinct)
+        narrowed = run(_with_keys(Source(large, field), KeyList(keys), homes, mq))
         if narrowed is not large:
             return narrowed
     return None
@@ -74,6 +79,8 @@ def _narrowed(
 def _with_keys(at: Source, keys: RelNode, homes: Homes, mq: MetadataQuery) -> Recursive[RelNode]:
     """An operator that may lack the rows whose field is not among the keys."""
     rel = at.rel
+    if keys in rel.inputs:
+        return rel
     if rel in homes.scans:
         lefts, (key,) = construct.join_fields(rel, keys)
         semi = Join(rel, keys, equals(lefts[at.field], key), "semi")

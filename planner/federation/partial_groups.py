@@ -32,6 +32,9 @@ def group_at_source(plan: RelNode, homes: Homes, mq: MetadataQuery) -> RelNode:
         return None
 
     def change(rel: RelNode) -> RelNode:
-        return (isinstance(rel, Aggregate) and not homes.one(rel) and split(rel)) or rel
+        result = split(rel) if isinstance(rel, Aggregate) and not homes.one(rel) else None
+        if result:
+            mq.assume_same(result, rel)
+        return result or rel
 
     return plan.transform(change)

@@ -24,7 +24,7 @@ class _Reading(NamedTuple):
     fields: tuple[RexNode, ...]
 
 
-def fetch_once(plan: RelNode, homes: Homes, _: MetadataQuery) -> RelNode:
+def fetch_once(plan: RelNode, homes: Homes, mq: MetadataQuery) -> RelNode:
     """Has the readers of a table share the rows and columns that any of them needs."""
     operators, readings = plan.walk(), dict[RelNode, _Reading]()
     for rel in operators:
@@ -40,6 +40,8 @@ def fetch_once(plan: RelNode, homes: Homes, _: MetadataQuery) -> RelNode:
     for base, each in readers.items():
         if len(each) > 1:
             shared |= _from_one_fetch(base, each)
+    for original, rewritten in shared.items():
+        mq.assume_same(rewritten, original)
     done: dict[RelNode, RelNode] = {}
     for rel in operators:
         done[rel] = shared.get(rel) or rel.with_inputs([done[input] for input in rel.inputs])

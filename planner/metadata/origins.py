@@ -20,7 +20,7 @@ from planner.nodes import (
     TableScan,
 )
 from planner.nodes.joins import keeps_right, pads_left, pads_right
-from planner.sharing import Shared
+from planner.sharing import Converter, Shared
 from planner.tables import TableDescription
 from rex.fields import ordinals
 from rex.nodes import RexInputRef, RexNode
@@ -47,7 +47,7 @@ class Origin(NamedTuple):
 def sources(rel: RelNode, field: int) -> list[Source]:
     """The fields of its inputs from which an operator makes one of its own."""
     match rel:
-        case Filter() | Sort() | Sample() | Exchange() | Shared():
+        case Filter() | Sort() | Sample() | Exchange() | Shared() | Converter():
             return [Source(rel.input, field)]
         case Project(source, exprs) | Calc(source, exprs):
             return _read_by(exprs[field], source)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from planner.metadata import bounds
 from planner.metadata.columns import DEFAULT_ROWS, Column, table_column, table_rows
 from planner.metadata.keys import is_unique
-from planner.metadata.origins import is_padded, sources
+from planner.metadata.origins import Source, is_padded, sources
 from planner.metadata.selectivity import fan_out, selectivity
 from planner.nodes import (
     Aggregate,
@@ -30,7 +30,7 @@ from planner.nodes import (
     Values,
 )
 from planner.nodes.joins import keeps_right, pads_left
-from planner.sharing import KeyList, without_own_key_lists
+from planner.sharing import KeyList
 from planner.tables import Statistics, TableDescription
 from rex.calls import conjuncts
 from rex.fields import field_set, first_fields
@@ -63,6 +63,7 @@ class MetadataQuery:
         self._fetch = statistics
         self._statistics: dict[TableDescription, Statistics] = {}
         self._rows: dict[RelNode, float] = {}
+        self._originals: dict[RelNode, RelNode] = {}
         self._columns: dict[tuple[RelNode, int], Column] = {}
 
     def statistics(self, table: TableDescription) -> Statistics:
@@ -77,6 +78,15 @@ class MetadataQuery:
             for each in postorder([rel], lambda r: [x for x in r.inputs if x not in rows]):
                 rows[each] = min(max(estimate_rows(each, self), 1), bounds.max_rows(each), MAX_ROWS)
         return rows[rel]
+
+    def assume(self, rel: RelNode, rows: float) -> None:
+        """Takes this for its row count, from one who knows more than its operators show."""
+        self._rows[rel] = rows
+
+    def assume_same(self, rel: RelNode, original: RelNode) -> None:
+        """Gives a rewrite the estimates of its original, so that their costs can be compared."""
+        self.assume(rel, self.row_count(original))
+        self._originals[rel] = original
 
     def selectivity(self, rel: RelNode, condition: RexNode) -> float:
         """The fraction of the rows of `rel` for which a condition is TRUE."""
@@ -101,7 +111,8 @@ class MetadataQuery:
         known, path = self._columns, []
         place = rel, field
         while place not in known:
-            below = sources(*place)
+            original = self._originals.get(place[0])
+            below = [Source(original, place[1])] if original else sources(*place)
             if below and not (below[0].is_derived and len(below) > 1):
                 path.append((place, below[0].is_derived))
                 place = below[0].rel, below[0].field
@@ -144,8 +155,6 @@ def estimate_rows(rel: RelNode, mq: MetadataQuery) -> float:
             return table_rows(mq.statistics(table))
         case Filter(source, condition) | Calc(source, _, _, condition):
             return rows[0] * mq.selectivity(source, condition)
-        case Join() if (whole := without_own_key_lists(rel)) is not rel:
-            return mq.row_count(whole)
         case Join():
             return _join_rows(rel, mq, *rows)
         case KeyList(Aggregate(source, (key,))):

@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from planner.metadata.query import MetadataQuery
 from planner.nodes import FieldOrder, RelNode
+from planner.sharing import Converter as Converter
 
 Order = tuple[FieldOrder, ...]
-
-
-class Converter(RelNode):
-    """Carries the rows of its input, unchanged, from one engine to another."""
-
-    convention: ClassVar[str] = ""
-    input: RelNode
 
 
 class Traits(NamedTuple):
