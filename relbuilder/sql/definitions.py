@@ -34,6 +34,7 @@ _ENTRIES: dict[str, Entries] = {
 
 def perform(node: exp.Expr, scope: Scope, rows_of: RowsOf, changes_of: ChangesOf) -> None:
     catalog, source = scope.env.catalog, scope.source
+    catalog.refresh()
     match node:
         case exp.Create() if node.kind in _ENTRIES:
             with catalog.all_or_nothing():
