@@ -47,6 +47,7 @@ from rex.nodes import (
     RexOver,
 )
 from rex.search import search_of
+from rex.signed_zeros import tells_zeros_apart
 from rex.simplify import null_rejected, rejects_nulls
 
 Terms = list[RexNode]
@@ -81,15 +82,14 @@ def through(rel: RelNode, terms: Terms) -> tuple[list[Terms], Terms]:
         case Aggregate(source, keys) if () not in rel.grouping_sets:
             always = set(keys).intersection(*rel.grouping_sets)
             fields = field_set(i for i, key in enumerate(keys) if key in always)
-            moved, kept = split(terms, lambda term: not term.refs & ~fields)
+            moved, kept = split(terms, lambda x: not (x.refs & ~fields or tells_zeros_apart(x)))
             refs = [fields_of(source)[key] for key in keys]
             return [[substitute(term, refs) for term in moved]], kept
         case Sort(offset=None, fetch=None) | Exchange():
             moved, kept = split(terms, lambda _: True)
             return [moved], kept
         case SetOp(operands):
-            # INTERSECT and EXCEPT drop rows, and so are guards.
-            moved, kept = split(terms, lambda x: isinstance(rel, Union) or not x.flags & FALLIBLE)
+            moved, kept = split(terms, lambda x: isinstance(rel, Union) or _passes_matching(x))
             return [_in_operand(moved, operand, rel) for operand in operands], kept
         case Correlate(left) | AsofJoin(left):
             moved, kept = split(terms, lambda x: not (x.refs >> left.width or x.flags & FALLIBLE))
@@ -107,10 +107,17 @@ def _passes_project(rel: Project) -> Callable[[RexNode], bool]:
         # A window may lose whole partitions, but no part of one.
         if not all(partition.issuperset(read) for partition in partitions):
             return False
+        if partitions and tells_zeros_apart(term):
+            return False
         is_small = sum(x.size - 1 for x in read) <= _MAX_GROWTH
         return is_small and not any(x.flags & (VOLATILE | SUB_QUERY) for x in read)
 
     return passes
+
+
+def _passes_matching(term: RexNode) -> bool:
+    """INTERSECT and EXCEPT drop rows, and so are guards. They also match 0.0 with -0.0."""
+    return not (term.flags & FALLIBLE or tells_zeros_apart(term))
 
 
 def _in_operand(terms: Terms, operand: RelNode, rel: SetOp) -> Terms:

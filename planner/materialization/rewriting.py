@@ -11,8 +11,9 @@ from planner.materialization.views import Materialization
 from planner.nodes import Filter, Join, RelNode, TableScan, fields_of
 from rex.calls import and_
 from rex.casts import cast_exactly
-from rex.fields import fields_used, ordinals, remap, rewriter
+from rex.fields import fields_used, first_fields, ordinals, remap, rewriter
 from rex.nodes import AGGREGATE, TRUE, RexInputRef, RexNode
+from rex.signed_zeros import tells_zeros_apart
 
 
 class Mismatch(Exception):
@@ -74,7 +75,10 @@ class Rewriting:
             return coarser and cast_exactly(rewrite(coarser), part.type)
 
         rewrite = rewriter(stored)
-        return rewrite(expr)
+        result, keys = rewrite(expr), first_fields(self.view.scan.width)
+        if self.view.block.grouping and tells_zeros_apart(result, keys):
+            raise Mismatch(f"its groups do not tell 0.0 from -0.0 in {self.named([expr])}")
+        return result
 
     def named(self, exprs: Iterable[RexNode]) -> str:
         """The columns that some expressions over the query's fields read."""

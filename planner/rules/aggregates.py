@@ -14,6 +14,7 @@ from planner.nodes import Aggregate, Join, Project, RelNode, fields_of
 from planner.regrouping import calls_over, fields_read, layer
 from rex.fields import field_set, fields_used, first_fields, ordinals, positions, remap
 from rex.nodes import SUB_QUERY, VOLATILE, RexAggregate, RexInputRef
+from rex.signed_zeros import tells_zeros_apart
 
 #: How many times fewer rows an early grouping must give, to be worth its cost.
 _LEAST_REDUCTION = 5
@@ -194,7 +195,7 @@ def _left_grouped(
     # A padded row has no partial result, but COUNT(*) must count it.
     if fields_used(calls) & ~own or (join.kind == "right" and not all(x.arguments for x in calls)):
         return None
-    if not groups or not is_worth(left, groups, join):
+    if not groups or tells_zeros_apart(join.condition, own) or not is_worth(left, groups, join):
         return None
     parts = map(partials.partial, calls_over(calls, fields_of(left)))
     early = Aggregate(left, tuple(groups), tuple(parts), rel.names)

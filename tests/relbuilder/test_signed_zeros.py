@@ -1,0 +1,56 @@
+"""0.0 and -0.0 are one group, but ATAN2 and a cast to text tell them apart."""
+
+from collections import Counter
+
+import pytest
+
+from planner.tables import ColumnStatistics
+from relbuilder import Statistics, connect
+
+POSITIVE = "ATAN2(d, -1) > 0"
+
+
+@pytest.fixture
+def db(engine):
+    db = connect(engine=engine)
+    db.register("t", {"d": [0.0, -0.0, 1.5] * 50})
+    db.register("u", {"s": ["0.0", "-0.0"], "y": [1.0, 2.0]})
+    db.set_statistics("t", Statistics(150, {0: ColumnStatistics(2)}))
+    return db
+
+
+@pytest.mark.parametrize("has_view", [False, True])
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("COUNT(*) FROM t GROUP BY CAST(d AS VARCHAR)", [50, 50, 50]),
+        ("COUNT(DISTINCT CAST(d AS VARCHAR)) FROM t", [3]),
+        ("COUNT(*) FROM t WHERE ATAN2(d * 2, -1) > 0", [100]),
+        ("COUNT(*) FROM t JOIN u ON CAST(d AS VARCHAR) = s GROUP BY s", [50, 50]),
+        ("COUNT(*) FROM t JOIN u ON ATAN2(d, -y) > 0 GROUP BY s", [100, 100]),
+        (
+            f"DISTINCT n FROM (SELECT d, COUNT(*) OVER (PARTITION BY d) n FROM t) WHERE {POSITIVE}",
+            [50, 100],
+        ),
+        (
+            "d FROM (SELECT d FROM t EXCEPT SELECT d FROM t WHERE CAST(d AS VARCHAR) = '-0.0')"
+            f" WHERE {POSITIVE}",
+            [1.5],
+        ),
+    ],
+)
+def test_no_rewrite_takes_one_zero_for_the_other(db, has_view, query, expected):
+    if has_view:
+        db.execute("CREATE MATERIALIZED VIEW v AS SELECT d, COUNT(*) FROM t GROUP BY d")
+    assert Counter(x for (x,) in db.execute(f"SELECT {query}")) == Counter(expected)
+
+
+def test_a_condition_on_a_key_keeps_or_drops_a_whole_group(db):
+    counts = db.execute(f"SELECT COUNT(*) FROM t GROUP BY d HAVING {POSITIVE} AND d = 0")
+    assert counts.fetchall() in ([], [(100,)])
+
+
+def test_arithmetic_on_a_key_is_answered_from_a_view(db):
+    db.execute("CREATE MATERIALIZED VIEW v AS SELECT d, COUNT(*) FROM t GROUP BY d")
+    query = "SELECT FLOOR(d / 2), COUNT(*) FROM t WHERE d BETWEEN 0 AND 1 GROUP BY 1"
+    assert "[[v]]" in str(db.optimize(query)) and db.execute(query).fetchall() == [(0.0, 100)]
