@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from planner.nodes import Match
@@ -153,6 +153,26 @@ def sure_variables(pattern: RexNode) -> frozenset[str]:
             is_optional = part.op is ops.QUANTIFIER and not repeats_of(part)[0]
             sure[part] = frozenset[str]().union(*[] if is_optional else inner)
     return sure[pattern]
+
+
+def earliest_places(pattern: RexNode) -> Mapping[str, int]:
+    """For each variable, the fewest rows that a match has before any row of it."""
+    shortest: dict[RexNode, int] = {}
+    places: dict[RexNode, dict[str, int]] = {}
+    for part in pattern.walk():
+        if not isinstance(part, RexCall):
+            shortest[part], places[part] = 1, {str(constant(part)): 0}
+            continue
+        lengths, own = [shortest[x] for x in _parts(part)], dict[str, int]()
+        is_in_turn = part.op in (ops.CONCATENATION, ops.EXCLUDE)
+        starts = itertools.accumulate(lengths, initial=0) if is_in_turn else itertools.repeat(0)
+        for start, inner in zip(starts, _parts(part), strict=False):
+            for name, place in places[inner].items():
+                own[name] = min(own.get(name, start + place), start + place)
+        times = repeats_of(part)[0] if part.op is ops.QUANTIFIER else 1
+        length = min(lengths) if part.op is ops.ALTERNATION else sum(lengths) * times
+        shortest[part], places[part] = length, own
+    return places[pattern]
 
 
 def endless_part(match: Match) -> RexNode | None:

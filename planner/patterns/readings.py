@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from planner.nodes import Match
-from planner.patterns.automaton import steps_of, variable_named
+from planner.patterns.automaton import earliest_places, steps_of, variable_named
 from rex.calls import is_call
 from rex.errors import ProgrammingError, unknown_name
 from rex.fields import rewriter
@@ -91,6 +91,25 @@ def check_match(match: Match) -> None:
         formula_of(definition, match, is_definition=True)
     for measure in match.measures:
         formula_of(measure, match)
+
+
+def lookback_of(match: Match) -> int:
+    """How many rows before the start of a match may be read. PREV in a later row reads none."""
+    members, earliest = members_of(match), earliest_places(match.pattern)
+
+    def reach(reading: Navigation, tested: str | None) -> int:
+        own = members[reading.variable]
+        is_current = tested in own and not (reading.from_first or reading.nth)
+        return -reading.shift - min(earliest[x] for x in own if x == tested or not is_current)
+
+    defined = zip(match.variables, match.definitions, strict=True)
+    reaches = (
+        reach(reading, tested)
+        for tested, expr in (*defined, *((None, x) for x in match.measures))
+        for reading in formula_of(expr, match, is_definition=tested is not None).readings
+        if isinstance(reading, Navigation) and reading.shift < 0
+    )
+    return max([0, *reaches])
 
 
 def formula_of(expr: RexNode, match: Match, is_definition: bool = False) -> Formula:

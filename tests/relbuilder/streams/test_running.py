@@ -195,6 +195,8 @@ def test_a_join_reads_its_streams_at_one_pace(db, later):
         "SUM(k) OVER (ORDER BY t), FIRST_VALUE(k) OVER (ORDER BY t) FROM s",
         f"a.k FROM s a FULL JOIN s b ON a.k = b.k + 1 AND b.t BETWEEN a.t AND a.t + {TEN}",
         f"* FROM s MATCH_RECOGNIZE (PARTITION BY k ORDER BY t PATTERN (a+) WITHIN {TEN})",
+        f"* FROM s MATCH_RECOGNIZE (PARTITION BY k ORDER BY t PATTERN (a b*) WITHIN {TEN}"
+        " DEFINE b AS t > PREV(t))",
         "* FROM s MATCH_RECOGNIZE (ORDER BY t PATTERN (a+ b) DEFINE a AS k % 2 > 0)",
     ],
 )

@@ -55,13 +55,11 @@ class Definitions:
         }
         self.tests: Mapping[str, Test] = {x: self._test(x, conditions[x]) for x in conditions}
         self.start: Memory = tuple([register.start for register in self._registers.values()])
-        shifts = {
-            name: [0, *(x.shift for x in formula.readings if isinstance(x, Navigation))]
+        #: How many rows after its own the test of each variable reads.
+        self.lookahead = {
+            name: max([0, *(x.shift for x in formula.readings if isinstance(x, Navigation))])
             for name, formula in formulas.items()
         }
-        #: How many rows after its own the test of each variable reads, and how many before any.
-        self.lookahead = {name: max(own) for name, own in shifts.items()}
-        self.lookback = -min(map(min, shifts.values()), default=0)
         self.reads_number = any(
             isinstance(x, MatchNumber) for formula in formulas.values() for x in formula.readings
         )

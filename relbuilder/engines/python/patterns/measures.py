@@ -36,8 +36,7 @@ class Measures:
         readings = list(dict.fromkeys(x for formula in formulas for x in formula.readings))
         self._columns = list(map(self._column, readings))
         self.reads_number = any(isinstance(x, MatchNumber) for x in readings)
-        shifts = [0, *(x.shift for x in readings if isinstance(x, Navigation))]
-        self.lookback, self.lookahead = -min(shifts), max(shifts)
+        self.lookahead = max([0, *(x.shift for x in readings if isinstance(x, Navigation))])
         names = {reading: f"reading{i}" for i, reading in enumerate(readings)}
         kept = [f"row[{field}]" for field in match.kept]
         values = [functions.compiler.value(x, [names[y] for y in own]) for x, own in formulas]

@@ -8,7 +8,7 @@ from typing import Any
 
 from planner.nodes import Match, fields_of
 from planner.patterns.automaton import Anchor, Take, steps_of, variable_named
-from planner.patterns.readings import members_of
+from planner.patterns.readings import lookback_of, members_of
 from planner.tables import Row
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.python import sorting
@@ -33,8 +33,7 @@ class Recognizer:
         self.steps = steps_of(match)
         self.definitions, self.measures = Definitions(match, functions), Measures(match, functions)
         self.key = functions.key([fields[field] for field in match.partition])
-        #: How many rows before the start of a match may be read.
-        self.lookback = max(self.definitions.lookback, self.measures.lookback)
+        self.lookback = lookback_of(match)
         is_numbered = self.definitions.reads_number or self.measures.reads_number
         is_anchored = any(isinstance(step, Anchor) for step in self.steps)
         #: Whether a partition matters even when no match is under way in it.
