@@ -14,6 +14,8 @@ from rex.values import Context
 if TYPE_CHECKING:
     import pyarrow
 
+    from relbuilder.engines.spools import Held
+
 #: Finds a table, and raises if it is gone or no longer fits its description.
 FindTable = Callable[[TableDescription], Table]
 
@@ -25,7 +27,7 @@ class Run(NamedTuple):
     find_table: FindTable
     cancellation: Cancellation = Cancellation()
     #: The rows that are held for several readers, if the plan has any such.
-    spools: dict[RelNode, Result] | None = None
+    spools: dict[RelNode, Held] | None = None
 
 
 class Result(abc.ABC):

@@ -15,6 +15,7 @@ from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.operators import PYTHON, own_inputs
 from rex.interning import node
 from rex.traversal import postorder
+from rex.types import RelDataType
 
 if TYPE_CHECKING:
     import pyarrow
@@ -25,6 +26,15 @@ class EnumerableSpool(Converter):
     """The rows of its input, which are held for all its readers."""
 
     input: RelNode
+
+
+class Held:
+    """The rows of a spool in one run. It does not refer to that run, so both are freed at once."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.rows: list[tuple[Any, ...]] | None = None
+        self.batches: list[pyarrow.RecordBatch] | None = None
 
 
 def spooled_parts(physical: RelNode) -> set[RelNode]:
@@ -44,41 +54,38 @@ def spooled_parts(physical: RelNode) -> set[RelNode]:
 def spooled(prepared: Prepared, part: RelNode) -> Prepared:
     def start(run: Run) -> Result:
         assert run.spools is not None
-        if part not in run.spools:
-            run.spools[part] = _Spool(prepared, run, part)
-        return run.spools[part]
+        return _Spool(run.spools.setdefault(part, Held()), prepared, run, part.row_type)
 
     return start
 
 
 class _Spool(Result):
-    """Filled by its first reader, in the form that this one asks for."""
+    """One reader of held rows. The first to read fills them, in the form that it asks for."""
 
-    def __init__(self, prepared: Prepared, run: Run, part: RelNode) -> None:
-        self._prepared, self._run, self._row_type = prepared, run, part.row_type
-        self._lock = threading.Lock()
-        self._rows: list[tuple[Any, ...]] | None = None
-        self._batches: list[pyarrow.RecordBatch] | None = None
+    def __init__(self, held: Held, prepared: Prepared, run: Run, row_type: RelDataType) -> None:
+        self._held, self._prepared, self._run, self._row_type = held, prepared, run, row_type
 
-    def _fill(self, as_arrow: bool) -> None:
-        with self._lock:
-            if self._rows is None and self._batches is None:
+    def _filled(self, as_arrow: bool) -> Held:
+        held = self._held
+        with held.lock:
+            if held.rows is None and held.batches is None:
                 with contextlib.closing(self._prepared(self._run)) as result:
                     batches = result.batches() if as_arrow else None
                     if batches is None:
-                        self._rows = list(result.rows())
+                        held.rows = list(result.rows())
                     else:
-                        self._batches = list(batches)
+                        held.batches = list(batches)
+        return held
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
-        self._fill(as_arrow=False)
-        yield from self._rows or ()
-        for batch in self._batches or ():
+        held = self._filled(as_arrow=False)
+        yield from held.rows or ()
+        for batch in held.batches or ():
             yield from arrow.batch_to_rows(batch, self._row_type)
 
     def batches(self) -> Iterator[pyarrow.RecordBatch]:
-        self._fill(as_arrow=True)
-        yield from self._batches or arrow.rows_to_batches(self._rows or (), self._row_type)
+        held = self._filled(as_arrow=True)
+        yield from held.batches or arrow.rows_to_batches(held.rows or (), self._row_type)
 
     def close(self) -> None:
         """The rows stay for the other readers, and go with the run."""

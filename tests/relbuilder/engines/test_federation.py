@@ -1,5 +1,6 @@
 """Plans across sources, on an engine written against the public interface alone."""
 
+import gc
 import pickle
 import random
 from collections import Counter, defaultdict
@@ -13,6 +14,7 @@ from planner.tables import ColumnStatistics
 from planner.volcano import Converter
 from relbuilder import Engine, Statistics, Table
 from relbuilder.engines.execution import Result
+from relbuilder.engines.spools import Held
 from relbuilder.logical_plans import logical_class
 
 from ..random_queries import TABLES, random_query, random_tables
@@ -137,6 +139,16 @@ def test_the_small_sides_keys_are_sent(db, far):
     sql = "SELECT town, id FROM sale JOIN shop USING (shop)"
     assert len(answer(db, sql)) == 20 and far.fetches == [20]
     assert "send_keys" in [step.rule for step in db.trace(sql)]
+
+
+def test_held_rows_go_with_their_cursor(db):
+    gc.collect()
+    gc.disable()
+    try:
+        assert db.execute("SELECT town, id FROM sale JOIN shop USING (shop)").fetchall()
+        assert not any(type(each) is Held for each in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_keys_are_not_sent_to_the_side_that_an_outer_join_keeps(db, far):
