@@ -17,12 +17,12 @@ from relbuilder.adapters.modifiable import (
     Store,
     Transaction,
     changed_twice,
+    row_key,
     stored,
 )
 from rex.errors import IntegrityError
 from rex.nodes import RexNode
 from rex.types import RelDataType
-from rex.values import comparison_key
 
 _next_version = itertools.count().__next__
 
@@ -125,7 +125,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
 
     def _with_changes(self, changed: Sequence[tuple[Row, Row | None]]) -> list[Row]:
         # Rows are found by value: equal rows cannot be told apart, by a query or by anyone.
-        identify = self._key_of(range(len(self._row_type.types)))
+        identify = row_key(self._row_type, range(len(self._row_type.types)))
         pending: dict[Hashable, list[Row | None]] = {}
         for old, new in changed:
             pending.setdefault(identify(old), []).append(new and self._checked(new))
@@ -138,14 +138,8 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
             raise changed_twice()
         return rows
 
-    def _key_of(self, columns: Iterable[int]) -> Callable[[Row], tuple[Any, ...]]:
-        keys = [(i, comparison_key(self._row_type.types[i])) for i in columns]
-        return lambda row: tuple(
-            [row[i] if key is None or row[i] is None else key(row[i]) for i, key in keys]
-        )
-
     def _new_keys(self, columns: Columns, rows: Sequence[Row], old: set[Hashable]) -> set[Hashable]:
-        key_of = self._key_of(columns)
+        key_of = row_key(self._row_type, columns)
         counts = Counter(key for key in map(key_of, rows) if None not in key)
         for key, count in counts.items():
             if count > 1 or key in old:

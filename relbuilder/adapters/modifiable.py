@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
@@ -14,6 +14,7 @@ from rex import types
 from rex.errors import DataError, IntegrityError
 from rex.nodes import RexNode
 from rex.types import RelDataType
+from rex.values import comparison_key
 
 if TYPE_CHECKING:
     from relbuilder.engines.execution import Result, Run
@@ -130,6 +131,14 @@ def _checker(row_type: RelDataType, columns: Collection[int]) -> Callable[[Row],
         return tuple(values)
 
     return checked
+
+
+def row_key(row_type: RelDataType, columns: Iterable[int]) -> Callable[[Row], Row]:
+    """Gives equal keys for the rows that agree on those columns."""
+    keys = [(i, comparison_key(row_type.types[i])) for i in columns]
+    return lambda row: tuple(
+        [row[i] if key is None or row[i] is None else key(row[i]) for i, key in keys]
+    )
 
 
 def changed_twice() -> DataError:

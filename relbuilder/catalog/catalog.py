@@ -262,7 +262,9 @@ class Catalog:
         except BaseException:
             self.rollback()
             raise
-        self._undo_names, self.altered = [], set()
+        while self.altered:
+            self.altered.pop().changed()
+        self._undo_names = []
 
     def rollback(self) -> None:
         self._undo()

@@ -100,8 +100,10 @@ def _shell(arguments: argparse.Namespace) -> int:
         files = tuple(file for file in arguments.files if not _is_input(file))
         sources = Sources.from_arguments(arguments)._replace(files=files)
         session = Session(sources, Output(arguments.format, arguments.formulas), arguments.bags)
-        with contextlib.closing(session), contextlib.suppress(Quit):
-            _run(session, arguments)
+        with contextlib.closing(session):
+            with contextlib.suppress(Quit):
+                _run(session, arguments)
+            session.db.commit()
     return 0
 
 

@@ -14,10 +14,19 @@ from typing import Any
 from planner.tables import ProjectableTable, Row
 from relbuilder.adapters.databases.addresses import Address
 from relbuilder.adapters.databases.database import CHUNK_ROWS, Path, driver
+from relbuilder.adapters.databases.spooling import spooled
 from relbuilder.adapters.databases.values import MISFIT, misfit, reader
+from relbuilder.adapters.databases.writes.alchemy import AlchemyWriter
+from relbuilder.adapters.modifiable import Changes, ModifiableTable
 from rex import types
 from rex.conversions import identity
-from rex.errors import DataError, NotSupportedError, OperationalError, ProgrammingError
+from rex.errors import (
+    DataError,
+    IntegrityError,
+    NotSupportedError,
+    OperationalError,
+    ProgrammingError,
+)
 from rex.types import RelDataType
 
 _TYPES = {
@@ -38,6 +47,9 @@ class AlchemySource:
     def __init__(self, at: Address) -> None:
         self.address, self.sqlalchemy = at, driver("sqlalchemy", "sqlalchemy")
         self._tables: dict[Path, AlchemyTable] = {}
+        self.writer = AlchemyWriter(self)
+        #: The connection of the open transaction, if there is one.
+        self.pinned: Any = None
         name = f"{at.kind}+{at.driver}" if at.driver else at.kind
         options = {} if at.is_jdbc else at.options
         url = self.sqlalchemy.URL.create(
@@ -59,12 +71,22 @@ class AlchemySource:
         try:
             yield
         except (errors.SQLAlchemyError, OSError) as error:
-            kind = DataError if isinstance(error, errors.DataError) else OperationalError
+            kinds = {errors.DataError: DataError, errors.IntegrityError: IntegrityError}
+            kind = kinds.get(type(error), OperationalError)
             message = f"{self.address}: {getattr(error, 'orig', None) or error}"
             raise kind(self.address.hiding_secrets(message)) from None
 
+    @contextlib.contextmanager
+    def connection(self) -> Iterator[Any]:
+        with self.translated():
+            if self.pinned is not None:
+                yield self.pinned
+                return
+            with self.pool.connect() as connection:
+                yield connection
+
     def inspected(self, question: Callable[[Any], Any]) -> Any:
-        with self.translated(), self.pool.connect() as connection:
+        with self.connection() as connection:
             return question(self.sqlalchemy.inspect(connection))
 
     def default_schema(self) -> str:
@@ -88,12 +110,13 @@ class AlchemySource:
         self.pool.dispose()
 
 
-class AlchemyTable(ProjectableTable):
+class AlchemyTable(ProjectableTable, ModifiableTable):
     """Many databases declare keys and NOT NULL without enforcing them, so it has neither."""
 
     def __init__(self, source: AlchemySource, path: Path) -> None:
         self._source, self._schema, self._name = source, path[0] or None, path[1]
-        self._columns: list[dict[str, Any]] = []
+        self.path, self.store = path, source.writer
+        self.columns: list[dict[str, Any]] = []
 
     @functools.cached_property
     def row_type(self) -> RelDataType:
@@ -104,19 +127,27 @@ class AlchemyTable(ProjectableTable):
                 )
             return inspector.get_columns(self._name, self._schema)
 
-        self._columns = found = self._source.inspected(columns)
+        self.columns = found = self._source.inspected(columns)
         given = [(_our_type(x["type"]) or types.VARCHAR).with_nullable(True) for x in found]
         return types.row_of([x["name"] for x in found], given)
 
+    @property
+    def fills(self) -> range:  # type: ignore[override]
+        return range(len(self.row_type.types))
+
+    def modify(self, changes: Changes) -> int:
+        return self._source.writer.modify(self, changes)
+
     def scan_fields(self, fields: Sequence[int]) -> Iterator[Row]:
-        sql, chosen = self._source.sqlalchemy, [self._columns[field] for field in fields]
+        sql, chosen = self._source.sqlalchemy, [self.columns[field] for field in fields]
         columns = [sql.column(x["name"]).label(None) for x in chosen] or [sql.literal_column("1")]
         query = sql.select(*columns).select_from(sql.table(self._name, schema=self._schema))
-        with self._source.translated(), self._source.pool.connect() as connection:
-            result = connection.execution_options(yield_per=CHUNK_ROWS).execute(query)
+        with self._source.connection() as connection:
+            result = connection.execute(query, execution_options={"yield_per": CHUNK_ROWS})
             codes = [described[1] for described in result.cursor.description]
             readers = list(map(self._reader, chosen, codes))
-            for row in result:
+            # The next statement of a transaction needs the same connection.
+            for row in spooled(map(tuple, result)) if self._source.pinned else result:
                 yield [x if x is None else read(x) for read, x in zip(readers, row, strict=False)]
 
     def _reader(self, column: dict[str, Any], code: Any) -> Callable[[Any], Any]:

@@ -14,6 +14,7 @@ from relbuilder.adapters.databases.database import Database, Path
 from relbuilder.adapters.databases.query import Query
 from relbuilder.adapters.databases.results import DatabaseResult
 from relbuilder.adapters.databases.table import DatabaseTable
+from relbuilder.adapters.databases.writes.writer import Writer
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable, Prepared, Run
 from relbuilder.sql_writer.exact import listed_field
@@ -24,7 +25,8 @@ class JdbcEngine(Engine):
 
     name = "Jdbc"
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, writer: type[Writer]) -> None:
+        self.writer = writer(database)
         self.database, self.costs = database, database.costs
         self.default_schema = functools.cache(database.default_schema)
         self.schema_names, self.table_names = database.schema_names, database.table_names

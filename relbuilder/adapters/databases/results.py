@@ -6,13 +6,14 @@ import contextlib
 import itertools
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from planner.nodes import RelNode
 from relbuilder.adapters.arrow import rows_to_batches
 from relbuilder.adapters.databases.database import CHUNK_ROWS, Rows
 from relbuilder.adapters.databases.query import Given, Query
+from relbuilder.adapters.databases.spooling import spooled
 from relbuilder.adapters.databases.values import rows_of
 from relbuilder.engines.execution import Prepared, Result, Run
 from rex.errors import Error, InterfaceError, NotSupportedError
@@ -109,14 +110,14 @@ class DatabaseResult(Result):
                 yield from split(other)
 
     def _fetched(self, fetch: Fetch[T], rows: Mapping[RelNode, Rows]) -> Generator[T, None, None]:
-        held: list[T] = []
+        held: Iterable[T] = []
         with self._database.connection() as connection, self._interruptible(connection):
             sql = self._query.text(Given(self._run, connection, rows))
             with contextlib.closing(fetch(connection, sql)) as pieces:
                 try:
                     # The next statement of a transaction needs the same connection.
                     if connection is self._database.pool.pinned:
-                        held = list(pieces)
+                        held = spooled(pieces)
                     for piece in pieces:
                         # The connection is free again before the only piece of a result is read.
                         yield from held

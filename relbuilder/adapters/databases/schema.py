@@ -11,14 +11,15 @@ from planner.tables import Table
 from relbuilder.adapters.databases.addresses import Address
 from relbuilder.adapters.databases.engine import JdbcEngine
 from relbuilder.adapters.databases.table import DatabaseTable
-from relbuilder.catalog import Schema
-from rex.errors import unknown_name
+from relbuilder.adapters.modifiable import Changes, TableDefinition
+from relbuilder.catalog import ModifiableSchema, Schema
+from rex.errors import ProgrammingError, unknown_name
 
 if TYPE_CHECKING:
     from relbuilder.adapters.databases.alchemy import AlchemySource
 
 
-class DatabaseSchema(Schema):
+class DatabaseSchema(ModifiableSchema):
     """The tables and views of PostgreSQL, MySQL, MariaDB, SQLite, or whatever SQLAlchemy reads.
 
     `url` is SQLAlchemy's or JDBC's, or the path of a SQLite file. With no `schema` it has the
@@ -35,6 +36,7 @@ class DatabaseSchema(Schema):
     ) -> None:
         self._address = Address.of(url, user, password)
         self.source, self._schema = _source_at(self._address), schema or None
+        self.store = self.source.writer
         self._tables: dict[str, Table] = {}
         self._below: dict[str, DatabaseSchema] = {}
         self._listed: list[str] | None = None
@@ -56,7 +58,8 @@ class DatabaseSchema(Schema):
     def tables(self) -> Mapping[str, Table]:
         schema = self.name
         names = [] if schema is None else self.source.table_names(schema)
-        self._tables = {name: self.source.table((schema or "", name)) for name in names}
+        paths = self.source.writer.paths(schema or "", names)
+        self._tables = {name: self.source.table(path) for name, path in paths.items()}
         self._listed = names
         return self._tables
 
@@ -89,6 +92,14 @@ class DatabaseSchema(Schema):
             if isinstance(table, DatabaseTable):
                 table.forget_statistics()
 
+    def create_table(self, name: str, definition: TableDefinition, rows: Changes | None) -> None:
+        if (schema := self.name) is None:
+            raise ProgrammingError(f"{self._address} has no default schema", "name one of them")
+        self.source.writer.create_table((schema, name), definition, rows)
+
+    def drop_table(self, name: str) -> None:
+        self.source.writer.drop_table((self.name or "", name))
+
     def close(self) -> None:
         self.source.close()
 
@@ -97,16 +108,19 @@ def _source_at(address: Address) -> JdbcEngine | AlchemySource:
     match address.kind:
         case "postgresql":
             from relbuilder.adapters.databases.postgres.database import PostgresDatabase
+            from relbuilder.adapters.databases.writes.postgres import PostgresWriter
 
-            return JdbcEngine(PostgresDatabase(address))
+            return JdbcEngine(PostgresDatabase(address), PostgresWriter)
         case "mysql":
             from relbuilder.adapters.databases.mysql.database import MySQLDatabase
+            from relbuilder.adapters.databases.writes.mysql import MySQLWriter
 
-            return JdbcEngine(MySQLDatabase(address))
+            return JdbcEngine(MySQLDatabase(address), MySQLWriter)
         case "sqlite":
             from relbuilder.adapters.databases.sqlite.database import SQLiteDatabase
+            from relbuilder.adapters.databases.writes.sqlite import SQLiteWriter
 
-            return JdbcEngine(SQLiteDatabase(address))
+            return JdbcEngine(SQLiteDatabase(address), SQLiteWriter)
     from relbuilder.adapters.databases.alchemy import AlchemySource
 
     return AlchemySource(address)

@@ -7,9 +7,10 @@ import time
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-from planner.tables import Statistics, Table
+from planner.tables import Statistics
 from relbuilder.adapters.databases.database import Path
 from relbuilder.adapters.databases.layouts import Layout
+from relbuilder.adapters.modifiable import Changes, ModifiableTable
 from rex.errors import DatabaseError, ProgrammingError
 from rex.types import RelDataType
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _SECONDS_TO_KEEP_STATISTICS = 60
 
 
-class DatabaseTable(Table):
+class DatabaseTable(ModifiableTable):
     """It is checked against the database on its first use after each `doubt`."""
 
     is_trusted = True
@@ -27,6 +28,7 @@ class DatabaseTable(Table):
 
     def __init__(self, engine: JdbcEngine, path: Path) -> None:
         self.engine, self.database, self.path = engine, engine.database, path
+        self.store = engine.writer
         self._signature: Hashable = None
         self._layout = Layout(())
         self._row_type, self._keys = self._layout.row_type, self._layout.keys
@@ -69,6 +71,16 @@ class DatabaseTable(Table):
     def keys(self) -> tuple[tuple[int, ...], ...]:
         self._check()
         return self._keys
+
+    @property
+    def fills(self) -> range:  # type: ignore[override]
+        return range(len(self.layout.columns))
+
+    def modify(self, changes: Changes) -> int:
+        count = self.engine.writer.modify(self, changes)
+        if self._statistics and count > (self._statistics[1].rows or 0):
+            self.forget_statistics()
+        return count
 
     def statistics(self) -> Statistics:
         known, now = self._statistics, time.monotonic()

@@ -30,6 +30,8 @@ _FLAGS = ("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity")
 _TEXTS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "ssl_key_password", "read_default_file")
 _NUMBERS = ("connect_timeout", "read_timeout", "write_timeout")
 _OUT_OF_RANGE = 1690
+#: A column with no default was left out, or a CHECK of MySQL's or MariaDB's failed.
+_BROKEN_RULES = {1364, 3819, 4025}
 
 
 class MySQLDatabase(Database):
@@ -71,7 +73,7 @@ class MySQLDatabase(Database):
 
     def error(self, failure: Any) -> tuple[type[Error], str]:
         message = str(failure.args[-1] if failure.args else "") or "the connection is lost"
-        if isinstance(failure, self._pymysql.IntegrityError):
+        if isinstance(failure, self._pymysql.IntegrityError) or _BROKEN_RULES & {*failure.args}:
             return IntegrityError, message
         is_data = isinstance(failure, self._pymysql.DataError) or _OUT_OF_RANGE in failure.args
         return DataError if is_data else OperationalError, message

@@ -1,0 +1,195 @@
+"""The statements that write, and what each kind of database must say for them."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from planner.nodes import TableScan
+from relbuilder.adapters.databases.database import Database, Path
+from relbuilder.adapters.databases.layouts import Column, Layout
+from relbuilder.adapters.databases.spooling import spooled
+from relbuilder.adapters.databases.writes.definitions import creation
+from relbuilder.adapters.databases.writes.locating import Locator, located
+from relbuilder.adapters.databases.writes.transactions import DatabaseTransaction
+from relbuilder.adapters.modifiable import Changes, Row, Store, TableDefinition, Transaction
+from relbuilder.engines.cancellation import Cancellation
+from relbuilder.sql_writer.fragments import LINE_BREAK
+from rex.errors import Error, ProgrammingError
+from rex.types import RelDataType
+
+if TYPE_CHECKING:
+    from relbuilder.adapters.databases.table import DatabaseTable
+
+#: Gives what the driver takes for a value that is not NULL, or raises if it would be altered.
+Adapter = Callable[[Any], Any]
+_ROWS_AT_ONCE = 5000
+
+
+def in_chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    rest = iter(rows)
+    return iter(lambda: list(itertools.islice(rest, _ROWS_AT_ONCE)), [])
+
+
+def shared_schema(address: object) -> ProgrammingError:
+    return ProgrammingError(
+        f"another connection has uncommitted writes through this schema of {address}",
+        "give each connection a DatabaseSchema of its own",
+    )
+
+
+class Writer(Store):
+    #: The dialect of `to_sql` for defaults and checks.
+    dialect_name: ClassVar[str]
+    marker: ClassVar[str] = "%s"
+    #: Each statement must see what others have committed, or a second try would fail as well.
+    beginning: ClassVar[Sequence[str]]
+    #: Fails if COMMIT would, as far as that can be told.
+    checking: ClassVar[str] = "SELECT 1"
+    locking: ClassVar[str] = " FOR UPDATE"
+    no_values: ClassVar[str] = "DEFAULT VALUES"
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        #: Where DDL cannot be rolled back: what stands for a table until the commit, or None.
+        self.stand_ins: dict[Path, Path | None] = {}
+
+    @abc.abstractmethod
+    def is_in_transaction(self, connection: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def adapter(self, column: Column) -> Adapter | None: ...
+
+    @abc.abstractmethod
+    def column_type(self, type: RelDataType, is_in_key: bool) -> str: ...
+
+    @abc.abstractmethod
+    def locator(self, path: Path, layout: Layout) -> Locator: ...
+
+    def begin(self) -> Transaction:
+        if self.database.pool.pinned is not None:
+            raise shared_schema(self.database.address)
+        return DatabaseTransaction(self)
+
+    def end(self, is_committed: bool) -> None:
+        """Called after the COMMIT or ROLLBACK."""
+
+    def paths(self, schema: str, names: Sequence[str]) -> dict[str, Path]:
+        """The tables that the transaction sees, given those that the database lists."""
+        return {name: (schema, name) for name in names}
+
+    def name(self, *path: str) -> str:
+        """For a statement that has parameters."""
+        return self.escaped(self.database.name(*path))
+
+    def escaped(self, sql: str) -> str:
+        return sql.replace("%", "%%") if self.marker == "%s" else sql
+
+    def among(self, value: str, keys: Sequence[Any], type: RelDataType) -> str:
+        constants = ", ".join(self.database.dialect.constant(key, type).text for key in keys)
+        return f"{value} IN ({constants})".replace(LINE_BREAK, "\n")
+
+    def values(self, layout: Layout, fields: Sequence[int]) -> Callable[[Row], list[Any]]:
+        adapters = [(i, self.adapter(layout.columns[i])) for i in fields]
+        return lambda row: [
+            row[i] if adapt is None or row[i] is None else adapt(row[i]) for i, adapt in adapters
+        ]
+
+    @contextlib.contextmanager
+    def cursor(self, cancellation: Cancellation) -> Iterator[Any]:
+        """No rows of a query may be pulled inside: another thread may need the connection."""
+        database = self.database
+
+        def interrupt() -> None:
+            with contextlib.suppress(*database.failures):
+                database.interrupt(connection)
+
+        try:
+            with database.translated(), database.pool.lease() as connection:
+                stop_listening = cancellation.on_cancel(interrupt)
+                try:
+                    cancellation.check()
+                    with contextlib.closing(connection.cursor()) as cursor:
+                        yield cursor
+                finally:
+                    stop_listening()
+        except Error:
+            cancellation.check()
+            raise
+
+    def modify(self, table: DatabaseTable, changes: Changes) -> int:
+        path, layout, cancellation = table.path, table.layout, changes.run.cancellation
+        given = [i for i in range(len(layout.columns)) if i not in changes.plan.omitted]
+        if changes.plan.operation == "INSERT":
+            return self._add(path, layout, given, self._new_rows(changes), cancellation)
+        locator = self.locator(path, layout)
+        added, found = located(self, table, locator, changes)
+        values = self.values(layout, changes.plan.columns)
+        names = [self.name(layout.columns[i].name) for i in changes.plan.columns]
+        settings = ", ".join(f"{name} = {self.marker}" for name in names)
+        deleted = [place for place, new in found if new is None]
+        updated = [(*values(new), *place) for place, new in found if new is not None]
+        for statement, rows in (
+            (f"DELETE FROM {self.name(*path)}", deleted),
+            (f"UPDATE {self.name(*path)} SET {settings}", updated),
+        ):
+            for chunk in in_chunks(rows):
+                with self.cursor(cancellation) as cursor:
+                    cursor.executemany(f"{statement} WHERE {locator.condition}", chunk)
+        return len(found) + self._add(path, layout, given, in_chunks(added), cancellation)
+
+    def _new_rows(self, changes: Changes) -> Iterator[list[Row]]:
+        """A query that reads this database must end first, or it would meet its own rows."""
+        chunks = in_chunks(new for _, new in changes if new is not None)
+        scans = [x for x in changes.plan.walk(sub_queries=True) if isinstance(x, TableScan)]
+        tables = (changes.run.find_table(x.table) for x in scans if not x.table.is_transient)
+        reads_here = any(getattr(table, "store", None) is self for table in tables)
+        return spooled(chunks) if reads_here else chunks
+
+    def _add(
+        self,
+        path: Path,
+        layout: Layout,
+        fields: Sequence[int],
+        chunks: Iterable[list[Row]],
+        cancellation: Cancellation,
+    ) -> int:
+        values, count = self.values(layout, fields), 0
+        for chunk in chunks:
+            with self.cursor(cancellation) as cursor:
+                self.insert(cursor, path, layout, fields, list(map(values, chunk)))
+            count += len(chunk)
+        return count
+
+    def insert(
+        self, cursor: Any, path: Path, layout: Layout, fields: Sequence[int], rows: list[list[Any]]
+    ) -> None:
+        names = ", ".join(self.name(layout.columns[i].name) for i in fields)
+        rest = f"({names}) VALUES ({', '.join([self.marker] * len(fields))})"
+        cursor.executemany(
+            f"INSERT INTO {self.name(*path)} {rest if fields else self.no_values}", rows
+        )
+
+    def create_table(self, path: Path, definition: TableDefinition, rows: Changes | None) -> None:
+        chunks = self._new_rows(rows) if rows else ()
+        made = self.create(path, creation(self, definition))
+        if rows:
+            layout = self.database.layout(made)
+            self._add(made, layout, range(len(layout.columns)), chunks, rows.run.cancellation)
+
+    def create(self, path: Path, columns: str) -> Path:
+        """Makes or replaces a table, and says where it is for now."""
+        if self.database.signature(path) is not None:
+            self.drop_table(path)
+        self.execute(f"CREATE TABLE {self.database.name(*path)} {columns}")
+        return path
+
+    def drop_table(self, path: Path) -> None:
+        self.execute(f"DROP TABLE {self.database.name(*path)}")
+
+    def execute(self, sql: str) -> None:
+        with self.cursor(Cancellation()) as cursor:
+            cursor.execute(sql)

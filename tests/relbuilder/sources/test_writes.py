@@ -1,0 +1,256 @@
+"""Writes to real databases, checked through the drivers' own connections."""
+
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pytest
+
+from relbuilder import DataError, IntegrityError, NotSupportedError, OperationalError, connect
+from relbuilder.adapters.databases import DatabaseSchema
+
+from ... import servers
+from .cases import TABLES
+
+KINDS = ["postgres", "mariadb", "sqlite", "sqlalchemy"]
+only = lambda *kinds: pytest.mark.parametrize("kind", kinds)  # noqa: E731
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def url(kind, request, tmp_path):
+    """A database with a table `t`, whose text ignores case where it can."""
+    if kind in ("postgres", "mariadb"):
+        url = servers.new_database(request.getfixturevalue(f"{kind}_url"))
+    else:
+        sqlite3.connect(tmp_path / "data.db").close()
+        url = f"sqlite:///{tmp_path}/data.db"
+    key = {"postgres": "SERIAL", "mariadb": "INTEGER AUTO_INCREMENT"}.get(kind, "INTEGER")
+    text = "VARCHAR(5)" + " COLLATE NOCASE" * (kind == "sqlite")
+    servers.run(url, f"CREATE TABLE t (id {key} PRIMARY KEY, name {text}, n INTEGER DEFAULT 7)")
+    servers.run(url, "INSERT INTO t (name, n) VALUES ('a', 1), ('A', 2)")
+    return url
+
+
+def opened(url, kind=None):
+    if kind == "sqlalchemy":
+        registry = pytest.importorskip("sqlalchemy.dialects").registry
+        registry.register("unheard", "sqlalchemy.dialects.sqlite.pysqlite", "dialect")
+        url = url.replace("sqlite", "unheard", 1)
+    db = connect()
+    db.register("s", DatabaseSchema(url))
+    db.execute("USE s")
+    return db
+
+
+@pytest.fixture
+def db(url, kind):
+    with opened(url, kind) as db:
+        yield db
+
+
+def rows(db, table="t"):
+    return sorted(db.execute(f"SELECT * FROM {table}").fetchall(), key=repr)
+
+
+def stored(url, table="t"):
+    return sorted(servers.run(url, f"SELECT * FROM {table}"), key=repr)
+
+
+BEFORE = [(1, "a", 1), (2, "A", 2)]
+
+
+def test_writes_follow_commit_and_rollback(db, url):
+    db.execute("INSERT INTO t VALUES (9, 'z', NULL)")
+    assert (rows(db), stored(url)) == ([*BEFORE, (9, "z", None)], BEFORE)
+    db.rollback()
+    assert rows(db) == BEFORE
+    assert db.execute("UPDATE t SET n = n + 10 WHERE name = 'a'").rowcount == 1
+    assert db.execute("DELETE FROM t WHERE name = 'A'").rowcount == 1
+    db.commit()
+    assert stored(url) == [(1, "a", 11)]
+
+
+def test_the_source_fills_what_is_left_out(db):
+    db.execute("INSERT INTO t (name) VALUES ('b')")
+    db.execute("INSERT INTO t VALUES (DEFAULT, 'c', NULL)")
+    db.execute("INSERT INTO t DEFAULT VALUES")
+    db.execute("""MERGE INTO t USING (VALUES ('a'), ('d')) AS v (x) ON name = x
+                  WHEN MATCHED THEN UPDATE SET n = 0 WHEN NOT MATCHED THEN INSERT (name) VALUES (x)""")
+    assert rows(db) == [
+        (1, "a", 0),
+        BEFORE[1],
+        (3, "b", 7),
+        (4, "c", None),
+        (5, None, 7),
+        (6, "d", 7),
+    ]
+    with pytest.raises(NotSupportedError, match='some new rows give "n"'):
+        db.execute("INSERT INTO t VALUES (10, 'x', DEFAULT), (11, 'y', 1)")
+
+
+def test_a_failed_statement_undoes_only_itself(db, url):
+    db.execute("INSERT INTO t VALUES (3, 'b', 3)")
+    with pytest.raises(IntegrityError):
+        db.executemany("INSERT INTO t VALUES (?, 'x', 0)", [(i,) for i in [*range(10, 50), 1]])
+    with pytest.raises(IntegrityError):
+        db.executemany("UPDATE t SET id = ? WHERE id = ?", [(8, 1), (3, 2)])
+    with pytest.raises(DataError):
+        db.execute("SELECT 1 / (n - 1) FROM t").fetchall()
+    db.commit()
+    assert stored(url) == [*BEFORE, (3, "b", 3)]
+
+
+@only(*KINDS[:3])
+def test_every_write_changes_the_rows_that_it_does_in_memory(db):
+    script = [
+        "UPDATE tag SET weight = weight + 1 WHERE label = 'a'",
+        "UPDATE tag SET item = item + 1",
+        "DELETE FROM tag WHERE label = 'a ' OR label IS NULL",
+        "UPDATE item SET name = name || 'x', big = big - 1, n = id WHERE name < 'e'",
+        "INSERT INTO tag SELECT id, name, price FROM item UNION ALL SELECT * FROM tag",
+        "DELETE FROM tag WHERE item IN (SELECT id FROM item WHERE name LIKE 'a%')",
+        """MERGE INTO item USING (VALUES (1), (2), (50)) AS v (k) ON id = k
+           WHEN MATCHED AND k = 1 THEN DELETE WHEN MATCHED THEN UPDATE SET ok = NOT ok
+           WHEN NOT MATCHED THEN INSERT (id) VALUES (k)""",
+        """UPDATE odd SET "100%s ?" = 0, "it's" = '%s' WHERE "select" = 1""",
+        "CREATE TABLE copied AS SELECT * FROM item",
+        "UPDATE copied SET id = id + 1",
+        "CREATE OR REPLACE TABLE item AS SELECT id, name FROM item WHERE id > 9",
+    ]
+    memory = connect()
+    for sql in [*TABLES[-6:], *script]:
+        assert db.execute(sql).rowcount == memory.execute(sql).rowcount, sql
+    for table in ("item", "tag", "odd", "copied"):
+        assert rows(db, table) == rows(memory, table)
+    with pytest.raises(DataError, match="one row twice"):
+        db.execute("UPDATE item SET name = x FROM (VALUES ('p'), ('q')) AS v (x)")
+
+
+@only(*KINDS[:3])
+def test_rows_with_no_key_under_a_loose_collation(db, url, kind):
+    text = "TEXT COLLATE NOCASE" if kind == "sqlite" else "VARCHAR(9)"
+    servers.run(
+        url, f"CREATE TABLE u (x {text})", "INSERT INTO u VALUES ('A'), ('a '), ('a'), ('a')"
+    )
+    assert db.execute("UPDATE u SET x = 'b' WHERE x = 'a'").rowcount == 2
+    assert rows(db, "u") == [("A",), ("a ",), ("b",), ("b",)]
+
+
+@only(*KINDS[:3])
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_no_concurrent_update_is_lost(url, key):
+    servers.run(url, f"CREATE TABLE c (id INTEGER {key}, n INTEGER)", "INSERT INTO c VALUES (1, 0)")
+
+    def count(_):
+        with opened(url) as db:
+            for _ in range(10):
+                assert db.execute("UPDATE c SET n = n + 1").rowcount == 1
+                db.commit()
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(count, range(3)))
+    assert stored(url, "c") == [(1, 30)]
+
+
+def test_many_rows_from_another_source_and_from_itself(db, url):
+    db.register("numbers", {"i": list(range(10, 6010))})
+    assert db.execute("INSERT INTO t (id, n) SELECT i, i FROM numbers").rowcount == 6000
+    again = "SELECT id + 10000, n FROM t UNION ALL SELECT id + 20000, n FROM t"
+    assert db.execute(f"INSERT INTO t (id, n) {again}").rowcount == 12004
+    db.commit()
+    assert servers.run(url, "SELECT COUNT(*) FROM t") == [(18006,)]
+
+
+@only(*KINDS[:3])
+def test_create_and_drop_are_part_of_the_transaction(db, url):
+    script = """INSERT INTO t VALUES (3, 'b', 3); DROP TABLE t;
+        CREATE TABLE t (k VARCHAR PRIMARY KEY, v INTEGER DEFAULT 1 + 4 CHECK (v > 0));
+        INSERT INTO t (k) VALUES ('a'), ('A'); CREATE TABLE u AS SELECT v FROM t"""
+    db.executescript(script)
+    db.rollback()
+    assert stored(url) == rows(db) == BEFORE
+    db.executescript(script)
+    with pytest.raises(IntegrityError):
+        db.execute("UPDATE t SET v = 0")
+    with pytest.raises(DataError):
+        db.execute("CREATE TABLE w AS SELECT 1 / (v - 5) AS x FROM u")
+    db.commit()
+    assert stored(url) == rows(db) == [("A", 5), ("a", 5)]
+    with opened(url) as other:
+        assert set(other.catalog.schema([]).tables) == {"t", "u"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "type", "value"),
+    [
+        ("postgres", "VARCHAR(2)", "'abc'"),
+        ("postgres", "TIMESTAMP(0)", "TIMESTAMP '2024-01-01 00:00:00.5'"),
+        ("postgres", "TEXT", "CHR(0)"),
+        ("mariadb", "DATETIME", "TIMESTAMP '2024-01-01 00:00:00.5'"),
+        ("mariadb", "TINYTEXT", "REPEAT('a', 256)"),
+        ("mariadb", "VARCHAR(5) CHARACTER SET latin1", "'😀'"),
+        ("mariadb", "DOUBLE(5, 1)", "1.25"),
+        ("sqlite", "DECIMAL(30, 2)", "12345678901234567890.01"),
+        ("sqlite", "REAL", "CAST('NaN' AS DOUBLE)"),
+        ("sqlite", "STRING", "'007'"),
+    ],
+)
+def test_a_value_that_would_be_altered_is_refused(db, url, type, value):
+    servers.run(url, f"CREATE TABLE v (x {type})")
+    with pytest.raises(DataError):
+        db.execute(f"INSERT INTO v VALUES ({value})")
+    assert rows(db, "v") == []
+
+
+def test_a_table_made_from_a_query(db):
+    db.execute("CREATE TABLE v AS SELECT 1.25 AS x, name FROM t WHERE id = 1")
+    db.commit()
+    assert rows(db, "v") == [(Decimal("1.25"), "a")]
+
+
+def test_with_commits_and_close_warns(url, kind):
+    with pytest.raises(ZeroDivisionError), opened(url, kind) as db:
+        db.execute("DELETE FROM t").rowcount / 0
+    (db := opened(url, kind)).execute("DELETE FROM t")
+    with pytest.warns(UserWarning, match="uncommitted writes to .* were rolled back"):
+        db.close()
+    assert stored(url) == BEFORE
+    with opened(url, kind) as db:
+        db.execute("DELETE FROM t")
+    assert stored(url) == []
+
+
+@only("sqlite")
+def test_the_command_commits(url):
+    command = [sys.executable, "-m", "relbuilder", url, "-c", "DELETE FROM t WHERE id = 2"]
+    subprocess.run(command, check=True, capture_output=True)
+    assert stored(url) == BEFORE[:1]
+
+
+@only("postgres")
+def test_a_commit_that_one_database_refuses_reaches_neither(db, url, tmp_path):
+    other = f"sqlite:///{tmp_path}/other.db"
+    servers.run(other, "CREATE TABLE o (x INTEGER)")
+    servers.run(url, "CREATE TABLE d (x INTEGER UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+    db.register("other", DatabaseSchema(other))
+    db.executescript("INSERT INTO other.o VALUES (1); INSERT INTO d VALUES (1), (1)")
+    with pytest.raises(IntegrityError):
+        db.commit()
+    assert stored(other, "o") == stored(url, "d") == rows(db, "other.o") == []
+
+
+@only("postgres")
+def test_a_lost_transaction_cannot_be_committed(db, url):
+    db.execute("DELETE FROM t")
+    others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    servers.run(url, f"SELECT pg_terminate_backend(pid, 5000) FROM {others}")
+    with pytest.raises(OperationalError):
+        db.commit()
+    assert rows(db) == BEFORE
