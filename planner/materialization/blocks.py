@@ -67,7 +67,7 @@ def is_transparent(rel: RelNode) -> bool:
     if any(expr.flags & _OPAQUE for expr in rel.expressions):
         return False
     if isinstance(rel, Join):
-        return rel.kind == "inner" or (rel.kind == "left" and not rel.can_fail)
+        return rel.kind == "inner" or (rel.kind in ("left", "right") and not rel.can_fail)
     return isinstance(rel, Filter | Project)
 
 
@@ -83,9 +83,10 @@ class _Flattening:
         if not is_transparent(rel) or len(self.leaves) > _MAX_SIZE:
             return self._leaf(rel)
         leaves, terms, width = len(self.leaves), len(self.terms), self._width
-        fields: list[RexNode] = yield self.add(rel.inputs[0])
-        if isinstance(rel, Join) and rel.kind == "left":
-            return self._left_joined(fields, rel)
+        is_mirrored = isinstance(rel, Join) and rel.kind == "right"
+        fields: list[RexNode] = yield self.add(rel.inputs[is_mirrored])
+        if isinstance(rel, Join) and rel.kind != "inner":
+            return self._outer_joined(fields, rel)
         if isinstance(rel, Join):
             fields = fields + (yield self.add(rel.right))
         exprs = [substitute(expr, fields) for expr in rel.expressions]
@@ -105,9 +106,13 @@ class _Flattening:
         self._width += rel.width
         return list(input_refs(rel.row_type, self._width - rel.width))
 
-    def _left_joined(self, lefts: list[RexNode], join: Join) -> list[RexNode]:
-        """The right input's filters become conditions of the join."""
-        steps, base = [], join.right
+    def _outer_joined(self, kept: list[RexNode], join: Join) -> list[RexNode]:
+        """Adds the input that may be missing. Its filters become conditions of the join."""
+
+        def beside(own: list[RexNode]) -> list[RexNode]:
+            return kept + own if join.kind == "left" else own + kept
+
+        steps, base = [], join.right if join.kind == "left" else join.left
         while _only_picks(base):
             steps.append(base)
             base = base.inputs[0]
@@ -118,9 +123,9 @@ class _Flattening:
                 on += conjuncts(exprs[0])
             else:
                 fields = exprs
-        on += conjuncts(substitute(join.condition, lefts + fields))
+        on += conjuncts(substitute(join.condition, beside(fields)))
         self.leaves[-1] = self.leaves[-1]._replace(on=tuple(on))
-        return lefts + [field.replace(type=field.type.with_nullable(True)) for field in fields]
+        return beside([field.replace(type=field.type.with_nullable(True)) for field in fields])
 
 
 def _only_picks(rel: RelNode) -> bool:

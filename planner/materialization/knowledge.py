@@ -90,6 +90,12 @@ class Knowledge:
             found.setdefault(self.number(search.operand), []).append(search)
         return found
 
+    @cached_property
+    def _options(self) -> list[list[Knowledge]]:
+        """For each OR among the conditions, what each of its sides says."""
+        ors = (term for term in self._terms if is_call(term, OR))
+        return [[Knowledge(conjuncts(option)) for option in disjuncts(term)] for term in ors]
+
     def implies(self, term: RexNode) -> bool:
         """Whether `term` is TRUE in every row that passes the conditions."""
         if pair := equated(term):
@@ -99,7 +105,10 @@ class Knowledge:
         if is_call(term, IS_NOT_NULL) and getattr(term.operands[0], "index", -1) in self.classes:
             return True
         if search := search_of(term):
-            return self._implies_search(search)
+            return self._implies_search(search) or any(
+                all(option._implies_search(search) for option in options)
+                for options in self._options
+            )
         options = disjuncts(term)
         return len(options) > 1 and (
             any(self.implies_all(_terms_of(option)) for option in options)

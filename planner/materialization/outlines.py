@@ -58,7 +58,14 @@ class Outline(NamedTuple):
             is_needed = equal & (query.given | ~self.columns)
             if is_needed and equal & self.columns and not equal & self.given:
                 return False
-        return not any(call[1] & lacking and call not in self.calls for call in query.calls)
+        # Besides what a stored call reads, one may read keys, as in a CASE.
+        for function, columns in query.calls - self.calls:
+            unread = columns & lacking
+            for own, read in self.calls if unread else ():
+                unread &= ~read if own is function and not read & ~columns else -1
+            if unread:
+                return False
+        return True
 
 
 def outline_of(block: Block, starts: dict[RelNode, int]) -> Outline:

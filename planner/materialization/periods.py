@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from rex import types
-from rex.calls import call
+from rex.calls import call, is_call
+from rex.casts import cast
+from rex.functions.conversion import CAST
 from rex.literals import literal
 from rex.nodes import RexCall, RexLiteral, RexNode
 from rex.sarg import Cut, Sarg, below
@@ -15,10 +17,11 @@ from rex.search import Search, condition_of, search_of
 
 #: Each is made of whole ones of the next.
 _MONTHS = {"YEAR": 12, "QUARTER": 3, "MONTH": 1, "DAY": 0}
+_TO_DATE = "DATE", "TIMESTAMP"
 
 
 class Period(NamedTuple):
-    """EXTRACT(unit FROM moment), or FLOOR(moment TO unit)."""
+    """EXTRACT(unit FROM moment), or FLOOR(moment TO unit), or a timestamp's date."""
 
     expr: RexNode
     moment: RexNode
@@ -27,6 +30,8 @@ class Period(NamedTuple):
 
 
 def period_of(expr: RexNode) -> Period | None:
+    if is_call(expr, CAST) and (expr.type.name, expr.operands[0].type.name) == _TO_DATE:
+        return Period(cast(expr, expr.operands[0].type), expr.operands[0], "DAY", True)
     if not isinstance(expr, RexCall) or len(expr.operands) != 2:
         return None
     is_floor = expr.op.name == "FLOOR"

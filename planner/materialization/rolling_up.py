@@ -7,16 +7,15 @@ import contextlib
 from planner import construct, partials
 from planner.materialization.blocks import identity
 from planner.materialization.rewriting import Mismatch, Rewriting
+from planner.materialization.totals import COUNT_ALL, derived_sum
 from planner.nodes import Aggregate, Project, RelNode, fields_of
 from planner.regrouping import LAYERED, in_place_of, layer
 from planner.rules.aggregate_functions import means_as_sums
-from rex import types
 from rex.calls import and_, is_not_null
 from rex.fields import positions, substitute
-from rex.functions.aggregates import COUNT, GROUPING, LITERAL_AGG
-from rex.nodes import SUB_QUERY, TRUE, WINDOW, RexAggregate, RexNode
+from rex.functions.aggregates import COUNT, GROUPING, LITERAL_AGG, SUM, SUM0
+from rex.nodes import SUB_QUERY, TRUE, WINDOW, RexAggregate, RexInputRef, RexNode
 
-_COUNT_ALL = RexAggregate(COUNT, (), types.BIGINT)
 #: What a Project computes from all its rows, or from other queries.
 _LATE = WINDOW | SUB_QUERY
 
@@ -35,8 +34,8 @@ def with_parts(plan: RelNode) -> RelNode:
     ):
         return plan
     exprs, grouping = parted(grouping)
-    if _COUNT_ALL not in grouping.calls:
-        calls, names = (*grouping.calls, _COUNT_ALL), (*grouping.names, None)
+    if COUNT_ALL not in grouping.calls:
+        calls, names = (*grouping.calls, COUNT_ALL), (*grouping.names, None)
         grouping = grouping.replace(calls=calls, names=names)
     own = [substitute(expr, exprs) for expr in top.exprs]
     parts = [ref for ref in fields_of(grouping) if ref not in own]
@@ -104,15 +103,20 @@ def _rolled_up(
         # A FILTER, or a COUNT's test for NULL, can apply to whole groups if it reads only keys.
         tests, whole = [each.filter or TRUE], each.replace(filter=None)
         if each.function is COUNT and number(whole) not in stored:
-            tests, whole = [*tests, *map(is_not_null, each.arguments)], _COUNT_ALL
+            tests, whole = [*tests, *map(is_not_null, each.arguments)], COUNT_ALL
         if part := stored.get(number(whole)):
             test = rewriting.over_view(and_(tests))
             return partials.combined(each, part).replace(filter=None if test is TRUE else test)
+        if each.function in (SUM, SUM0) and rewriting.view.block.exprs:
+            with contextlib.suppress(Mismatch):
+                return derived_sum(each, lambda x: stored.get(number(x)), rewriting)
     ignores_repeats = each.distinct or each.function.ignores_duplicates
     if (ignores_repeats or each.function in (GROUPING, LITERAL_AGG)) and rewriting.view.block.exprs:
         with contextlib.suppress(Mismatch):
             return _over_view(each, rewriting)
-    what = f"{each.function.name} of {rewriting.named([each])}"
+    is_plain = all(isinstance(x, RexInputRef) for x in each.operands)
+    what = each.function.name + " DISTINCT" * each.distinct
+    what += f" of {'' if is_plain else 'that expression over '}{rewriting.named([each])}"
     if number(each) in stored:
         raise Mismatch(f"its {what} cannot be combined into larger groups")
     raise Mismatch(f"it lacks {what}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner import construct
-from planner.materialization.blocks import Block, block_of, is_transparent
+from planner.materialization.blocks import Block, block_of, identity, is_transparent
 from planner.materialization.pairing import needed, pairings
 from planner.materialization.rewriting import Mismatch, Rewriting
 from planner.materialization.rolling_up import answer, parted
@@ -70,7 +70,8 @@ class _Search:
         for growth, view in self._index.candidates(query, self._mq.row_count):
             if found := self._tried(view, query, target, is_smaller=growth <= 0):
                 return found if exprs is None else in_place_of(rel, found, exprs)
-        return None
+        # To a view with grouping sets, its Aggregate is like a table.
+        return self._replaced(identity(rel)) if isinstance(rel, Aggregate) and rel.sets else None
 
     def _tried(
         self, view: Materialization, query: Block, rel: RelNode, is_smaller: bool
