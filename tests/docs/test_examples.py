@@ -27,6 +27,8 @@ def name_of(page):
 def test_the_examples_do_what_the_page_says(page, tmp_path, monkeypatch, capsys, request):
     if page.name == "spark.md":
         request.getfixturevalue("spark")  # Which the page then finds as the active session.
+    for store in ("mongodb", "opensearch", "redis") if page.name == "document-stores.md" else ():
+        monkeypatch.setenv(f"{store.upper()}_URL", request.getfixturevalue(f"{store}_url"))
     monkeypatch.chdir(tmp_path)
     text, variables = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
