@@ -28,15 +28,6 @@ def db(engine):
         ("COUNT(*) FROM t WHERE ATAN2(d * 2, -1) > 0", [100]),
         ("COUNT(*) FROM t JOIN u ON CAST(d AS VARCHAR) = s GROUP BY s", [50, 50]),
         ("COUNT(*) FROM t JOIN u ON ATAN2(d, -y) > 0 GROUP BY s", [100, 100]),
-        (
-            f"DISTINCT n FROM (SELECT d, COUNT(*) OVER (PARTITION BY d) n FROM t) WHERE {POSITIVE}",
-            [50, 100],
-        ),
-        (
-            "d FROM (SELECT d FROM t EXCEPT SELECT d FROM t WHERE CAST(d AS VARCHAR) = '-0.0')"
-            f" WHERE {POSITIVE}",
-            [1.5],
-        ),
     ],
 )
 def test_no_rewrite_takes_one_zero_for_the_other(db, has_view, query, expected):
@@ -45,9 +36,17 @@ def test_no_rewrite_takes_one_zero_for_the_other(db, has_view, query, expected):
     assert Counter(x for (x,) in db.execute(f"SELECT {query}")) == Counter(expected)
 
 
-def test_a_condition_on_a_key_keeps_or_drops_a_whole_group(db):
-    counts = db.execute(f"SELECT COUNT(*) FROM t GROUP BY d HAVING {POSITIVE} AND d = 0")
-    assert counts.fetchall() in ([], [(100,)])
+# DuckDB's own optimizer moves these filters.
+@pytest.mark.parametrize("engine", ["python"])
+def test_a_filter_stays_above_what_takes_the_zeros_for_equal(db):
+    def values(query):
+        return sorted(x for (x,) in db.execute(f"{query} {POSITIVE}"))
+
+    assert values("SELECT COUNT(*) FROM t GROUP BY d HAVING") in ([50], [50, 100])
+    counted = "SELECT d, COUNT(*) OVER (PARTITION BY d) AS n FROM t"
+    assert values(f"SELECT DISTINCT n FROM ({counted}) WHERE") == [50, 100]
+    others = "SELECT d FROM t EXCEPT SELECT d FROM t WHERE CAST(d AS VARCHAR) = '-0.0'"
+    assert values(f"SELECT d FROM ({others}) WHERE") == [1.5]
 
 
 def test_arithmetic_on_a_key_is_answered_from_a_view(db):
