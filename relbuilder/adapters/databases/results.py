@@ -57,6 +57,12 @@ class DatabaseResult(Result):
             lambda result: rows_to_batches(result.rows(), query.row_type),
         )
 
+    def whole_query(self) -> str | None:
+        """Its SQL, for a statement that uses the rows where they are. None if it needs our help."""
+        with contextlib.suppress(NotSupportedError):
+            return None if self._inputs else self._query.text(Given(self._run, None, {}))
+        return None
+
     def _chunks(self, connection: Any, sql: str) -> Generator[Chunk, None, None]:
         with contextlib.closing(self._database.chunks(connection, sql)) as chunks:
             for chunk in chunks:

@@ -95,7 +95,7 @@ class DatabaseSchema(ModifiableSchema):
     def create_table(self, name: str, definition: TableDefinition, rows: Changes | None) -> None:
         if (schema := self.name) is None:
             raise ProgrammingError(f"{self._address} has no default schema", "name one of them")
-        self.source.writer.create_table((schema, name), definition, rows)
+        self.source.writer.create_table((schema, name), definition, rows, name in self._tables)
 
     def drop_table(self, name: str) -> None:
         self.source.writer.drop_table((self.name or "", name))

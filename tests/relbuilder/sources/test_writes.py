@@ -82,7 +82,7 @@ def test_the_source_fills_what_is_left_out(db):
     db.execute("INSERT INTO t VALUES (DEFAULT, 'c', NULL)")
     db.execute("INSERT INTO t DEFAULT VALUES")
     db.execute("""MERGE INTO t USING (VALUES ('a'), ('d')) AS v (x) ON name = x
-                  WHEN MATCHED THEN UPDATE SET n = 0 WHEN NOT MATCHED THEN INSERT (name) VALUES (x)""")
+        WHEN MATCHED THEN UPDATE SET n = 0 WHEN NOT MATCHED THEN INSERT (name) VALUES (x)""")
     assert rows(db) == [
         (1, "a", 0),
         BEFORE[1],
@@ -209,10 +209,31 @@ def test_a_value_that_would_be_altered_is_refused(db, url, type, value):
     assert rows(db, "v") == []
 
 
+@only(*KINDS[:3])
+def test_a_table_that_another_has_made_is_not_replaced(db, url):
+    assert rows(db) == BEFORE
+    servers.run(url, "CREATE TABLE v (x INTEGER)", "INSERT INTO v VALUES (1)")
+    db.execute("CREATE TABLE IF NOT EXISTS v (y INTEGER)")
+    db.commit()
+    assert stored(url, "v") == [(1,)]
+
+
 def test_a_table_made_from_a_query(db):
     db.execute("CREATE TABLE v AS SELECT 1.25 AS x, name FROM t WHERE id = 1")
     db.commit()
     assert rows(db, "v") == [(Decimal("1.25"), "a")]
+
+
+@only("postgres")
+def test_a_copy_within_postgres_fetches_no_rows(db, url):
+    """We could not have read that date."""
+    servers.run(url, "CREATE TABLE v AS SELECT DATE 'infinity' AS due, 'abcdef'::TEXT AS name")
+    db.execute("CREATE TABLE w AS SELECT * FROM v")
+    assert db.execute("INSERT INTO w (due) SELECT due FROM v").rowcount == 1
+    with pytest.raises(DataError, match="too long"):
+        db.execute("INSERT INTO t (name) SELECT name FROM v")
+    db.commit()
+    assert servers.run(url, "SELECT due::TEXT FROM w") == [("infinity",)] * 2
 
 
 def test_with_commits_and_close_warns(url, kind):

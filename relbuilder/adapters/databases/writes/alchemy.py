@@ -108,7 +108,9 @@ class AlchemyWriter(Store):
             count += len(chunk)
         return count
 
-    def create_table(self, path: Path, definition: TableDefinition, rows: Changes | None) -> None:
+    def create_table(
+        self, path: Path, definition: TableDefinition, rows: Changes | None, replaces: bool
+    ) -> None:
         sql, names = self._sql, definition.row_type.names
         if definition.defaults or definition.checks:
             raise NotSupportedError(f"DEFAULT and CHECK cannot be sent to {self._source.address}")
@@ -119,7 +121,7 @@ class AlchemyWriter(Store):
         keys = [sql.UniqueConstraint(*(names[i] for i in key)) for key in definition.unique]
         keys.append(sql.PrimaryKeyConstraint(*(names[i] for i in definition.primary_key)))
         table, chunks = self._table(path, *columns, *keys), _new_rows(rows) if rows else ()
-        if path[1] in self._source.table_names(path[0]):
+        if replaces:
             self.drop_table(path)
         self._run(sql.schema.CreateTable(table))
         self._add(table, range(len(names)), chunks)

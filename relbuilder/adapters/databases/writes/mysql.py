@@ -118,7 +118,7 @@ class MySQLWriter(Writer):
         return {name: path for (home, name), path in now.items() if path and home == schema}
 
     def create(self, path: Path, columns: str) -> Path:
-        is_taken = self.database.signature(path) is not None
+        is_taken = path in self.stand_ins or path in self._made
         made = (path[0], f"relbuilder_new_{uuid.uuid4().hex}") if is_taken else path
         self._aside(f"CREATE TABLE {self.database.name(*made)} {columns} ENGINE = InnoDB")
         self._made.append(made)

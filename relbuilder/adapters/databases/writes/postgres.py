@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 from relbuilder.adapters.databases.database import Path
 from relbuilder.adapters.databases.layouts import Column, Layout
+from relbuilder.adapters.databases.results import DatabaseResult
 from relbuilder.adapters.databases.writes.exactness import whole_ticks
 from relbuilder.adapters.databases.writes.locating import Locator, by_key
 from relbuilder.adapters.databases.writes.writer import Adapter, Writer
+from relbuilder.adapters.modifiable import Changes
 from rex import types
 from rex.types import RelDataType
 
@@ -50,7 +53,27 @@ class PostgresWriter(Writer):
         return by_key(self, layout) or by_address
 
     def among(self, value: str, keys: Sequence[Any], type: RelDataType) -> str:
-        return f"{value} = ANY ({self.database.key_list(None, keys, type)})"
+        return f"{value} = ANY ({self.database.key_list(keys, type)})"
+
+    def copy_within(
+        self, path: Path, layout: Layout, fields: Sequence[int], rows: Changes
+    ) -> int | None:
+        """It fails on the values that we would, if the columns are of types that we have too."""
+        columns = [layout.columns[i] for i in fields]
+        if not columns or any(x.read != "{0}" or self.adapter(x) for x in columns):
+            return None
+        with contextlib.closing(rows.start()) as result:
+            query = result.whole_query() if isinstance(result, DatabaseResult) else None
+        if query is None:
+            return None
+        name, aliases = self.database.name, [f"c{i}" for i in range(len(layout.columns))]
+        with self.cursor(rows.run.cancellation) as cursor:
+            cursor.execute(
+                f"INSERT INTO {name(*path)} ({', '.join(name(x.name) for x in columns)}) "
+                f"SELECT {', '.join(aliases[i] for i in fields)} "
+                f"FROM ({query}) AS t ({', '.join(aliases)})"
+            )
+            return int(cursor.rowcount)
 
     def insert(
         self, cursor: Any, path: Path, layout: Layout, fields: Sequence[int], rows: list[list[Any]]

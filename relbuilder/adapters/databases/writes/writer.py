@@ -124,7 +124,7 @@ class Writer(Store):
         path, layout, cancellation = table.path, table.layout, changes.run.cancellation
         given = [i for i in range(len(layout.columns)) if i not in changes.plan.omitted]
         if changes.plan.operation == "INSERT":
-            return self._add(path, layout, given, self._new_rows(changes), cancellation)
+            return self._insert_all(path, layout, given, changes)
         locator = self.locator(path, layout)
         added, found = located(self, table, locator, changes)
         values = self.values(layout, changes.plan.columns)
@@ -141,13 +141,30 @@ class Writer(Store):
                     cursor.executemany(f"{statement} WHERE {locator.condition}", chunk)
         return len(found) + self._add(path, layout, given, in_chunks(added), cancellation)
 
+    def _insert_all(self, path: Path, layout: Layout, fields: Sequence[int], rows: Changes) -> int:
+        reads_here = self._reads_here(rows)
+        if reads_here and all(reads_here):
+            count = self.copy_within(path, layout, fields, rows)
+            if count is not None:
+                return count
+        return self._add(path, layout, fields, self._new_rows(rows), rows.run.cancellation)
+
+    def copy_within(
+        self, path: Path, layout: Layout, fields: Sequence[int], rows: Changes
+    ) -> int | None:
+        """Has the database run all of an INSERT from its own tables, or gives None."""
+        return None
+
+    def _reads_here(self, changes: Changes) -> list[bool]:
+        """For each table that is read, whether it is in this database."""
+        scans = [x for x in changes.plan.walk(sub_queries=True) if isinstance(x, TableScan)]
+        tables = (changes.run.find_table(x.table) for x in scans if not x.table.is_transient)
+        return [getattr(table, "store", None) is self for table in tables]
+
     def _new_rows(self, changes: Changes) -> Iterator[list[Row]]:
         """A query that reads this database must end first, or it would meet its own rows."""
         chunks = in_chunks(new for _, new in changes if new is not None)
-        scans = [x for x in changes.plan.walk(sub_queries=True) if isinstance(x, TableScan)]
-        tables = (changes.run.find_table(x.table) for x in scans if not x.table.is_transient)
-        reads_here = any(getattr(table, "store", None) is self for table in tables)
-        return spooled(chunks) if reads_here else chunks
+        return spooled(chunks) if any(self._reads_here(changes)) else chunks
 
     def _add(
         self,
@@ -173,17 +190,24 @@ class Writer(Store):
             f"INSERT INTO {self.name(*path)} {rest if fields else self.no_values}", rows
         )
 
-    def create_table(self, path: Path, definition: TableDefinition, rows: Changes | None) -> None:
-        chunks = self._new_rows(rows) if rows else ()
+    def create_table(
+        self, path: Path, definition: TableDefinition, rows: Changes | None, replaces: bool
+    ) -> None:
+        """A table that someone else has just made is not one that it `replaces`."""
+        early = self._new_rows(rows) if rows and replaces else None
+        if replaces:
+            self.drop_table(path)
         made = self.create(path, creation(self, definition))
         if rows:
             layout = self.database.layout(made)
-            self._add(made, layout, range(len(layout.columns)), chunks, rows.run.cancellation)
+            fields = range(len(layout.columns))
+            if early:
+                self._add(made, layout, fields, early, rows.run.cancellation)
+            else:
+                self._insert_all(made, layout, fields, rows)
 
     def create(self, path: Path, columns: str) -> Path:
-        """Makes or replaces a table, and says where it is for now."""
-        if self.database.signature(path) is not None:
-            self.drop_table(path)
+        """Makes a table, and says where it is for now."""
         self.execute(f"CREATE TABLE {self.database.name(*path)} {columns}")
         return path
 
