@@ -113,6 +113,12 @@ class Catalog:
                 if schema.refresh():
                     self.changed()
 
+    def look_again(self) -> None:
+        """Has the sources look for names that others have added or removed."""
+        for source in self.sources():
+            source.look_again()
+        self.refresh()
+
     @contextlib.contextmanager
     def using(self, default: Path) -> Iterator[None]:
         """The names in a view mean what they do where it was made."""
@@ -150,7 +156,10 @@ class Catalog:
     def find(self, path: Sequence[str]) -> tuple[Path, Table | View]:
         """A table or view, and its full name."""
         self.refresh()
-        if found := self.lookup(path, lambda schema: schema.tables):
+        if not (found := self.lookup(path, lambda schema: schema.tables)):
+            self.look_again()
+            found = self.lookup(path, lambda schema: schema.tables)
+        if found:
             schema, key = found
             return (*schema.path, key), schema.tables[key]
         schema = self.schema(path[:-1])
