@@ -32,7 +32,7 @@ def with_fences(operators: Sequence[RelNode]) -> RelNode:
         if isinstance(rel, Converter):
             done[rel], hazards[rel] = rel, set()
             continue
-        inputs, passed = [], set[int]()
+        inputs, passed = list[RelNode](), set[int]()
         for input in rel.inputs:
             if (is_delicate(rel) and not _is_bare(input)) or _would_move(rel, hazards[input]):
                 inputs.append(nodes.Sort(done[input], (), literal(0)))

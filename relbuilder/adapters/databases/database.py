@@ -112,6 +112,11 @@ class Database(abc.ABC):
             rows = (row for chunk in chunks for row in rows_of(chunk, row_type, labels))
             yield from rows_to_batches(rows, row_type)
 
+    @functools.cached_property
+    def longest_query(self) -> int:
+        """In bytes."""
+        return 500_000_000
+
     def protecting(self, connection: Any) -> contextlib.AbstractContextManager[object]:
         """Keeps a query that fails from spoiling the transaction of a pinned connection."""
         return contextlib.nullcontext()
@@ -137,7 +142,7 @@ class Database(abc.ABC):
         items = (x if x == name else f"{x} AS {name}" for x, name in zip(readings, names))  # noqa: B905
         return f"(SELECT {', '.join(items)} FROM {self.name(*path)}{fence})"
 
-    def key_list(self, connection: Any, keys: Sequence[Any], type: RelDataType) -> str:
+    def key_list(self, keys: Sequence[Any], type: RelDataType) -> str:
         """What the dialect's `among` takes, for values that it can write."""
         constants = [self.dialect.constant(key, type).text for key in keys]
         return ", ".join(constants).replace(LINE_BREAK, "\n") or "NULL"

@@ -1,6 +1,7 @@
 """Running a query whose parameters or inputs turn out to have a value that the database lacks.
 
-PostgreSQL has no text with the character NUL, for one, and MySQL no infinity.
+PostgreSQL has no text with the character NUL, for one, and MySQL no infinity. Or there may be
+more keys than fit in a query.
 """
 
 from __future__ import annotations

@@ -81,7 +81,10 @@ class Query(Outside):
 
     def text(self, given: Given) -> str:
         fill = functools.cache(lambda number: self._gaps[int(number)].fill(given))
-        return _GAP.sub(lambda gap: fill(gap[1]), self._text)
+        text = _GAP.sub(lambda gap: fill(gap[1]), self._text)
+        if len(text.encode()) > self.database.longest_query:
+            raise self.database.dialect.lacks("a query of this length")
+        return text
 
     def readable(self, tables: Mapping[tuple[str, ...], DatabaseTable]) -> str:
         def show(gap: re.Match[str]) -> str:
@@ -114,7 +117,7 @@ class Query(Outside):
 
         def keys(at: Given) -> str:
             fitting = database.dialect.possible([key for (key,) in at.rows[join.right]], type)
-            return database.key_list(at.connection, fitting, type)
+            return database.key_list(fitting, type)
 
         return field, Sql(self._gap(keys, "?"))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import datetime
 import functools
 import json
@@ -9,6 +10,7 @@ import re
 import uuid
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 from rex import types
@@ -35,10 +37,8 @@ def column_of(values: Sequence[Any], type: RelDataType, label: str) -> list[Any]
     """`label` says which column it is, for an error."""
     read = reader(type)
     try:
-        if type.name in types.INTEGERS and None not in values:
-            numbers, (low, high) = list(map(int, values)), integer_range(type)
-            if low <= min(numbers) and max(numbers) <= high:
-                return numbers
+        if (quick := _at_once(values, type)) is not None:
+            return quick
         if type.name in ("DECIMAL", "DATE"):
             # These are slow to read, and often repeat.
             known = {x: None if x is None else read(x) for x in set(values)}
@@ -51,6 +51,23 @@ def column_of(values: Sequence[Any], type: RelDataType, label: str) -> list[Any]
             except MISFIT:
                 raise misfit(value, type, label) from None
         raise
+
+
+def _at_once(values: Sequence[Any], type: RelDataType) -> list[Any] | None:
+    """A column of a common kind, checked as a whole. That takes no call of Python for a value."""
+    classes = set(map(builtins.type, values))
+    if type.name == "VARCHAR" and classes <= {str, NoneType}:
+        return list(values)
+    if NoneType in classes:
+        return None
+    if type.name in types.INTEGERS:
+        numbers, (low, high) = list(map(int, values)), integer_range(type)
+        return numbers if low <= min(numbers) and max(numbers) <= high else None
+    if type.name == "DECIMAL" and type.whole_digits and classes == {str}:
+        places = rf"\.\d{{{type.scale}}}" if type.scale else ""
+        if re.fullmatch(rf"(?:-?\d{{1,{type.whole_digits}}}{places},)*+", ",".join(values) + ","):
+            return list(map(Decimal, values))
+    return None
 
 
 def rows_of(

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import uuid
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Generator, Hashable
 from typing import Any
 
 from planner.tables import Statistics
@@ -16,7 +15,6 @@ from relbuilder.adapters.databases.mysql import catalog
 from relbuilder.adapters.databases.mysql.dialect import SORTED_BYTES, ExactMySQL
 from relbuilder.engines.engine import Costs
 from rex.errors import DataError, Error, IntegrityError, OperationalError, ProgrammingError
-from rex.types import RelDataType
 
 # A cursor may be read slowly, and the server would hang up after a minute.
 _SETTINGS = f"""
@@ -24,8 +22,11 @@ _SETTINGS = f"""
       sql_big_selects = 1, sql_auto_is_null = 0, net_write_timeout = 86400,
       max_sort_length = {SORTED_BYTES}, sort_buffer_size = GREATEST(@@sort_buffer_size, 2097152)
 """
-# The cache would take 'a' and 'A' for the same argument of a sub-query.
-_MARIADB_SETTINGS = "SET optimizer_switch = 'subquery_cache=off'"
+# The cache would take 'a' and 'A' for the same argument of a sub-query. A long list, once it is
+# turned into a sub-query, may be read again for each row.
+_MARIADB_SETTINGS = """
+    SET optimizer_switch = 'subquery_cache=off', in_predicate_conversion_threshold = 0
+"""
 _FLAGS = ("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity")
 _TEXTS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "ssl_key_password", "read_default_file")
 _NUMBERS = ("connect_timeout", "read_timeout", "write_timeout")
@@ -117,28 +118,10 @@ class MySQLDatabase(Database):
             elif connection.open:
                 cursor.close()
             cursor.connection = None
-        for table in vars(connection).pop("key_tables", ()):
-            connection.query(f"DROP TEMPORARY TABLE {table}")
 
     @functools.cached_property
-    def _longest_list(self) -> int:
-        """In characters. A statement has several lists, each maybe twice, and must fit a packet."""
-        return int(self.ask("SELECT @@max_allowed_packet")[0][0]) // 64
-
-    def key_list(self, connection: Any, keys: Sequence[Any], type: RelDataType) -> str:
-        text = super().key_list(connection, keys, type)
-        if len(text) <= self._longest_list:
-            return text
-        table, kind = f"relbuilder_keys_{uuid.uuid4().hex}", self.dialect.type_name(type)
-        kind = {"SIGNED": "BIGINT", "BINARY": "LONGBLOB"}.get(kind, kind)
-        if type.family == "STRING":
-            kind = f"VARCHAR({max(map(len, keys))}) COLLATE {self.dialect.wide}"
-        with connection.cursor() as cursor:
-            cursor.execute(f"CREATE TEMPORARY TABLE {table} (k {kind})")
-            vars(connection).setdefault("key_tables", []).append(table)
-            values = [key.rstrip(" ") for key in keys] if type.name == "CHAR" else keys
-            cursor.executemany(f"INSERT INTO {table} VALUES (%s)", [(key,) for key in values])
-        return f"SELECT k FROM {table}"
+    def longest_query(self) -> int:
+        return int(self.ask("SELECT @@max_allowed_packet")[0][0]) - 1024
 
 
 def _options(address: Address) -> dict[str, Any]:

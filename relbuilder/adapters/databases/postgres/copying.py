@@ -1,7 +1,8 @@
-"""A query's rows as Arrow, by way of COPY and Arrow's reader of CSV. No other way is as fast."""
+"""A query's rows by way of COPY: as text, or through Arrow's reader of CSV. No way is faster."""
 
 from __future__ import annotations
 
+import re
 import selectors
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -15,13 +16,15 @@ from rex.types import RelDataType
 if TYPE_CHECKING:
     import pyarrow
 
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = {"csv": 1 << 21, "text": 1 << 16}
+_ESCAPE = re.compile(r"\\(.)")
+_ESCAPED = dict(zip("bfnrtv\\", "\b\f\n\r\t\v\\", strict=True))
 #: Arrow reads these as PostgreSQL prints them.
 _PARSED = types.NUMBERS | types.DATETIMES | types.STRINGS | {"BOOLEAN"}
 
 
-def blocks(connection: Any, sql: str) -> Generator[bytearray, None, None]:
-    """Whole rows of CSV after an empty line, which keeps a first value from passing for a BOM."""
+def blocks(connection: Any, sql: str, format: str) -> Generator[bytearray, None, None]:
+    """Whole rows after an empty line, which keeps a first value from passing for a BOM."""
     from psycopg.errors import error_from_result
 
     libpq = connection.pgconn
@@ -29,7 +32,7 @@ def blocks(connection: Any, sql: str) -> Generator[bytearray, None, None]:
     with (
         connection.cursor() as cursor,
         selectors.DefaultSelector() as selector,
-        cursor.copy(f"COPY ({sql}) TO STDOUT (FORMAT csv)"),
+        cursor.copy(f"COPY ({sql}) TO STDOUT (FORMAT {format})"),
     ):
         selector.register(libpq.socket, selectors.EVENT_READ)
         block, next_row = bytearray(b"\n"), libpq.get_copy_data
@@ -40,7 +43,7 @@ def blocks(connection: Any, sql: str) -> Generator[bytearray, None, None]:
                 continue
             if size < 0:
                 break
-            if len(block) > _BLOCK_BYTES:
+            if len(block) > _BLOCK_BYTES[format]:
                 yield block
                 block = bytearray(b"\n")
             selector.select()
@@ -50,6 +53,20 @@ def blocks(connection: Any, sql: str) -> Generator[bytearray, None, None]:
                 raise error_from_result(result)
     if len(block) > 1:
         yield block
+
+
+def rows_in(block: bytearray) -> list[tuple[str | None, ...]]:
+    """For the format "text", in which a value has no tab or line break but as an escape."""
+    text = block[1:-1].decode()
+    width = text.partition("\n")[0].count("\t") + 1
+    cells: list[Any] = text.replace("\n", "\t").split("\t")
+    if "\\" in text:
+        cells = [x if "\\" not in x else None if x == "\\N" else _unescaped(x) for x in cells]
+    return list(zip(*[iter(cells)] * width, strict=True))
+
+
+def _unescaped(cell: str) -> str:
+    return _ESCAPE.sub(lambda escape: _ESCAPED[escape[1]], cell)
 
 
 def batch_of(block: bytearray, row_type: RelDataType, labels: Sequence[str]) -> pyarrow.RecordBatch:

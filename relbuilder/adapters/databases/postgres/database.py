@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Generator, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from planner.tables import Statistics
 from relbuilder.adapters.databases.addresses import Address
-from relbuilder.adapters.databases.database import CHUNK_ROWS, Database, Path, Rows, driver
+from relbuilder.adapters.databases.database import Database, Path, Rows, driver
 from relbuilder.adapters.databases.layouts import Layout
 from relbuilder.adapters.databases.postgres import catalog, copying
 from relbuilder.adapters.databases.postgres.dialect import ExactPostgres
@@ -21,11 +20,14 @@ from rex.types import RelDataType
 if TYPE_CHECKING:
     import pyarrow
 
-# Compiling takes a second or more, and only the longest queries win that back.
+# Compiling takes a second or more, and only the longest queries win that back. The default
+# cost of a page is that of a spinning disk, at which a list of keys would seldom use an index.
 _SETTINGS = """
     SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
     SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on;
-    SET array_nulls = on; SET transform_null_equals = off; SET jit = off
+    SET array_nulls = on; SET transform_null_equals = off; SET jit = off;
+    SELECT set_config(name, '1.1', false) FROM pg_settings
+    WHERE name = 'random_page_cost' AND source = 'default'
 """
 _DEFAULTS = {"connect_timeout": "10", "application_name": "relbuilder", "keepalives_idle": "60"}
 _FROM_JDBC = {
@@ -94,21 +96,17 @@ class PostgresDatabase(Database):
         return catalog.statistics(self, path, layout)
 
     def chunks(self, connection: Any, sql: str) -> Generator[Rows, None, None]:
-        with connection.cursor() as cursor, cursor.copy(f"COPY ({sql}) TO STDOUT") as copy:
-            rows = copy.rows()
-            while chunk := list(itertools.islice(rows, CHUNK_ROWS)):
-                yield chunk
-                if len(chunk) < CHUNK_ROWS:
-                    break
+        with contextlib.closing(copying.blocks(connection, sql, "text")) as blocks:
+            yield from map(copying.rows_in, blocks)
 
     def batches(
         self, connection: Any, sql: str, row_type: RelDataType, labels: Sequence[str]
     ) -> Generator[pyarrow.RecordBatch, None, None]:
-        with contextlib.closing(copying.blocks(connection, sql)) as blocks:
+        with contextlib.closing(copying.blocks(connection, sql, "csv")) as blocks:
             for block in blocks:
                 yield copying.batch_of(block, row_type, labels)
 
-    def key_list(self, connection: Any, keys: Sequence[Any], type: RelDataType) -> str:
+    def key_list(self, keys: Sequence[Any], type: RelDataType) -> str:
         return self.dialect.array(keys, type)
 
     def relation(self, rows: Rows, row_type: RelDataType) -> str:

@@ -67,6 +67,15 @@ def test_any_number_of_keys_is_sent(sales, sent, count):
     assert (" = ANY (" if sales.kind == "postgres" else " IN (") in sent[-1]
 
 
+def test_more_keys_than_fit_in_a_query(maria):
+    maria.run("CREATE TABLE t (s varchar(9))", "INSERT INTO t VALUES ('a'), ('A')")
+    maria.db.register("wanted", [{"s": "a"}, *({"s": f"{i:100000}"} for i in range(100))])
+    maria.enlarge("t")
+    sql = "SELECT s FROM t WHERE s IN (SELECT s FROM wanted)"
+    assert "ToJdbcConverter" in str(maria.db.optimize(sql))
+    assert maria.rows(sql) == [("a",)]
+
+
 def test_postgres_is_sent_a_small_table_to_join_and_group_by(pg):
     pg.run("CREATE TABLE sale AS SELECT n % 3 AS kind FROM generate_series(1, 30) AS n")
     pg.enlarge("sale")

@@ -25,9 +25,10 @@ RUNNING = {
 def numbers(remote, digits):
     """A view of 10 ** digits rows, which are made as they are read."""
     places = range(digits)
+    total = " + ".join(f"d{i}.n * {10 ** (i % 9)}" for i in places)
     remote.run(
         f"CREATE TABLE digit AS {DIGITS}",
-        f"CREATE VIEW number AS SELECT {' + '.join(f'd{i}.n * {10 ** (i % 9)}' for i in places)} AS n "
+        f"CREATE VIEW number AS SELECT {total} AS n "
         f"FROM {', '.join(f'digit AS d{i}' for i in places)}",
     )
     remote.enlarge("number")
