@@ -8,7 +8,14 @@ from decimal import Decimal
 
 import pytest
 
-from relbuilder import DataError, IntegrityError, NotSupportedError, OperationalError, connect
+from relbuilder import (
+    DataError,
+    IntegrityError,
+    NotSupportedError,
+    OperationalError,
+    Statistics,
+    connect,
+)
 from relbuilder.adapters.databases import DatabaseSchema
 
 from ... import servers
@@ -140,6 +147,7 @@ def test_rows_with_no_key_under_a_loose_collation(db, url, kind):
         url, f"CREATE TABLE u (x {text})", "INSERT INTO u VALUES ('A'), ('a '), ('a'), ('a')"
     )
     assert db.execute("UPDATE u SET x = 'b' WHERE x = 'a'").rowcount == 2
+    assert db.execute("UPDATE u SET x = x").rowcount == 4
     assert rows(db, "u") == [("A",), ("a ",), ("b",), ("b",)]
 
 
@@ -228,12 +236,20 @@ def test_a_table_made_from_a_query(db):
 def test_a_copy_within_postgres_fetches_no_rows(db, url):
     """We could not have read that date."""
     servers.run(url, "CREATE TABLE v AS SELECT DATE 'infinity' AS due, 'abcdef'::TEXT AS name")
+    db.set_statistics("v", Statistics(1_000_000))
     db.execute("CREATE TABLE w AS SELECT * FROM v")
     assert db.execute("INSERT INTO w (due) SELECT due FROM v").rowcount == 1
     with pytest.raises(DataError, match="too long"):
         db.execute("INSERT INTO t (name) SELECT name FROM v")
     db.commit()
     assert servers.run(url, "SELECT due::TEXT FROM w") == [("infinity",)] * 2
+
+
+@only(*KINDS[:3])
+def test_the_rows_of_a_view_are_not_changed(db, url):
+    servers.run(url, "CREATE VIEW v AS SELECT name FROM t")
+    with pytest.raises(NotSupportedError, match="cannot be told apart"):
+        db.execute("DELETE FROM v")
 
 
 def test_with_commits_and_close_warns(url, kind):

@@ -55,6 +55,7 @@ class MySQLDatabase(Database):
             database=at.path or None,
             charset="utf8mb4",
             autocommit=True,
+            client_flag=self._pymysql.constants.CLIENT.FOUND_ROWS,
             # Values stay text, which we read faster and more strictly.
             conv=self._pymysql.converters.encoders,
             **self._options,

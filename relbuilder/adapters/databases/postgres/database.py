@@ -66,7 +66,8 @@ class PostgresDatabase(Database):
 
     def error(self, failure: Any) -> tuple[type[Error], str]:
         message = failure.diag.message_primary or " ".join(str(failure).split())
-        return _BY_CLASS.get((failure.sqlstate or "")[:2], OperationalError), message
+        other = DataError if isinstance(failure, self._psycopg.DataError) else OperationalError
+        return _BY_CLASS.get((failure.sqlstate or "")[:2], other), message
 
     def protecting(self, connection: Any) -> contextlib.AbstractContextManager[object]:
         return connection.transaction()  # type: ignore[no-any-return]

@@ -13,12 +13,12 @@ from relbuilder.adapters.databases.database import Database, Path
 from relbuilder.adapters.databases.layouts import Column, Layout
 from relbuilder.adapters.databases.spooling import spooled
 from relbuilder.adapters.databases.writes.definitions import creation
-from relbuilder.adapters.databases.writes.locating import Locator, located
+from relbuilder.adapters.databases.writes.locating import Locator, located, plain_key
 from relbuilder.adapters.databases.writes.transactions import DatabaseTransaction
 from relbuilder.adapters.modifiable import Changes, Row, Store, TableDefinition, Transaction
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.sql_writer.fragments import LINE_BREAK
-from rex.errors import Error, ProgrammingError
+from rex.errors import Error, NotSupportedError, OperationalError, ProgrammingError
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -125,6 +125,11 @@ class Writer(Store):
         given = [i for i in range(len(layout.columns)) if i not in changes.plan.omitted]
         if changes.plan.operation == "INSERT":
             return self._insert_all(path, layout, given, changes)
+        has_key = bool(plain_key(layout))
+        if layout.is_view and not has_key:
+            raise NotSupportedError(
+                f'the rows of "{path[1]}" cannot be told apart', "write to a table"
+            )
         locator = self.locator(path, layout)
         added, found = located(self, table, locator, changes)
         values = self.values(layout, changes.plan.columns)
@@ -139,6 +144,10 @@ class Writer(Store):
             for chunk in in_chunks(rows):
                 with self.cursor(cancellation) as cursor:
                     cursor.executemany(f"{statement} WHERE {locator.condition}", chunk)
+                    # A row with a key may have gone already, by a cascade from an earlier one.
+                    if cursor.rowcount != len(chunk) and not has_key:
+                        problem = f'some rows of "{path[1]}" were not found again'
+                        raise OperationalError(problem, "give the table a primary key")
         return len(found) + self._add(path, layout, given, in_chunks(added), cancellation)
 
     def _insert_all(self, path: Path, layout: Layout, fields: Sequence[int], rows: Changes) -> int:
