@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
@@ -82,6 +82,11 @@ class Table(abc.ABC):
     def as_it_is_now(self) -> Table:
         """What a statement that starts now will read, however late its rows are fetched."""
         return self
+
+
+def version_of(table: Table) -> Hashable:
+    """A table may have a `version`, which changes whenever its rows do. None if it has not."""
+    return getattr(table, "version", None)
 
 
 class ScannableTable(Table):

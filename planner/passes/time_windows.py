@@ -193,7 +193,7 @@ def _group_by_session(rel: Aggregate, below: Project, sessionize: Sessionize) ->
     start, end = fields_of(sessions)[-2:]
     bounded = _beside(sessions, [start if x.index == own else x for x in fields], [end])
     grouped = rel.replace(input=bounded, keys=(*rel.keys, below.width))
-    *results, count = *fields_of(grouped), len(rel.keys)
+    results, count = list[RexNode](fields_of(grouped)), len(rel.keys)
     last = call("-", results.pop(count), gap)
     for position, each in enumerate(rel.calls, count):
         reads = [below.exprs[x.refs.bit_length() - 1] for x in each.operands[:2] if x.refs]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from planner.names import matching
 from planner.nodes import RelNode, TableModify, TableScan
-from planner.tables import Statistics, Table, TableDescription
+from planner.tables import Statistics, Table, TableDescription, version_of
 from relbuilder.catalog.namespaces import Mounted, Namespace, Path, View
 from relbuilder.catalog.schemas import Schema
 from relbuilder.catalog.transactions import Transactions
@@ -18,6 +18,9 @@ from rex.errors import ProgrammingError, unknown_name
 from rex.functions.table import Function
 from rex.traversal import postorder
 from rex.types import RelDataType
+
+if TYPE_CHECKING:
+    from relbuilder.materialized import MaterializedView
 
 T = TypeVar("T")
 
@@ -34,7 +37,7 @@ class Catalog:
         self.generation = 0
         self.dialect, self._mounted = dialect, list[Mounted]()
         #: The materialized views, by their full names with dots.
-        self.materialized: dict[str, Any] = {}
+        self.materialized: dict[str, MaterializedView] = {}
         #: How often each table has been written to. Some sources do not show that themselves.
         self.writes = Counter[Path]()
         #: What else must be brought up to date when a statement begins.
@@ -191,7 +194,7 @@ class Catalog:
         if type(description) is not TableDescription:
             # The stored rows of a materialized view.
             if view := self.materialized.get(".".join(description.name)):
-                return view.stored_table(description)  # type: ignore[no-any-return]
+                return view.stored_table(description)
             raise ProgrammingError(f'no materialized view "{name}"', "make the plan again")
         schema = self._descend(path)
         table = schema.tables.get(name) if schema else None
@@ -217,14 +220,14 @@ class Catalog:
         if given is own or row_type is not table.row_type:
             return own
         # After a write, what was learnt of the columns is still a fair guess, but not the size.
-        is_current = version == getattr(table, "version", None) and given.rows is not None
+        is_current = version == version_of(table) and given.rows is not None
         return Statistics(given.rows if is_current else own.rows, {**own.columns, **given.columns})
 
     def set_statistics(self, path: Sequence[str], statistics: Statistics) -> None:
         name, table = self.find(path)
         if not isinstance(table, Table):
             raise ProgrammingError(f'"{name[-1]}" is a view, and has no statistics of its own')
-        self._statistics[name] = table.row_type, getattr(table, "version", None), statistics
+        self._statistics[name] = table.row_type, version_of(table), statistics
         self.version += 1
 
     def table_names(self) -> list[Path]:

@@ -12,6 +12,7 @@ from planner import construct
 from planner.materialization import Link, links_of
 from planner.materialization.blocks import block_of
 from planner.nodes import Aggregate, Project, RelNode, Sort, fields_of
+from planner.tables import Table, version_of
 from relbuilder.catalog import Catalog, Path
 from rex.calls import aggregate_call, call, equals
 from rex.literals import literal
@@ -41,7 +42,7 @@ class LinkFinder:
 
     def _remembered(self, link: Link, find: Callable[[], bool]) -> bool:
         tables = [self._catalog.find(name)[1] for name in (link.table, link.referrer) if name]
-        versions = [getattr(table, "version", None) for table in tables]
+        versions = [version_of(table) for table in tables if isinstance(table, Table)]
         if None in versions:
             return find()
         key = link, self._catalog.generation, *versions

@@ -19,10 +19,7 @@ from relbuilder.materialized.folder import ViewFolder
 from relbuilder.materialized.naming import add_view, query_of, remove_view
 from relbuilder.materialized.storage import Storage
 from relbuilder.materialized.using import UsableViews, expanded, resolved, unused
-from relbuilder.materialized.view import (
-    Definition,
-    MaterializedView,
-)
+from relbuilder.materialized.view import Definition, MaterializedView
 from rex.errors import ProgrammingError, unknown_name
 
 if TYPE_CHECKING:
@@ -135,10 +132,7 @@ class Materializations(Mapping[str, MaterializedView]):
 
     def __getitem__(self, name: str) -> MaterializedView:
         with self._current() as catalog:
-            view: MaterializedView = catalog.materialized[
-                catalog.key(name, catalog.materialized) or name
-            ]
-            return view
+            return catalog.materialized[catalog.key(name, catalog.materialized) or name]
 
     def has(self, name: Name) -> bool:
         """Whether a view is found under this name, as SQL would look for it."""

@@ -19,6 +19,7 @@ from planner.tables import (
     Table,
     TableDescription,
     TranslatableTable,
+    version_of,
 )
 from relbuilder.engines.python import CustomScan
 from rex import types
@@ -40,7 +41,7 @@ class _OverFile(Table):
 
     @property
     def version(self) -> Hashable:
-        return getattr(self.file, "version", None)
+        return version_of(self.file)
 
     def statistics(self) -> Statistics:
         return self.file.statistics()

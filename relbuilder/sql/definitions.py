@@ -91,7 +91,7 @@ def _create(node: exp.Create, scope: Scope, changes_of: ChangesOf) -> None:
     ) is not None:
         if node.args.get("exists"):
             return
-        if not node.args.get("replace") or _kind_of(entries[key], kind) != kind:
+        if not node.args.get("replace") or _kind_of(entries[key], kind, catalog) != kind:
             raise ProgrammingError(f'"{key}" exists already', "DROP it first, or write OR REPLACE")
     entry: object
     is_temporary = bool(node.args.get("properties"))
@@ -144,8 +144,8 @@ def _is_quoted(name: exp.Expr) -> bool:
     return bool(last and last.args.get("quoted"))
 
 
-def _kind_of(entry: object, kind: str) -> str:
-    if hasattr(entry, "stored_table"):
+def _kind_of(entry: object, kind: str, catalog: Catalog) -> str:
+    if any(entry is view for view in catalog.materialized.values()):
         return "MATERIALIZED VIEW"
     return "VIEW" if isinstance(entry, View) else "TABLE" if isinstance(entry, Table) else kind
 
@@ -196,7 +196,7 @@ def _drop(node: exp.Drop, path: Sequence[str], catalog: Catalog) -> None:
     schema, key = found
     entries = _ENTRIES[kind](schema)
     entry = entries[key]
-    if (actual := _kind_of(entry, kind)) != kind:
+    if (actual := _kind_of(entry, kind, catalog)) != kind:
         raise ProgrammingError(f'"{key}" is a {actual.lower()}', f"write DROP {actual}")
     if (
         isinstance(entry, Namespace)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from planner.nodes import RelNode, TableScan, Values
-from planner.tables import Row, Table
+from planner.tables import Row, Table, version_of
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.execution import Prepared, Run
 from relbuilder.engines.python.running import our_error
@@ -75,7 +75,7 @@ class Inputs:
         if isinstance(table, FileTable) and (query := table.duckdb_query()):
             return f"({query})"
         is_large = isinstance(table, FileTable) and table.is_large
-        if not is_large and (version := getattr(table, "version", None)) is not None:
+        if not is_large and (version := version_of(table)) is not None:
             return self._table(copies.of(table, version, scan))
         with _reading():
             scanned = self._open.enter_context(scan())
