@@ -6,11 +6,12 @@ import hashlib
 import itertools
 import time
 import weakref
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from datetime import timedelta
 
-from planner.nodes import RelNode, TableScan
-from planner.tables import ScannableTable, Table, TableDescription
+from planner.nodes import RelNode, TableFunctionScan, TableScan
+from planner.tables import ScannableTable, Table, TableDescription, version_of
 from relbuilder.adapters.columnar import FileTable
 from relbuilder.catalog import Catalog, Path
 from rex.errors import Error
@@ -25,7 +26,7 @@ def tables_of(plan: RelNode) -> list[TableDescription]:
 
 def digest(table: Table) -> str | None:
     """Text that any process gets from a table for as long as it is unchanged. None if unseen."""
-    version = getattr(table, "version", None)
+    version = version_of(table)
     if version is None:
         return None
     found = hashlib.sha256()
@@ -50,42 +51,49 @@ class Sources:
         self._catalog, self.moment, self.digests = catalog, moment, digests
         self._tables = tables_of(plan)
         self._seen: dict[Path, tuple[weakref.ref[Table], Hashable]] = {}
-        self._writes = {table.name: catalog.writes[table.name] for table in self._tables}
+        #: The writes of this connection that the rows have. Those that another made have none.
+        self._writes = Counter[Path]()
         calls = [call.op for call in _dynamic_calls(plan)]
-        #: What the plan reads besides tables: the clock, or else code that a process may change.
-        self._clock = next((op.name for op in calls if _is_built_in(op)), "")
+        sources = _table_functions(plan)
+        #: What the plan reads besides tables: the clock, or whatever a table function does.
+        self._outside = next((op.name for op in calls if op in sources or _is_built_in(op)), "")
+        #: A user's function, which may not be the same in another process.
         self._code = next((op.name for op in calls if not _is_built_in(op)), "")
 
     @staticmethod
     def now(plan: RelNode, catalog: Catalog, unseen: str = "") -> Sources:
         """`unseen` names anything else that may go out of date with no sign of it."""
         sources = Sources(plan, catalog, time.time(), {})
-        sources._code = unseen
+        sources._code, sources._writes = "", catalog.writes.copy()
+        sources._outside = sources._outside or unseen
         for description in sources._tables:
             table = catalog.table(description)
-            sources._seen[description.name] = weakref.ref(table), getattr(table, "version", None)
+            sources._seen[description.name] = weakref.ref(table), version_of(table)
             if isinstance(table, FileTable):
                 sources.digests[description.name] = digest(table)
         return sources
 
     def digest_all(self) -> None:
-        """Makes it fit for another process. One that has changed meanwhile will never match."""
+        """Makes it fit for another process, in which a table may be such as never to match.
+
+        That is so if it has changed meanwhile, or has writes that a rollback may yet undo.
+        """
+        unsaved = self._catalog.transactions.unsaved
         for description in self._tables:
             table, name = self._catalog.table(description), description.name
+            version = version_of(table)
+            is_same = self._seen.get(name) == (weakref.ref(table), version)
+            is_pending = version is None and self._writes[name] and unsaved
             if name not in self.digests:
-                is_same = self._seen.get(name) == (
-                    weakref.ref(table),
-                    getattr(table, "version", None),
-                )
-                self.digests[name] = digest(table) if is_same else "changed"
+                self.digests[name] = digest(table) if is_same and not is_pending else "changed"
 
     def why_stale(self, max_staleness: timedelta | None) -> str:
-        unseen = self._clock or self._code
+        unseen = self._outside or self._code
         for description in self._tables:
             name = description.name
             try:
                 table = self._catalog.table(description)
-                version = getattr(table, "version", None)
+                version = version_of(table)
                 is_same = self._is_same(name, table, version)
             except Error:
                 is_same = False
@@ -110,15 +118,19 @@ class Sources:
         if name not in self.digests:
             return False
         # Another object, as in another process, may stand for the same data.
-        is_same = self.digests[name] == digest(table) and (version is None) == (
-            not self.digests[name]
-        )
+        known = self.digests[name]
+        is_same = known == digest(table) and (version is None) == (known is None)
         self._seen[name] = weakref.ref(table), version if is_same else object()
         return is_same
 
 
 def _is_built_in(op: Operator) -> bool:
     return any(op in overloads for overloads in FUNCTIONS.values())
+
+
+def _table_functions(plan: RelNode) -> set[Operator]:
+    scans = (x for x in plan.walk(sub_queries=True) if isinstance(x, TableFunctionScan))
+    return {x.invocation.op for x in scans if isinstance(x.invocation, RexCall)}
 
 
 def _dynamic_calls(plan: RelNode) -> Iterable[RexCall]:

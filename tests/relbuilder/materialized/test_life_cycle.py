@@ -2,6 +2,7 @@
 
 import datetime
 import time
+from collections.abc import Iterator
 
 import pytest
 
@@ -148,3 +149,17 @@ def test_errors(db, sql, error, message):
     with pytest.raises(error, match=message):
         db.execute(sql)
     assert answers(db) == (3, True)
+
+
+def test_a_table_function_may_change_unseen(db):
+    stock = [1, 2]
+
+    @db.register_function
+    def fetched(_: int) -> Iterator[int]:
+        yield from stock
+
+    query = "SELECT COUNT(*) FROM TABLE(fetched(0))"
+    db.execute(f"CREATE MATERIALIZED VIEW v AS {query}")
+    stock.append(3)
+    assert db.execute(query).fetchall() == db.execute("SELECT * FROM v").fetchall() == [(3,)]
+    assert db.materializations["v"].obstacle.startswith("FETCHED may change unseen")

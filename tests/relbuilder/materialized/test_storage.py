@@ -1,9 +1,11 @@
 """Views in a folder, as other processes find them, whatever has gone wrong."""
 
+import contextlib
 import datetime
 import json
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -184,3 +186,23 @@ def test_a_folder_of_format_1_opens():
     query = "SELECT AVG(kg) FROM pet WHERE kind = 'cat'"
     assert "[[by_kind]]" in str(db.optimize(query)) and db.execute(query).fetchall() == [(5.0,)]
     assert db.materializations["by_kind"].definition.max_staleness == datetime.timedelta(hours=1)
+
+
+def test_a_view_of_a_database_has_no_lost_writes_and_hides_none():
+    def total(db):
+        return db.execute("SELECT SUM(n) FROM t").fetchone()[0]
+
+    with contextlib.closing(sqlite3.connect("shop.db")) as source:
+        source.executescript("CREATE TABLE t (n INTEGER); INSERT INTO t VALUES (1), (2)")
+    with relbuilder.connect("sqlite:///shop.db") as a, relbuilder.connect("sqlite:///shop.db") as b:
+        for db in (a, b):
+            db.materializations.store_in("shared")
+        a.execute("INSERT INTO t VALUES (100)")
+        a.materializations.create("v", "SELECT SUM(n) FROM t", max_staleness=datetime.timedelta(1))
+        a.rollback()
+        assert total(a) == total(b) == 3
+        a.materializations.refresh("v")
+        assert [view.obstacle for view in b.materializations.values()] == [""]
+        b.execute("INSERT INTO t VALUES (50)")
+        a.materializations.refresh("v")
+        assert (total(a), total(b)) == (3, 53)
