@@ -28,7 +28,11 @@ from relbuilder.engines.spark.tables import SparkTable
 from rex.errors import Error, InterfaceError, ProgrammingError
 from rex.traversal import postorder
 
-_URL = re.compile(r"[A-Za-z][\w+.-]+:/")
+#: That of files. A database's, which may hold a password, is for its own adapter.
+_URL = re.compile(
+    r"(?i)(?!postgres|mysql|mariadb|sqlite|mongo|redis|opensearch|elastic|.*//[^/@]*:.*@)"
+    r"[a-z][\w+.-]+:/"
+)
 _TEXT_FILE = re.compile(r"(?i)\.(csv|tsv|txt|json|jsonl|ndjson)(\.\w+)?/?$")
 
 
