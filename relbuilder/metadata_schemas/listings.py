@@ -58,6 +58,7 @@ class ListingTable(FilterableTable):
 
     def _list(self) -> Iterator[Listed]:
         catalog, listing = self._catalog, self._listing
+        contents.attempt(catalog.look_again)
         schemas = list(contents.schemas(catalog))
         if listing.also and (own := catalog.metadata_schema(listing.also)):
             schemas.append(own)

@@ -57,11 +57,12 @@ class Address:
             return Address("sqlite", os.fspath(url))
         kind, rest = start["kind"].lower(), start.string[start.end() :]
         kind, is_jdbc = _KINDS.get(kind, kind), bool(start["jdbc"])
-        if kind in ("sqlite", "duckdb"):
+        if kind in ("sqlite", "duckdb") and not re.match("//[^/]*@", rest):
             path, _, query = (rest if is_jdbc else re.sub("^///?", "", rest)).partition("?")
             path = unquote(path[5:]) if path.startswith("file:") else path
             return Address(kind, path, options=dict(parse_qsl(query)), is_jdbc=is_jdbc)
-        found = _SERVER.fullmatch(rest if not is_jdbc or rest[:2] == "//" else f"///{rest}")
+        is_name = is_jdbc and kind == "postgresql" and re.match(r"\w*(\?|$)", rest)
+        found = _SERVER.fullmatch(f"///{rest}" if is_name else rest)
         if found is None:
             raise ProgrammingError("the database's URL cannot be read", _EXAMPLES)
         parts = {name: unquote(text) for name, text in found.groupdict().items() if text}

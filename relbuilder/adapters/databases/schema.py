@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import os
 from collections.abc import Hashable, Mapping
@@ -13,7 +14,7 @@ from relbuilder.adapters.databases.engine import JdbcEngine
 from relbuilder.adapters.databases.table import DatabaseTable
 from relbuilder.adapters.modifiable import Changes, TableDefinition
 from relbuilder.catalog import ModifiableSchema, Schema
-from rex.errors import ProgrammingError, unknown_name
+from rex.errors import OperationalError, ProgrammingError, unknown_name
 
 if TYPE_CHECKING:
     from relbuilder.adapters.databases.alchemy import AlchemySource
@@ -80,11 +81,13 @@ class DatabaseSchema(ModifiableSchema):
         return self._changes
 
     def look_again(self) -> None:
-        schema = None if self._listed is None else self.name
-        if schema is not None and self.source.table_names(schema) != self._listed:
-            self.changed()
-        if self._below and self.source.schema_names() != list(self._below):
-            self.changed()
+        # The name may have nothing to do with a server that is down.
+        with contextlib.suppress(OperationalError):
+            schema = None if self._listed is None else self.name
+            if schema is not None and self.source.table_names(schema) != self._listed:
+                self.changed()
+            if self._below and self.source.schema_names() != list(self._below):
+                self.changed()
 
     def changed(self) -> None:
         super().changed()

@@ -99,6 +99,9 @@ def _mapped(declared: str) -> tuple[RelDataType, str | None]:
         case "float":
             # As it is, it would be sent with six digits.
             return types.REAL, "CAST({0} AS DOUBLE)"
+        case "double" if size:
+            # What is computed from it would be rounded to its places.
+            return types.DOUBLE, "CAST({0} AS DOUBLE)"
         case "char" | "varchar" if size:
             return types.sized(name.upper(), size), "{0}"
         case "binary" | "varbinary" if size:

@@ -32,9 +32,9 @@ def _arithmetic(symbol: str) -> Spelling:
 
 
 def _sum(call: RexAggregate) -> str:
-    """It is a DECIMAL there. DIV makes an integer of it, or fails as ours does."""
+    """Only a further operation fails if it has overflowed. An infinity would be sent as 0."""
     total = "SUM({0})" if call.function.name == "SUM" else "COALESCE(SUM({0}), 0)"
-    return f"{total} DIV 1" if call.arguments[0].type.name == "BIGINT" else total
+    return total + {"BIGINT": " DIV 1", "DOUBLE": " * 1E0"}.get(call.arguments[0].type.name, "")
 
 
 class ExactMySQL(Exact, MySQL):
@@ -49,7 +49,7 @@ class ExactMySQL(Exact, MySQL):
         **{symbol: _arithmetic(symbol) for symbol in "+-*"},
         **dict.fromkeys(("SUM", "$SUM0"), _sum),
         **dict.fromkeys(("ABS", "-(number)", "FLOOR", "CEIL"), None),
-        "AVG": "CAST(SUM({0}) AS DOUBLE) / COUNT({0})",
+        "AVG": "SUM({0}) * 1E0 / COUNT({0})",
         "/": by_type(real="{0} / {1}", other="CAST({0} AS SIGNED) DIV {1}"),
         "MOD": by_type(integer="MOD(CAST({0} AS SIGNED), {1})"),
         "POSITION": None,

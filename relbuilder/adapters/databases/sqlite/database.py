@@ -31,7 +31,7 @@ class _Connection(sqlite3.Connection):
         #: Whether all the values of a column are plain, and the state of the file when they were.
         self.plain: dict[tuple[Path, Column], tuple[Hashable, bool]] = {}
         #: SQLite says no more than that a function has failed.
-        self.failures: list[Error] = []
+        self.failures: list[BaseException] = []
         self.is_interrupted = False
 
 
@@ -66,6 +66,9 @@ class SQLiteDatabase(Database):
             except MISFIT:
                 failures.append(misfit(value, *known[number]))
                 raise
+            except KeyboardInterrupt as interrupt:
+                failures.append(interrupt)
+                raise
 
         connection.create_function("relbuilder_plain", 2, plain, deterministic=True)
         connection.create_function("relbuilder_float", 1, storage.float_of, deterministic=True)
@@ -74,6 +77,11 @@ class SQLiteDatabase(Database):
         )
         connection.set_progress_handler(lambda: None, _STEPS_BETWEEN_SIGNALS)
         return connection
+
+    @contextlib.contextmanager
+    def connection(self) -> Iterator[Any]:
+        with super().connection() as connection, _explaining(connection):
+            yield connection
 
     def interrupt(self, connection: Any) -> None:
         connection.is_interrupted = True
@@ -156,8 +164,7 @@ def _explaining(connection: _Connection) -> Iterator[None]:
     except sqlite3.OperationalError as error:
         if connection.failures:
             raise connection.failures.pop() from None
-        is_ours = str(error).startswith(("interrupted", "user-defined function"))
-        if is_ours and not connection.is_interrupted:
+        if str(error) == "interrupted" and not connection.is_interrupted:
             raise KeyboardInterrupt from None
         raise
     finally:

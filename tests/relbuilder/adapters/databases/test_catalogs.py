@@ -6,7 +6,14 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from relbuilder import DataError, NotSupportedError, OperationalError, ProgrammingError, connect
+from relbuilder import (
+    DataError,
+    Error,
+    NotSupportedError,
+    OperationalError,
+    ProgrammingError,
+    connect,
+)
 from relbuilder.adapters.databases import DatabaseSchema
 from relbuilder.adapters.databases.addresses import Address
 
@@ -53,6 +60,21 @@ def test_a_password_is_never_shown(server):
             db.execute("SELECT * FROM far.t")
         shown += traceback.format_exception(caught.value)
     assert password not in "".join(shown)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "jdbc:oracle:thin:ada/hush@host",
+        "sqlite+pysqlcipher://:hush@/a.db",
+        "host=a password=hush",
+        "postgresql://ada:hush/name",
+    ],
+)
+def test_a_url_that_is_refused_is_not_quoted(url):
+    with pytest.raises(Error) as caught:
+        DatabaseSchema(url)
+    assert "hush" not in str(caught.value)
 
 
 def test_what_is_missing_is_named(tmp_path, monkeypatch):

@@ -76,6 +76,14 @@ def test_more_keys_than_fit_in_a_query(maria):
     assert maria.rows(sql) == [("a",)]
 
 
+@pytest.mark.parametrize("function", ["SUM", "AVG"])
+def test_a_sum_past_the_largest_float_is_no_wrong_number(server, function):
+    server.run("CREATE TABLE t (x double precision)", "INSERT INTO t VALUES (1e308), (1e308)")
+    server.enlarge("t")
+    with pytest.raises(DataError, match="out of range"):
+        server.rows(f"SELECT {function}(x) FROM t")
+
+
 def test_postgres_is_sent_a_small_table_to_join_and_group_by(pg):
     pg.run("CREATE TABLE sale AS SELECT n % 3 AS kind FROM generate_series(1, 30) AS n")
     pg.enlarge("sale")
