@@ -275,8 +275,17 @@ def _table(source: Source, items: list[Item], position: int) -> Rewritten:
     while kind_at(items, end) is T.DOT:
         end += 2
     query = _select_all_from(items[position + 1 : end], items[position])
+    if word(at(items, end)) == "PARTITION BY" and (keys := at(items, end + 1)):
+        return [tokens.group([query], items[position]), *_as_key(keys)], end + 2
     is_argument = before in (",", "=>") or kind_at(items, end) is T.COMMA
     return [tokens.group([query], items[position])] if is_argument else query, end
+
+
+def _as_key(keys: Item) -> list[Item]:
+    """A table argument's `PARTITION BY keys` is the argument `KEY => DESCRIPTOR(keys)`."""
+    words = (T.COMMA, ","), (T.VAR, "KEY"), (T.FARROW, "=>"), (T.VAR, "DESCRIPTOR")
+    listed = keys if isinstance(keys, Group) else tokens.group([[keys]], keys)
+    return [*(token(kind, text, keys) for kind, text in words), listed]
 
 
 def _stream(source: Source, items: list[Item], position: int) -> Rewritten:

@@ -230,5 +230,7 @@ def _in_order(arguments: Sequence[exp.Expr]) -> list[exp.Expr]:
     named = {x.name.upper(): x.expression for x in arguments if isinstance(x, exp.Kwarg)}
     for name in named.keys() - set(_ARGUMENT_NAMES):
         raise ProgrammingError(f"no argument is named {name}")
-    plain = (argument for argument in arguments if not isinstance(argument, exp.Kwarg))
+    plain = [argument for argument in arguments if not isinstance(argument, exp.Kwarg)]
+    if "KEY" in named and len(plain) > (place := _ARGUMENT_NAMES.index("KEY")):
+        plain.insert(place, named.pop("KEY"))
     return [*plain, *(named[name] for name in _ARGUMENT_NAMES if name in named)]

@@ -83,7 +83,7 @@ class StreamTable(Table):
                 fields = objects.fields_of(event)
                 row = event if fields is None else tuple(map(fields.get, names))
             if is_plain(row):
-                return row  # type: ignore[no-any-return]
+                return row
             try:
                 return fitted_row(row, self._row_type, f'"{name}", the event {event!r:.100}')
             except DataError as error:

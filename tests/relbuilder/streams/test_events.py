@@ -71,3 +71,17 @@ def test_readings_with_gaps_give_the_rows_of_their_table(db, query):
     rows = streamed(db, events, query)
     db.register("s", events)
     assert rows == db.execute(f"SELECT {query} ORDER BY 1").fetchall()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "TABLE s PARTITION BY k, DESCRIPTOR(t), INTERVAL '3' MINUTE",
+        "TABLE s PARTITION BY (k, j), DESCRIPTOR(t), INTERVAL '3' MINUTE",
+        "DATA => TABLE s PARTITION BY k, TIMECOL => DESCRIPTOR(t), SIZE => INTERVAL '3' MINUTE",
+    ],
+)
+def test_the_key_of_sessions_may_partition_their_table(db, arguments):
+    events = [{"t": START + timedelta(minutes=n), "k": n % 2, "j": 0} for n in (0, 1, 2, 5)]
+    query = f"k, COUNT(*) FROM TABLE(SESSION({arguments})) GROUP BY k, window_end"
+    assert streamed(db, events, query) == [(1, 1), (0, 2), (1, 1)]
