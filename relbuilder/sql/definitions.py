@@ -34,7 +34,7 @@ _ENTRIES: dict[str, Entries] = {
 
 def perform(node: exp.Expr, scope: Scope, rows_of: RowsOf, changes_of: ChangesOf) -> None:
     catalog, source = scope.env.catalog, scope.source
-    catalog.refresh()
+    catalog.look_again() if isinstance(node, exp.Create | exp.Drop) else catalog.refresh()
     match node:
         case exp.Create() if node.kind in _ENTRIES:
             with catalog.all_or_nothing():

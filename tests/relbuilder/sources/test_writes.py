@@ -238,7 +238,7 @@ def test_a_copy_within_postgres_fetches_no_rows(db, url):
     servers.run(url, "CREATE TABLE v AS SELECT DATE 'infinity' AS due, 'abcdef'::TEXT AS name")
     db.set_statistics("v", Statistics(1_000_000))
     db.execute("CREATE TABLE w AS SELECT * FROM v")
-    assert db.execute("INSERT INTO w (due) SELECT due FROM v").rowcount == 1
+    assert db.execute("INSERT INTO w SELECT * FROM v").rowcount == 1
     with pytest.raises(DataError, match="too long"):
         db.execute("INSERT INTO t (name) SELECT name FROM v")
     db.commit()

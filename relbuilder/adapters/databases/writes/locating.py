@@ -57,7 +57,7 @@ def located(
     layout, cancellation = table.layout, changes.run.cancellation
     identify = row_key(layout.row_type, range(len(layout.columns)))
     values = writer.values(layout, locator.fields)
-    missed: Counter[Hashable] = Counter()
+    missed: Counter[Row] = Counter()
     for _ in range(_TRIES):
         pairs = list(changes)
         changed = [(old, new) for old, new in pairs if old is not None]
