@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from planner.nodes import Aggregate, Filter, Join, Project, RelNode, fields_of
+from planner.nodes import Aggregate, Filter, Join, JoinKind, Project, RelNode, fields_of
 from planner.recursion import Recursive, run
 from planner.regrouping import calls_over
 from rex.calls import conjuncts
@@ -28,6 +28,8 @@ class Leaf(NamedTuple):
     start: int
     #: The conditions by which it is left-joined to the leaves before it. None for an inner join.
     on: tuple[RexNode, ...] | None = None
+    #: A query's leaf may instead be semi- or anti-joined by them, and then gives no fields.
+    kind: JoinKind = "left"
 
     @property
     def fields(self) -> int:
@@ -48,8 +50,9 @@ class Block(NamedTuple):
         return self.leaves[-1].start + self.leaves[-1].rel.width
 
 
-def block_of(rel: RelNode) -> Block:
-    flat = _Flattening()
+def block_of(rel: RelNode, opens_tests: bool = False) -> Block:
+    """Unless it `opens_tests`, a semi-join or an anti-join is one leaf."""
+    flat = _Flattening(opens_tests)
     outputs = run(flat.add(rel.input if isinstance(rel, Aggregate) else rel))
     block = Block(tuple(flat.leaves), tuple(flat.terms), tuple(outputs))
     if not isinstance(rel, Aggregate):
@@ -71,8 +74,15 @@ def is_transparent(rel: RelNode) -> bool:
     return isinstance(rel, Filter | Project)
 
 
+def is_test(rel: RelNode) -> bool:
+    """Whether it is a join for IN or EXISTS that a block can take apart."""
+    is_plain = not any(expr.flags & (_OPAQUE | FALLIBLE) for expr in rel.expressions)
+    return isinstance(rel, Join) and rel.kind in ("semi", "anti") and is_plain
+
+
 class _Flattening:
-    def __init__(self) -> None:
+    def __init__(self, opens_tests: bool) -> None:
+        self._opens_tests = opens_tests
         self.leaves: list[Leaf] = []
         self.terms: list[RexNode] = []
         self._width = 0
@@ -80,7 +90,8 @@ class _Flattening:
     def add(self, rel: RelNode) -> Recursive[list[RexNode]]:
         """Adds the leaves and terms of an operator, and gives its fields."""
         # A plan that reads each sub-plan twice would otherwise have ever twice as many leaves.
-        if not is_transparent(rel) or len(self.leaves) > _MAX_SIZE:
+        opens = is_transparent(rel) or (self._opens_tests and is_test(rel))
+        if not opens or len(self.leaves) > _MAX_SIZE:
             return self._leaf(rel)
         leaves, terms, width = len(self.leaves), len(self.terms), self._width
         is_mirrored = isinstance(rel, Join) and rel.kind == "right"
@@ -110,9 +121,9 @@ class _Flattening:
         """Adds the input that may be missing. Its filters become conditions of the join."""
 
         def beside(own: list[RexNode]) -> list[RexNode]:
-            return kept + own if join.kind == "left" else own + kept
+            return own + kept if join.kind == "right" else kept + own
 
-        steps, base = [], join.right if join.kind == "left" else join.left
+        steps, base = [], join.left if join.kind == "right" else join.right
         while _only_picks(base):
             steps.append(base)
             base = base.inputs[0]
@@ -125,6 +136,9 @@ class _Flattening:
                 fields = exprs
         on += conjuncts(substitute(join.condition, beside(fields)))
         self.leaves[-1] = self.leaves[-1]._replace(on=tuple(on))
+        if is_test(join):
+            self.leaves[-1] = self.leaves[-1]._replace(kind=join.kind)
+            return kept
         return beside([field.replace(type=field.type.with_nullable(True)) for field in fields])
 
 

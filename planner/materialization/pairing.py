@@ -39,7 +39,11 @@ def links_of(view: Block) -> list[Link]:
 def pairings(view: Block, query: Block, holding: Container[Link]) -> Iterator[dict[Leaf, Leaf]]:
     """The query's leaf for each of the view's, but for those whose joins change no row."""
     options = {
-        own: [x for x in query.leaves if x.rel is own.rel and (x.on is None) == (own.on is None)]
+        own: [
+            x
+            for x in query.leaves
+            if x.rel is own.rel and (x.on is None) == (own.on is None) and x.kind == own.kind
+        ]
         for own in view.leaves
     }
     # A table that has two roles, as a buyer's land and a seller's, is first paired by its joins.

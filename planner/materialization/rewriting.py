@@ -84,7 +84,7 @@ class Rewriting:
         """The columns that some expressions over the query's fields read."""
         names = {}
         for offset, block in ((0, self.query), (self.query.width, self.view.block)):
-            for rel, start, _ in block.leaves:
+            for rel, start, *_ in block.leaves:
                 table = f"{rel.table.name[-1]}." if isinstance(rel, TableScan) else ""
                 for i, name in enumerate(rel.row_type.names):
                     names[offset + start + i] = table + name
@@ -122,7 +122,7 @@ class Rewriting:
                 rel = Join(rel, leaf.rel, TRUE, "inner")
                 continue
             width, on = rel.width, and_(self.over_view(x, Knowledge()) for x in leaf.on)
-            rel = Join(rel, leaf.rel, on, "left")
+            rel = Join(rel, leaf.rel, on, leaf.kind)
             for i, ref in enumerate(fields_of(rel)[width:]):
                 self._fields.pop(RexInputRef(leaf.start + i, leaf.rel.row_type.types[i]))
                 self._fields[ref.replace(index=leaf.start + i)] = ref

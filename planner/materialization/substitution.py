@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner import construct
-from planner.materialization.blocks import Block, block_of, identity, is_transparent
+from planner.materialization.blocks import Block, block_of, identity, is_test, is_transparent
 from planner.materialization.pairing import needed, pairings
 from planner.materialization.rewriting import Mismatch, Rewriting
 from planner.materialization.rolling_up import answer, parted
@@ -64,12 +64,16 @@ class _Search:
         if rel.flags & (VOLATILE | CORRELATED):
             return None
         exprs, target = parted(rel) if isinstance(rel, Aggregate) else (None, rel)
-        query = block_of(target)
-        if self._mq.view_notes is not None:
-            self._explain(query, target)
-        for growth, view in self._index.candidates(query, self._mq.row_count):
-            if found := self._tried(view, query, target, is_smaller=growth <= 0):
-                return found if exprs is None else in_place_of(rel, found, exprs)
+        queries = [block_of(target)]
+        if exprs is not None and any(is_test(leaf.rel) for leaf in queries[0].leaves):
+            # An IN or EXISTS on a view's keys keeps or drops whole groups.
+            queries.append(block_of(target, opens_tests=True))
+        for query in queries:
+            if self._mq.view_notes is not None:
+                self._explain(query, target)
+            for growth, view in self._index.candidates(query, self._mq.row_count):
+                if found := self._tried(view, query, target, is_smaller=growth <= 0):
+                    return found if exprs is None else in_place_of(rel, found, exprs)
         # To a view with grouping sets, its Aggregate is like a table.
         return self._replaced(identity(rel)) if isinstance(rel, Aggregate) and rel.sets else None
 

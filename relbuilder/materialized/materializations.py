@@ -176,9 +176,10 @@ class Materializations(Mapping[str, MaterializedView]):
     def _find(self, name: Name) -> MaterializedView:
         path = path_of(name)
         found = self._catalog.lookup(path, lambda schema: schema.tables)
-        view = (
-            found[0].tables[found[1]] if found else self._catalog.materialized.get(".".join(path))
-        )
+        view = found[0].tables[found[1]] if found else None
+        if not isinstance(view, MaterializedView):  # A registered table may have taken its name.
+            whole = (*found[0].path, found[1]) if found else path
+            view = self._catalog.materialized.get(".".join(whole))
         if not isinstance(view, MaterializedView):
             raise unknown_name("materialized view", ".".join(path), self._catalog.materialized)
         return view

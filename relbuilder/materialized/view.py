@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import functools
 import time
@@ -18,7 +19,7 @@ from relbuilder.adapters.columnar import ColumnarTable
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.catalog import Catalog, Path, View
 from relbuilder.engines.dependencies import is_ordered
-from relbuilder.materialized.freshness import Sources
+from relbuilder.materialized.freshness import Sources, tables_of
 from rex.errors import Error, ProgrammingError
 from rex.interning import node
 from rex.types import RelDataType
@@ -138,6 +139,10 @@ class MaterializedView(Table):
 
     @property
     def row_type(self) -> RelDataType:
+        # Looking at a file whose columns have changed makes the catalog plan its views anew.
+        with contextlib.suppress(Error):
+            for table in tables_of(self.plan):
+                self._catalog.table(table)
         return self.plan.row_type
 
     @property

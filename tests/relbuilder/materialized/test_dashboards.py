@@ -21,6 +21,10 @@ SELECT kind, day, SUM(qty) FROM sale LEFT JOIN item ON id = item GROUP BY 1, 2 |
 SELECT kind, day, qty FROM item RIGHT JOIN sale ON id = item AND cost > 2 | SELECT kind, qty FROM sale LEFT JOIN item ON cost > 2 AND item = id WHERE day > 1
 SELECT shop, day, SUM(qty) AS n FROM sale GROUP BY ROLLUP (shop, day) | SELECT day, SUM(qty) FROM sale GROUP BY ROLLUP (shop, day)
 SELECT day, qty FROM sale WHERE day > 1 AND qty < 5 | SELECT qty FROM sale WHERE (day = 2 AND qty = 1) OR (day = 3 AND qty = 2)
+{BY_DAY} | SELECT day, SUM(qty) FROM sale WHERE shop IN (SELECT land FROM shop) GROUP BY 1
+{BY_DAY} | SELECT COUNT(*), SUM(qty) FROM sale WHERE NOT EXISTS (SELECT 1 FROM item WHERE id = day AND cost > 2)
+{BY_DAY} | SELECT town, zone, SUM(qty) FROM sale JOIN shop s ON shop = s.id LEFT JOIN land l ON l.id = day WHERE day IN (SELECT id FROM item) AND EXISTS (SELECT 1 FROM land WHERE id > s.land) GROUP BY 1, 2
+SELECT day, zone, SUM(qty) FROM sale LEFT JOIN land ON id = day GROUP BY 1, 2 | SELECT SUM(qty) FROM sale WHERE day IN (SELECT id FROM land)
 """
 REFUSED = f"""
 {BY_DAY} | SELECT SUM(CASE WHEN qty > 1 THEN price END) FROM sale
@@ -31,6 +35,8 @@ REFUSED = f"""
 SELECT COUNT(*) FROM sale WHERE day > 9 | SELECT SUM(1) FROM sale WHERE day > 9
 SELECT kind, SUM(qty) FROM sale LEFT JOIN item ON id = item GROUP BY 1 | SELECT kind, SUM(qty) FROM sale RIGHT JOIN item ON id = item GROUP BY 1
 SELECT day, qty FROM sale WHERE day > 1 | SELECT qty FROM sale WHERE (day = 2 AND qty = 1) OR qty = 2
+{BY_DAY} | SELECT SUM(qty) FROM sale WHERE item IN (SELECT id FROM item)
+SELECT zone, SUM(qty) FROM sale LEFT JOIN land ON id = day GROUP BY 1 | SELECT SUM(qty) FROM sale WHERE day IN (SELECT id FROM land)
 """
 
 
@@ -67,3 +73,22 @@ def test_a_day_is_the_same_as_a_date_or_as_its_start(engine, key, query, is_answ
         SELECT TIMESTAMPADD(HOUR, NULLIF(n, 7), TIMESTAMP '2023-12-30 00:00:00') AS t
         FROM generate_series(0, 99) AS s (n)""")
     check(db, f"SELECT {key}, COUNT(*) FROM e GROUP BY 1", f"SELECT {query}", is_answered)
+
+
+@pytest.mark.parametrize("text", ["k,v\n1,2.0\n", "v,more,k\n2,x,1\n"])
+def test_a_view_is_read_by_name_after_its_file_changes_its_columns(tmp_path, text):
+    db, path = relbuilder.connect(), tmp_path / "t.csv"
+    path.write_text("k,v\n1,1\n")
+    db.register("t", path)
+    db.execute("CREATE MATERIALIZED VIEW v AS SELECT k, SUM(v) AS total FROM t GROUP BY k")
+    db.execute("CREATE MATERIALIZED VIEW w AS SELECT MAX(total) FROM v")
+    path.write_text(text)
+    assert db.execute("SELECT * FROM w, v").fetchall() == [(2, 1, 2)]
+
+
+def test_a_view_whose_name_a_table_has_taken_can_be_dropped():
+    db = star()
+    db.execute(f"CREATE MATERIALIZED VIEW v AS {BY_DAY}")
+    db.register("v", [{"n": 1}])
+    db.execute("DROP MATERIALIZED VIEW v")
+    assert not db.materializations and db.execute("SELECT * FROM v").fetchall() == [(1,)]
