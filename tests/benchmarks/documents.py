@@ -2,9 +2,10 @@
 
     python -m tests.benchmarks.documents [--documents 20000] [--only mongodb]
 
-It starts the servers itself. The aggregate reads 1% of the documents, by a field that MongoDB has
-no index on unless `--index` is given. Each round asks for another 1%, so that no server has kept
-the answer. The scan fetches only the three fields that the query reads.
+It starts the servers itself. The aggregate reads 1% of the documents, and each round asks for
+another 1%, so that no server has kept the answer. The scan fetches only the three fields that the
+query reads. MongoDB is first timed with no index, when it too must read every document; the target
+is for an indexed field, which in OpenSearch every field is.
 """
 
 import argparse
@@ -28,21 +29,22 @@ def orders(count):
         yield {"region": region, "kind": kind, "quantity": n % 13, "note": f"order number {n}"}
 
 
-def load_opensearch(url, settings):
+def opensearch(url, count):
+    """Loads the documents, and yields each case: its name, its URL, and whether it has an index."""
     keyword = {"type": "keyword"}
     mapping = {"region": keyword, "kind": keyword, "note": {"type": "text"}}
-    documents.fill_index(url, orders(settings.documents), mapping, name="orders", shards=1)
-    return url
+    documents.fill_index(url, orders(count), mapping, name="orders", shards=1)
+    yield "OpenSearch", url, True
 
 
-def load_mongodb(url, settings):
+def mongodb(url, count):
     import pymongo
 
-    url = documents.fill_collection(url, orders(settings.documents), "orders")
-    if settings.index:
-        with pymongo.MongoClient(url) as client:
-            client.get_database().orders.create_index("region")
-    return url
+    url = documents.fill_collection(url, orders(count), "orders")
+    yield "MongoDB, no index", url, False
+    with pymongo.MongoClient(url) as client:
+        client.get_database().orders.create_index("region")
+    yield "MongoDB", url, True
 
 
 def timed(work, *arguments):
@@ -78,18 +80,18 @@ def compare(url, rounds):
 
 
 def main():
-    loaders = {"opensearch": load_opensearch, "mongodb": load_mongodb}
+    loaders = {"opensearch": opensearch, "mongodb": mongodb}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--documents", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=loaders)
-    parser.add_argument("--index", action="store_true", help="give MongoDB an index on the field")
     settings, ratios = parser.parse_args(), []
     for name in [settings.only] if settings.only else loaders:
-        with getattr(document_servers, name)() as url:
-            fast, slow = compare(loaders[name](url, settings), settings.rounds)
-        ratios.append(slow / fast)
-        print(f"{name}: aggregate {fast:.3f} s, scan {slow:.2f} s, {slow / fast:.1f} times as fast")
+        with getattr(document_servers, name)() as server:
+            for case, url, is_indexed in loaders[name](server, settings.documents):
+                fast, slow = compare(url, settings.rounds)
+                ratios += [slow / fast] * is_indexed
+                print(f"{case}: aggregate {fast:.3f} s, scan {slow:.2f} s, {slow / fast:.1f} times")
     print(f"The target is {TARGET} times, over a million documents.")
     return int(settings.documents >= 1_000_000 and min(ratios) < TARGET)
 

@@ -59,13 +59,16 @@ class Answer(Result):
         self._name = ".".join(description.name)
         self._places = {field: place for place, field in enumerate(query.read)}
         self._readers = [reader(field, table.plain) for field in query.read]
-        self._rows = self._all_rows()
+        self._rows, self._stop = self._all_rows(), Cancellation()
 
     def rows(self) -> Iterator[Row]:
         return self._rows
 
     def close(self) -> None:
-        self._rows.close()
+        try:
+            self._rows.close()
+        except ValueError:  # Another thread is waiting for a row.
+            self._stop.cancel()
 
     def _all_rows(self) -> Generator[Row, None, None]:
         query, width = self._query, len(self._query.fields)
@@ -85,7 +88,7 @@ class Answer(Result):
         self, limit: int | None
     ) -> Generator[tuple[Reply, Callable[[Row], Any]], None, None]:
         """Each reply, with the test that its documents must pass."""
-        stop = Cancellation()
+        stop = self._stop
         forget = self._run.cancellation.on_cancel(stop.cancel)
         try:
             for condition in self._conditions():

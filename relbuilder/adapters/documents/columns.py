@@ -90,3 +90,11 @@ def _number_type(numbers: Sequence[Any]) -> RelDataType:
         return types.DOUBLE
     is_long = min(numbers) >= -(2**63) and max(numbers) < 2**63
     return types.BIGINT if is_long else types.decimal(types.MAX_PRECISION)
+
+
+def counted_from_zero(type: RelDataType) -> RelDataType:
+    """Each ARRAY as a MAP from positions: in Calcite's `_MAP['loc'][0]` is the first element."""
+    parts = list(map(counted_from_zero, type.types))
+    if type.name == "ARRAY":
+        return types.map_of(types.INTEGER, parts[0]).with_nullable(type.nullable)
+    return type.replace(types=tuple(parts))

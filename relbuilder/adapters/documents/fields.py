@@ -21,7 +21,7 @@ Fit = Callable[[Any], Any]
 Plain = Callable[[Any, RelDataType], Any]
 
 _READY = {"BOOLEAN": bool, "VARCHAR": str, "VARBINARY": bytes}
-_FAILURES = (Misfit, Error, ArithmeticError, ValueError)
+_FAILURES = (Misfit, Error, ArithmeticError, ValueError, RecursionError)
 
 
 class Field(NamedTuple):
@@ -85,7 +85,10 @@ def _in_object(read: Fit, plain: Plain) -> Fit:
     any_row = types.row_of((), ())
 
     def enter(value: Any) -> Any:
-        body = value if value.__class__ is dict else plain(value, any_row)
+        try:
+            body = value if value is None or value.__class__ is dict else plain(value, any_row)
+        except _FAILURES:
+            body = value
         if body is not None and not isinstance(body, dict):
             raise BadValue(value, "an object")
         return read(body or {})
@@ -95,10 +98,13 @@ def _in_object(read: Fit, plain: Plain) -> Fit:
 
 def _json_text(plain: Plain) -> Fit:
     def spelled(value: Any) -> Any:
-        own = plain(value, types.VARCHAR)
+        try:
+            own = plain(value, types.VARCHAR)
+        except UnicodeError:
+            own = value
         if isinstance(own, datetime.datetime):
             return own.isoformat()
-        return own.hex() if isinstance(own, bytes) else str(own)
+        return own.hex() if isinstance(own, bytes) else own if isinstance(own, dict) else str(own)
 
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=spelled).encode
     return lambda value: None if value is None else encode(value)
@@ -128,6 +134,11 @@ def fitter(type: RelDataType, plain: Plain) -> Fit:
     return lambda x: x if x.__class__ is ready else fit(x)
 
 
+def is_list(type: RelDataType) -> bool:
+    """Whether a document has a list for it. A MAP from integers is a list, by its positions."""
+    return type.name in types.LISTS or (type.name == "MAP" and type.types[0].name == "INTEGER")
+
+
 def _nested(type: RelDataType, plain: Plain) -> Fit:
     if type.name == "ROW":
         make = row_maker(type.names)
@@ -135,6 +146,8 @@ def _nested(type: RelDataType, plain: Plain) -> Fit:
         members = list(map(_under, type.names, fits))
         return _only(dict, lambda body: make(*[read(body) for read in members]))
     item = fitter(type.element, plain)
+    if is_list(type) and type.name == "MAP":
+        return _only(list, lambda items: dict(enumerate(map(item, items))))
     if type.name == "MAP":
         key = fitter(type.types[0], plain)
         return _only(dict, lambda body: {key(k): item(v) for k, v in body.items()})

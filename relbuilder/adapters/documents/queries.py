@@ -83,7 +83,7 @@ class Query:
 
 def scan_below(rel: RelNode) -> tuple[TableScan | None, list[RelNode]]:
     """The scan that a chain of operators starts from, and the chain from there up."""
-    chain = []
+    chain: list[RelNode] = []
     while isinstance(rel, Filter | Project | Sort | Aggregate | Join):
         chain.append(rel)
         rel = rel.inputs[0]

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from planner.tables import ColumnStatistics, Statistics, Table
-from relbuilder.adapters.documents.columns import Columns, declared, inferred
+from relbuilder.adapters.documents.columns import Columns, counted_from_zero, declared, inferred
 from relbuilder.adapters.documents.engine import DocumentEngine
 from relbuilder.adapters.documents.fields import Document, Field
 from relbuilder.adapters.documents.queries import Query
@@ -85,8 +85,8 @@ class DocumentTable(Table):
     def columns(self) -> Columns:
         with self.reporting():
             columns = dict(self.declared or self.found_columns())
-        if self.has_map:
-            columns["_MAP"] = Field((), _row_type(columns))
+            if self.has_map:
+                columns["_MAP"] = Field((), counted_from_zero(_row_type(self.found_columns())))
         return columns
 
     @functools.cached_property

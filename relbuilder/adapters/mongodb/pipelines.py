@@ -41,7 +41,7 @@ class Pipelines:
         return [*self._match, {"$match": {"$expr": {"$not": self._is_sure}}}, *self._projection()]
 
     def ordered(self, limit: int | None) -> Pipeline:
-        keys, directions = {}, {}
+        keys, directions = dict[str, Any](), dict[str, int]()
         for i, (field, descending, nulls_first) in enumerate(self._query.order):
             keys |= {f"null{i}": {"$eq": [_value(field), None]}, f"key{i}": _value(field)}
             directions |= {f"null{i}": -1 if nulls_first else 1, f"key{i}": -1 if descending else 1}

@@ -79,7 +79,7 @@ class MongoTable(DocumentTable):
 
     @property
     def _is_view(self) -> bool:
-        return self._description.get("type", "collection") != "collection"
+        return str(self._description.get("type", "collection")) != "collection"
 
     @property
     def _compares_by_code_point(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from relbuilder.adapters.documents.fields import Document
@@ -49,7 +49,7 @@ class MembersTable(RedisTable):
 
     def _members(self, key: bytes) -> Iterable[bytes]:
         client = self.store.client
-        read = {
+        read: dict[bytes, Callable[[], Iterable[bytes]]] = {
             b"string": lambda: filter(lambda text: text is not None, [client.get(key)]),
             b"list": lambda: client.lrange(key, 0, -1),
             b"set": lambda: client.smembers(key),

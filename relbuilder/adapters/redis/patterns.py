@@ -46,8 +46,16 @@ def _class(members: bytes) -> bytes:
 
 
 def scanned(client: Any, pattern: bytes) -> Iterator[list[bytes]]:
-    """A page of keys for each SCAN, which may give a key twice while the database is resized."""
-    cursor = None
-    while cursor != 0:
-        cursor, keys = client.scan(cursor or 0, match=pattern, count=PAGE)
-        yield keys
+    """A page of keys for each SCAN, which may give a key twice while the database is resized.
+
+    It keeps to one connection. The client would reconnect unseen, and to a server that has started
+    again the cursor means another place.
+    """
+    connection, cursor = client.connection_pool.get_connection(), None
+    try:
+        while cursor != b"0":
+            connection.send_command("SCAN", cursor or 0, "MATCH", pattern, "COUNT", PAGE)
+            cursor, keys = connection.read_response()
+            yield keys
+    finally:
+        client.connection_pool.release(connection)

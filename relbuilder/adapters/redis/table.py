@@ -125,7 +125,7 @@ class RedisTable(DocumentTable):
         """The start of a LIKE's pattern, if that says more than the start of the table's."""
         likes = [x.value for x in query.condition.parts if isinstance(x, Test)]
         start = max((re.split("[%_]", like)[0] for like in likes), key=len, default="")
-        is_longer = len(start) > len(re.split(r"[[*?\\]", self.name)[0])
+        is_longer = len(start) > len(re.split(r"[\[*?\\]", self.name)[0])
         return f"{escaped(start)}*".encode() if is_longer else self._pattern
 
     def _new_keys(self, pattern: bytes) -> Iterator[list[bytes]]:

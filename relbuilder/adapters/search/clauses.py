@@ -46,6 +46,13 @@ def exists(name: str) -> Clause:
     return {"exists": {"field": name}}
 
 
+def date_range(name: str, bounds: Mapping[str, int]) -> Clause:
+    """The bounds are milliseconds since 1970. Sent as such, a negative one is rounded wrongly."""
+    moments = {x: EPOCH + datetime.timedelta(milliseconds=y) for x, y in bounds.items()}
+    texts = {x: f"{y.isoformat(timespec='milliseconds')}Z" for x, y in moments.items()}
+    return {"range": {name: {**texts, "format": "strict_date_optional_time"}}}
+
+
 class Clauses:
     """`fields` are those that decide a query. The `unsound` ones cannot be searched at all."""
 
@@ -61,9 +68,10 @@ class Clauses:
             return all_of(parts) if condition.is_and else any_of(parts)
         if condition.field.path == ID:
             return {"ids": {"values": list(filter(None, condition.values))}}
+        if condition.field in self._unsound:
+            return EVERYTHING
         indexed = self._fields[condition.field]
-        test = _written(condition, indexed) if condition.field not in self._unsound else None
-        if test is None:
+        if (test := _written(condition, indexed)) is None:
             self.is_exact = False
             return EVERYTHING
         if indexed.kind == "date" and len(test.values) > _MAX_DATES:
@@ -86,14 +94,13 @@ class Clauses:
 
 def _doubtful(field: Field, indexed: Indexed) -> Clause:
     """The documents for which the index may not have the field's own value."""
-    name, spec, parts = indexed.name, indexed.spec, []
-    if "ignore_above" in spec or not field.type.nullable:
+    name, spec = indexed.name, indexed.spec
+    parts: list[Clause] = [{"term": {"_ignored": name}}]
+    if indexed.has_gaps or not field.type.nullable:
         has_value = indexed.witness and field.type.nullable and exists(indexed.witness)
         parts.append(all_of([has_value or EVERYTHING, none_of(exists(name))]))
     if spec.get("null_value") is not None:
         parts.append({"term": {name: spec["null_value"]}})
-    if indexed.kind not in ("keyword", "boolean"):
-        parts.append({"term": {"_ignored": name}})  # It was malformed.
     if indexed.kind in INTEGERS:
         # The ends of the range stand for a missing value in a sort.
         low, high = max(integer_range(INTEGERS[indexed.kind]), integer_range(field.type))
@@ -152,7 +159,7 @@ def _clause(test: Test, indexed: Indexed) -> Clause:
             if operator == "IN"
             else [{_BOUNDS[operator]: value}]
         )
-        return any_of({"range": {name: {**x, "format": "epoch_millis"}}} for x in ranges)
+        return any_of(date_range(name, bounds) for bounds in ranges)
     if operator == "IN":
         starts = range(0, len(value), _MAX_TERMS)
         return any_of({"terms": {name: list(value[i : i + _MAX_TERMS])}} for i in starts)

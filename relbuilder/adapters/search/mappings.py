@@ -48,8 +48,10 @@ class Indexed(NamedTuple):
     spec: Spec
     #: Whether it can be sorted and grouped by, and holds values without rounding them.
     is_exact: bool
-    #: A field that has a value even where this one was too long to be indexed.
-    witness: str | None = None
+    #: Whether a document may have a value that it lacks, as one that is past `ignore_above`.
+    has_gaps: bool
+    #: A field of the index that has a value in those gaps.
+    witness: str | None
 
     @property
     def kind(self) -> str:
@@ -67,11 +69,14 @@ class Mappings:
     def __init__(self, reply: Mapping[str, Any]) -> None:
         self._specs: dict[Path, list[Spec]] = {}
         self._copied: set[str] = set()
+        self._indexes, self._is_dynamic = len(reply), True
         for index, each in sorted(reply.items()):
             source = each["mappings"].get("_source", {})
             if not source.get("enabled", True):
                 raise NotSupportedError(f'the index "{index}" does not keep its _source')
+            self._is_dynamic &= _maps_all(each["mappings"])
             for path, spec in _fields(each["mappings"]):
+                self._is_dynamic &= _maps_all(spec)
                 if spec.get("type") != "alias" and _is_kept(path, spec, source):
                     self._specs.setdefault(path, []).append(spec)
                 targets = spec.get("copy_to", ())
@@ -116,37 +121,41 @@ class Mappings:
 
     def indexed(self, field: Field) -> Indexed | None:
         """None if the index cannot be trusted to find the field's values."""
-        specs, path = self._specs.get(field.path, []), field.path
-        if (
-            field.as_json
-            or not specs
-            or field.name in self._copied
-            or specs.count(specs[0]) < len(specs)
-        ):
+        own, *others = self._specs.get(field.path) or [{}]
+        if field.as_json or field.name in self._copied or any(spec != own for spec in others):
             return None
-        parents = (
-            spec for depth in range(1, len(path)) for spec in self._specs.get(path[:depth], ())
-        )
-        if any(x.get("type", "object") != "object" or not x.get("enabled", True) for x in parents):
+        parents = (field.path[:depth] for depth in range(1, len(field.path)))
+        if any(self._kind(parent) != "object" for parent in parents):
             return None
-        own = specs[0]
-        is_witness = (
-            own.get("type") in _TEXTS and own.get("index", True) and "ignore_above" not in own
-        )
         parts = ((f"{field.name}.{name}", spec) for name, spec in own.get("fields", {}).items())
         for name, spec in [(field.name, own), *parts]:
-            is_plain = spec.get("index", True) and not spec.keys() & {"normalizer", "script"}
-            if (
-                is_plain
-                and spec.get("doc_values", True)
-                and field.type.name in _SEARCHED.get(spec.get("type"), ())
-            ):
-                is_whole = field.type.name != "DATE" and (
-                    field.type.digits >= 3 if spec["type"] == "date" else not field.type.precision
-                )
-                is_exact = is_whole and spec["type"] != "float"
-                return Indexed(name, spec, is_exact, field.name if is_witness else None)
+            if not _is_searchable(spec, field.type):
+                continue
+            # An index may not map the field, or may have begun to after some documents came.
+            is_everywhere = self._is_dynamic and 1 + len(others) == self._indexes
+            # A sub-field may have been added later too.
+            has_gaps = not is_everywhere or spec is not own or "ignore_above" in spec
+            is_witness = is_everywhere and own.get("index", True) and "ignore_above" not in own
+            witness = field.name if is_witness else None
+            return Indexed(name, spec, _is_exact(spec["type"], field.type), has_gaps, witness)
         return None
+
+
+def _maps_all(spec: Spec) -> bool:
+    return str(spec.get("dynamic", True)).lower() in ("true", "strict")
+
+
+def _is_searchable(spec: Spec, type: RelDataType) -> bool:
+    is_kept = spec.get("index", True) and spec.get("doc_values", True)
+    is_changed = spec.keys() & {"normalizer", "script"}
+    return is_kept and not is_changed and type.name in _SEARCHED.get(spec.get("type", ""), ())
+
+
+def _is_exact(kind: str, type: RelDataType) -> bool:
+    """Not if the index rounds values, or cannot show which are too long or fine for the column."""
+    if kind == "date":
+        return type.name != "DATE" and type.digits >= 3
+    return kind != "float" and not type.precision
 
 
 def _fields(mapping: Spec) -> Iterator[tuple[Path, Spec]]:

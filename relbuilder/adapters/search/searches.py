@@ -1,4 +1,4 @@
-"""One query's requests, all to one point in time."""
+"""One query's requests, which read one point in time."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from relbuilder.adapters.search.aggregations import Aggregations, Inexact
 from relbuilder.adapters.search.clauses import (
     EVERYTHING,
     ID,
-    NOTHING,
     Clause,
     Clauses,
     all_of,
+    date_range,
     exists,
     none_of,
 )
-from relbuilder.adapters.search.mappings import INTEGERS, Mappings
+from relbuilder.adapters.search.mappings import Mappings
 from relbuilder.adapters.search.sources import Sources
 
 Send = Callable[[dict[str, Any]], Mapping[str, Any]]
@@ -54,18 +54,21 @@ class Search:
         self._query, self._limit, self._sources = query, limit, Sources(query.read, mappings)
         found = {x: mappings.indexed(x) for x in query.deciding if x.path != ID}
         self._fields = {field: indexed for field, indexed in found.items() if indexed}
-        self._clauses = Clauses(self._fields)
+        # The mapping has changed since the query was planned, or a pattern has a new index.
+        self._lost = [field for field, indexed in found.items() if not indexed]
 
     def request(self) -> dict[str, Any]:
         """The one that brings the answer, if the data holds no surprise."""
-        request = {"query": self._clauses.passing(self._query.condition, is_wide=False)}
+        request = {"query": Clauses(self._fields).passing(self._query.condition, is_wide=False)}
         if self._query.measures is not None:
             return request | Aggregations(self._query, self._fields).request()
         order = {"sort": self._order()} if self._query.order else {}
         return {**request, **self._sources.request, **order, "size": self._page_size()}
 
-    def replies(self, send: Send, tie_breakers: list[str]) -> Replies:
-        query, clauses = self._query, Clauses(self._fields, self._with_arrays(send))
+    def replies(self, send: Send, send_cached: Send, tie_breakers: list[str]) -> Replies:
+        """`send_cached` asks the index as it is now, which lets the server use its cache."""
+        unsound = [*self._lost, *self._with_arrays(send_cached)]
+        query, clauses = self._query, Clauses(self._fields, unsound)
         pages = functools.partial(self._pages, send, tie_breakers)
         wide, doubtful = clauses.passing(query.condition, is_wide=True), clauses.doubtful()
         sure = all_of([clauses.passing(query.condition, is_wide=False), none_of(doubtful)])
@@ -76,7 +79,7 @@ class Search:
                 self._refuse_fractions(send, counted)
                 if not query.order:
                     yield Grouped(self._groups(send, sure))
-                if doubtful != NOTHING:
+                if self._fields:
                     yield from pages(all_of([wide, doubtful]))
                 if query.order:
                     yield from map(Sorted, pages(sure, self._order(), self._page_size()))
@@ -143,21 +146,14 @@ class Search:
 
     def _up_to_limit(self, send: Send, sure: Clause) -> Clause:
         """The documents that sort no later than the last that is wanted, by the first key alone."""
-        if not any(indexed.truncates for indexed in self._fields.values()):
-            return EVERYTHING
         (field, descending, nulls_first), size = self._query.order[0], self._page_size()
-        name, first = self._fields[field].name, self._order()[:1]
-        request = {"query": all_of([sure, exists(name)]), "sort": first, "_source": False}
-        hits = send({**request, "size": size})["hits"]["hits"] if size == self._limit else ()
-        if len(hits) < size or self._fields[field].kind not in (
-            *INTEGERS,
-            "keyword",
-            "double",
-            "date",
-        ):
+        name, kind = self._fields[field].name, self._fields[field].kind
+        if size != self._limit or not any(each.truncates for each in self._fields.values()):
             return EVERYTHING
-        later = {"lt" if descending else "gt": hits[-1]["sort"][0]}
-        later |= {"format": "epoch_millis"} if self._fields[field].kind == "date" else {}
-        return all_of(
-            [none_of({"range": {name: later}}), EVERYTHING if nulls_first else exists(name)]
-        )
+        request = {"query": all_of([sure, exists(name)]), "sort": self._order()[:1]}
+        hits = send({**request, "_source": False, "size": size})["hits"]["hits"]
+        if len(hits) < size or kind == "boolean":
+            return EVERYTHING
+        bound = {"lt" if descending else "gt": hits[-1]["sort"][0]}
+        later = date_range(name, bound) if kind == "date" else {"range": {name: bound}}
+        return all_of([none_of(later), EVERYTHING if nulls_first else exists(name)])

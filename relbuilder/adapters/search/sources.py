@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from relbuilder.adapters.documents.fields import Document, Field
+from relbuilder.adapters.documents.fields import Document, Field, is_list
 from relbuilder.adapters.search.mappings import Mappings, Path
 from rex import types
 from rex.types import RelDataType
@@ -83,7 +83,7 @@ def _places(holder: Any, path: Path) -> Iterator[tuple[Any, Any]]:
 
 def coerced(value: Any, type: RelDataType) -> Any:
     """The server takes "5" for 5, 5 for "5", and a value for the array of just that value."""
-    if type.name in types.LISTS:
+    if is_list(type):
         return value if isinstance(value, list) else [value]
     if isinstance(value, list):
         items = [item for item in value if item is not None]

@@ -36,6 +36,9 @@ class SearchTable(DocumentTable):
 
     @functools.cached_property
     def _mappings(self) -> Mappings:
+        return self._current_mappings()
+
+    def _current_mappings(self) -> Mappings:
         return Mappings(self._server.call("GET", [self.name, "_mapping"]))
 
     def sample(self) -> Sequence[Document]:
@@ -77,21 +80,23 @@ class SearchTable(DocumentTable):
 
     def fetch(self, query: Query, limit: int | None, cancellation: Cancellation) -> Replies:
         server, tag = self._server, f"relbuilder-{uuid.uuid4()}"
-        search, tie_breakers = Search(query, limit, self._mappings), server.tie_breakers
+        tie_breakers = server.tie_breakers
         point = {"id": server.open_point(self.name), "keep_alive": KEEP_ALIVE}
 
-        def send(request: dict[str, Any]) -> Mapping[str, Any]:
+        def search(request: dict[str, Any], *index: str) -> Mapping[str, Any]:
             cancellation.check()
-            whole = {"track_total_hits": False, **request, "pit": point}
-            reply = server.call(
-                "POST", ["_search"], whole, tag, allow_partial_search_results="false"
-            )
+            path, whole = [*index, "_search"], {"allow_partial_search_results": "false"}
+            return complete(server.call("POST", path, request, tag, **whole))
+
+        def send(request: dict[str, Any]) -> Mapping[str, Any]:
+            reply = search({"track_total_hits": False, **request, "pit": point})
             point["id"] = reply.get("pit_id", point["id"])
-            return complete(reply)
+            return reply
 
         forget = on_cancel_elsewhere(cancellation, lambda: server.cancel(tag))
         try:
-            yield from search.replies(send, tie_breakers)
+            requests = Search(query, limit, self._current_mappings())
+            yield from requests.replies(send, lambda x: search(x, self.name), tie_breakers)
         finally:
             forget()
             with contextlib.suppress(Exception):  # It expires by itself.

@@ -13,7 +13,7 @@ from .... import documents, servers
 from .stores import pushed, rows
 
 CALCITE = "org.apache.calcite.adapter"
-ZIPS = [{"city": "Ely", "pop": 20}, {"city": "Hull", "pop": 260}]
+ZIPS = [{"city": "Ely", "pop": 20}, {"city": "Hull", "pop": 260, "loc": [-0.25, 53.75]}]
 
 
 def model(factory, operand, **more):
@@ -41,11 +41,11 @@ def test_a_search_index_joins_mysql_and_a_csv_file(opensearch_url, mariadb_url, 
 
 
 def assert_calcites_view_works(factory, operand, table):
-    sql = f"""SELECT CAST(_MAP['city'] AS VARCHAR(20)) AS city, CAST(_MAP['pop'] AS INTEGER) AS pop
-              FROM "{table}" """
+    sql = f"""SELECT CAST(_MAP['city'] AS VARCHAR(20)) AS city, CAST(_MAP['pop'] AS INTEGER) AS pop,
+              CAST(_MAP['loc'][0] AS FLOAT) AS longitude FROM "{table}" """
     view = {"name": "v", "type": "view", "sql": sql}
     with connect(model(f"{CALCITE}.{factory}", operand, tables=[view])) as db:
-        assert rows(db, "SELECT city FROM v WHERE pop > 100") == [("Hull",)]
+        assert rows(db, "SELECT city, longitude FROM v WHERE pop > 100") == [("Hull", -0.25)]
         sql = f"SELECT _MAP['city'] FROM {table} WHERE _MAP['pop'] = 20"
         assert rows(db, sql) == [("Ely",)] and "Filter" in pushed(db, sql)
 
@@ -121,5 +121,5 @@ def test_a_wrong_password_appears_nowhere(request, store, password):
 
 
 def test_a_mistyped_option(redis_url):
-    with pytest.raises(ProgrammingError, match='no option "patern".*did you mean "pattern"'):
+    with pytest.raises(ProgrammingError, match=r'no option "patern".*did you mean "pattern"'):
         connect(model("redis", {"url": redis_url, "tables": {"t": {"patern": "a*"}}}))

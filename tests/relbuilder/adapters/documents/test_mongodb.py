@@ -151,5 +151,5 @@ def test_a_server_that_dies(mongodb_url):
         url = documents.fill_collection(own, [{}] * 30_000)
         cursor = stores.opened(f"{url}?serverSelectionTimeoutMS=300").execute("SELECT _id FROM t")
         cursor.fetchone()
-    with pytest.raises(OperationalError, match='MongoDB at .* failed reading "t"'):
+    with pytest.raises(OperationalError, match=r'MongoDB at .* failed reading "t"'):
         cursor.fetchall()

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from relbuilder import DataError, Statistics
+from relbuilder import DataError, Statistics, connect
 
 from . import stores
 from .stores import assert_all_fail, assert_as_scanned, pushed, rows
@@ -78,7 +78,8 @@ def random_query(seed):
 
     def condition(depth):
         if depth and chance.random() < 0.5:
-            return f"{pick(['', 'NOT '])}({condition(depth - 1)} {pick(['AND', 'OR'])} {condition(depth - 1)})"
+            both = pick([" AND ", " OR "]).join(condition(depth - 1) for _ in "ab")
+            return f"{pick(['', 'NOT '])}({both})"
         column, negation = pick(list(CONSTANTS)), pick(["", "NOT "])
         a, b = (literal(pick(CONSTANTS[column])) for _ in "ab")
         return pick(
@@ -213,6 +214,13 @@ def test_a_joins_keys_are_sent(many, size):
     ):
         assert "Join" in pushed(many, sql)
         assert rows(many, sql) == [(len(found), max(found, default=None))]
+
+
+@pytest.mark.parametrize("engine", ["python", "duckdb"])
+def test_under_a_named_engine(many, engine):
+    with connect(engine=engine) as db:
+        db.register("t", many.catalog.find(["t"])[1])
+        assert rows(db, "SELECT COUNT(DISTINCT g), SUM(n + 1) FROM t WHERE n < 10") == [(7, 55)]
 
 
 def test_a_table_joins_itself(many):

@@ -56,6 +56,7 @@ def test_declared_columns_read_a_hashs_text(client):
     db = table(client, columns={"d": "DECIMAL(4, 2)", "ok": bool, "l": list[int], "n": int})
     assert rows(db, "TABLE t ORDER BY n") == [(Decimal("1.50"), True, [1, 2], -7), (None,) * 4]
     client.hset("u:3", "n", "7.5")
+    assert_all_fail(table(client, columns={"n.x": int}), ["TABLE t"], DataError, "not an object")
     assert_all_fail(db, ["SELECT SUM(n) FROM t"], DataError, "document 'u:3' has '7.5' in \"n\"")
 
 
@@ -94,14 +95,27 @@ def test_patterns_mean_what_they_mean_to_redis(client):
 
 
 def test_a_key_that_scan_repeats_is_one_row(client, redis_url):
-    class Repeating(redis.Redis):
-        def scan(self, *arguments, **options):
-            cursor, keys = super().scan(*arguments, **options)
-            return cursor, [*keys, b"u:5"]
+    """Redis does that only now and then, so this connection adds the repeats."""
+
+    class Repeating(redis.Connection):
+        def read_response(self, *arguments, **options):
+            reply = super().read_response(*arguments, **options)
+            if isinstance(reply, list) and isinstance(reply[-1], list):
+                reply[-1].append(b"u:5")
+            return reply
 
     fill(client, 3000)
-    db = table(Repeating.from_url(f"{redis_url}/1"))
+    db = table(redis.Redis.from_url(f"{redis_url}/1", connection_class=Repeating))
     assert sorted(rows(db, "SELECT n FROM t")) == [(n,) for n in range(3000)]
+
+
+def test_a_scan_does_not_go_on_over_a_new_connection(client):
+    fill(client, 5000)
+    cursor = table(client).execute("SELECT n FROM t")
+    cursor.fetchone()
+    client.client_kill_filter(_type="normal", skipme=True)
+    with pytest.raises(OperationalError, match="Redis at"):
+        cursor.fetchall()
 
 
 def test_a_limit_or_a_cancel_ends_the_scan(client):
@@ -122,5 +136,5 @@ def test_a_server_that_dies(redis_url):
         fill(redis.Redis.from_url(url), 5000)
         cursor = table(url).execute("SELECT n FROM t")
         cursor.fetchone()
-    with pytest.raises(OperationalError, match="Redis at redis://127.0.0.1"):
+    with pytest.raises(OperationalError, match=r"Redis at redis://127.0.0.1"):
         cursor.fetchall()

@@ -110,6 +110,25 @@ def test_a_pattern_unites_indexes_whose_mappings_differ(opensearch_url):
     assert_as_scanned(db, ["SELECT k, COUNT(*), MAX(k) FROM t GROUP BY k", "SELECT SUM(n) FROM t"])
 
 
+def test_an_index_that_joins_a_pattern_later(opensearch_url):
+    name, sql = documents.new_name(), "SELECT COUNT(*) FROM t WHERE s = 'Red'"
+    documents.fill_index(opensearch_url, [{"s": "Red"}], {"s": KEYWORD}, name=f"{name}-1")
+    db = table_at(opensearch_url, f"{name}-*")
+    assert rows(db, sql) == [(1,)]
+    documents.fill_index(opensearch_url, [{"s": "Red"}], name=f"{name}-2", dynamic=False)
+    assert rows(db, sql) == [(2,)]
+    documents.fill_index(opensearch_url, [{"s": "Red"}], name=f"{name}-3")
+    assert rows(db, sql) == [(3,)]
+
+
+def test_a_sub_field_that_older_documents_lack(opensearch_url):
+    index = documents.fill_index(opensearch_url, [{"s": "Red"}], {"s": {"type": "text"}})
+    with documents.search_client(opensearch_url) as client:
+        added = {"s": {"type": "text", "fields": {"raw": KEYWORD}}}
+        client.indices.put_mapping(index=index, body={"properties": added})
+    assert rows(table_at(opensearch_url, index), "SELECT MIN(s) FROM t") == [("Red",)]
+
+
 def test_what_is_not_kept_is_not_null(opensearch_url):
     db = stores.opensearch(opensearch_url, [{"a": 1, "b": 2}], _source={"excludes": ["b"]})
     assert rows(db, "SELECT * FROM t") == [("0", 1)]
@@ -239,5 +258,5 @@ def test_a_scan_reads_one_point_in_time_and_frees_it(opensearch_url):
         assert len(whole.fetchall()) == 10_999 and points() == 0
         lost.fetchone()
         client.indices.delete(index=index)
-        with pytest.raises(OperationalError, match="OpenSearch at .* failed reading"):
+        with pytest.raises(OperationalError, match=r"OpenSearch at .* failed reading"):
             lost.fetchall()
