@@ -240,7 +240,7 @@ def test_a_copy_within_postgres_fetches_no_rows(db, url):
     db.execute("CREATE TABLE w AS SELECT * FROM v")
     assert db.execute("INSERT INTO w SELECT * FROM v").rowcount == 1
     with pytest.raises(DataError, match="too long"):
-        db.execute("INSERT INTO t (name) SELECT name FROM v")
+        db.execute("CREATE TABLE x (due DATE, name VARCHAR(2)) AS SELECT * FROM v")
     db.commit()
     assert servers.run(url, "SELECT due::TEXT FROM w") == [("infinity",)] * 2
 
