@@ -33,9 +33,8 @@ def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
     dialect, kind = scope.dialect, rel.kind
     is_delicate = dialect.is_delicate(rel.condition)
     if listed := scope.outside.key_list(rel):
-        left, (field, keys) = joinable(scope, left, rel.left, is_fenced=False), listed
-        test = dialect.among_keys(left.columns[field], rel.row_type.types[field], keys)
-        return restricted(attrs.evolve(left, order=()), [test], is_delicate=False)
+        left, (field, test) = joinable(scope, left, rel.left, is_fenced=False), listed
+        return restricted(attrs.evolve(left, order=()), [test(left.columns[field])], False)
     if read := correlated_fields(rel):
         left = scope.nested(left, rel.left) if read & left.computed else left
         right = scope.nested(right, rel.right) if read >> rel.left.width & right.computed else right

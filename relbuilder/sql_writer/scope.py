@@ -37,8 +37,8 @@ class Outside(abc.ABC):
         position; for people, by name.
         """
 
-    def key_list(self, join: Join) -> tuple[int, Sql] | None:
-        """The left's field and the list to look it up in, if a semi-join is to be written so."""
+    def key_list(self, join: Join) -> tuple[int, Callable[[Sql], Sql]] | None:
+        """The left's field and how to look it up in a list, if a semi-join is to be written so."""
         return None
 
     @abc.abstractmethod

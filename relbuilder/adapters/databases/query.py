@@ -14,6 +14,7 @@ from planner.nodes import RelNode
 from planner.tables import TableDescription
 from planner.volcano import Converter
 from relbuilder.adapters.databases.database import Database, Rows, Usage
+from relbuilder.adapters.databases.sent_rows import is_repeated, with_opaque_choices
 from relbuilder.adapters.databases.table import DatabaseTable
 from relbuilder.engines.dependencies import needed_fields
 from relbuilder.engines.execution import Run
@@ -56,7 +57,9 @@ class Query(Outside):
         self.plan, self._gaps = plan, list[Gap]()
         self._operators = postorder([plan], own_inputs)
         self.converters = [x for x in self._operators if isinstance(x, Converter)]
-        self._text = query_for_engine(with_fences(self._operators), database.dialect, self)
+        written = with_opaque_choices(with_fences(self._operators))
+        self._written = postorder([written], own_inputs)
+        self._text = query_for_engine(written, database.dialect, self)
 
     @property
     def has_values(self) -> bool:
@@ -109,7 +112,7 @@ class Query(Outside):
 
         return self._gap(source, rel.table)
 
-    def key_list(self, join: nodes.Join) -> tuple[int, Sql] | None:
+    def key_list(self, join: nodes.Join) -> tuple[int, Callable[[Sql], Sql]] | None:
         field = listed_field(join) if isinstance(join.right, Converter) else None
         if field is None:
             return None
@@ -119,7 +122,14 @@ class Query(Outside):
             fitting = database.dialect.possible([key for (key,) in at.rows[join.right]], type)
             return database.key_list(fitting, type)
 
-        return field, Sql(self._gap(keys, "?"))
+        listed = Sql(self._gap(keys, "?"))
+
+        def test(value: Sql) -> Sql:
+            found = database.dialect.among_keys(value, type, listed)
+            is_known = is_repeated(join, self._written)
+            return Sql(f"COALESCE({found.text}, FALSE)") if is_known else found
+
+        return field, test
 
     def parameter(self, expr: RexNode) -> Sql:
         def constant(at: Given) -> str:

@@ -39,7 +39,7 @@ _BY_CLASS: dict[str, type[Error]] = {"21": DataError, "22": DataError, "23": Int
 
 
 class PostgresDatabase(Database):
-    costs = Costs(start=600, per_step=0.03, per_value=0.3, per_sent_value=1.0)
+    costs = Costs(start=600, per_step=0.03, per_value=0.3, per_sent_value=2.5)
     takes_rows = True
 
     def __init__(self, address: Address) -> None:

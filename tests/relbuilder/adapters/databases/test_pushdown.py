@@ -85,12 +85,25 @@ def test_a_sum_past_the_largest_float_is_no_wrong_number(server, function):
 
 
 def test_postgres_is_sent_a_small_table_to_join_and_group_by(pg):
-    pg.run("CREATE TABLE sale AS SELECT n % 3 AS kind FROM generate_series(1, 30) AS n")
+    pg.run("CREATE TABLE sale AS SELECT n % 3 AS kind, n FROM generate_series(1, 30) AS n")
+    pg.run("ANALYZE sale")
     pg.enlarge("sale")
     names = ['a "b" \\ {c}, NULL', "NULL", None]
     pg.db.register("kind", [{"kind": i, "name": name} for i, name in enumerate(names)])
-    sql = "SELECT name, COUNT(*) FROM sale JOIN kind USING (kind) GROUP BY name ORDER BY name"
+    sql = "SELECT name, COUNT(DISTINCT n) FROM sale JOIN kind USING (kind) GROUP BY 1 ORDER BY 1"
+    assert "JdbcJoin(condition=[=($0, $2)], joinType=[inner])" in pg.explained(sql)
     assert pg.rows(sql) == [("NULL", 10), (names[0], 10), (None, 10)]
+
+
+def test_postgres_is_not_misled_about_rows_that_it_is_sent(pg):
+    pg.run("CREATE TABLE sale AS SELECT n % 3 AS kind, n FROM generate_series(1, 30) AS n")
+    pg.run("ANALYZE sale")
+    pg.enlarge("sale")
+    pg.db.register("kind", [{"kind": 0, "name": "a"}, {"kind": 1, "name": "b"}, {"kind": 2}])
+    sql = "SELECT SUM(n) FROM sale JOIN kind USING (kind) WHERE name = 'a' AND n < 4 OR name = 'b' "
+    sql += "AND n > 27"
+    assert "COALESCE(" in pg.explained(sql)
+    assert pg.rows(sql) == [(3 + 28,)]
 
 
 def test_a_guard_in_a_view_or_a_sub_query_holds(pg):
