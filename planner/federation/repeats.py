@@ -36,15 +36,16 @@ def fetch_once(plan: RelNode, homes: Homes, mq: MetadataQuery) -> RelNode:
             if input in readings:
                 readers[readings[input].base][input] = readings[input]
 
-    shared: dict[RelNode, RelNode] = {}
-    for base, each in readers.items():
-        if len(each) > 1:
-            shared |= _from_one_fetch(base, each)
-    for original, rewritten in shared.items():
-        mq.assume_same(rewritten, original)
     done: dict[RelNode, RelNode] = {}
+    shared: dict[RelNode, RelNode] = {}
     for rel in operators:
-        done[rel] = shared.get(rel) or rel.with_inputs([done[input] for input in rel.inputs])
+        rebuilt = rel.with_inputs([done[input] for input in rel.inputs])
+        if len(readers[rel]) > 1:
+            # From the rewritten base, so that its keys are still those of the rows that are held.
+            shared |= _from_one_fetch(rebuilt, readers[rel])
+        done[rel] = shared.get(rel, rebuilt)
+        if rel in shared:
+            mq.assume_same(shared[rel], rel)
     return done[plan]
 
 
