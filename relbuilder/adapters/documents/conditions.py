@@ -11,10 +11,12 @@ from planner.comparisons import Comparison
 from relbuilder.adapters.documents.fields import Field
 from rex import types
 from rex.calls import is_call
+from rex.casts import explicit_operands
+from rex.compiler import evaluate
 from rex.functions.comparison import SEARCH, sarg_of
 from rex.functions.nested import field_position
 from rex.functions.patterns import LIKE
-from rex.nodes import RexCall, RexDynamicParam, RexFieldAccess, RexInputRef, RexLiteral, RexNode
+from rex.nodes import RexCall, RexDynamicParam, RexFieldAccess, RexInputRef, RexNode
 from rex.sarg import Sarg
 
 RANGES = ("<", "<=", ">", ">=")
@@ -155,11 +157,13 @@ def _test(field: Field, operator: str, value: Any) -> Test:
 
 
 def _like(call: RexCall, fields: Sequence[Field]) -> Test | None:
-    text, pattern, *escape = call.operands
-    is_given = isinstance(pattern, RexLiteral | RexDynamicParam) and not escape
-    if not is_given or not (field := field_of(text, fields)) or field.type.name != "VARCHAR":
+    text, pattern, *escape = explicit_operands(call)
+    if escape or not (field := field_of(text, fields)) or field.type.name != "VARCHAR":
         return None
-    return Test(field, "LIKE", pattern.value if isinstance(pattern, RexLiteral) else pattern)
+    if isinstance(pattern, RexDynamicParam):
+        return Test(field, "LIKE", pattern)
+    is_constant = not pattern.refs and not pattern.flags
+    return Test(field, "LIKE", evaluate(pattern)) if is_constant else None
 
 
 def _compared(call: RexCall, fields: Sequence[Field], truth: bool) -> Test | None:

@@ -53,10 +53,11 @@ class RedisTable(DocumentTable):
         return tuple((i,) for i, field in enumerate(self.columns.values()) if _is_key(field))
 
     def sample(self) -> Sequence[Document]:
-        return self._survey[0]
+        """A sample may take a scan of every key, which is too much to pay for statistics."""
+        return () if self.declared else self._survey[0]
 
     def count(self) -> float:
-        return self._survey[1]
+        return float(self.store.client.dbsize() if self.declared else self._survey[1])
 
     @functools.cached_property
     def _survey(self) -> tuple[list[Document], float]:

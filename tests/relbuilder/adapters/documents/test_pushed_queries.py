@@ -117,6 +117,7 @@ def test_random_queries_give_what_a_scan_gives(db):
     ("sql", "operators"),
     [
         ("SELECT id FROM t WHERE n <> 1 AND (s LIKE 'a%' OR t.o.k IS NULL)", "Filter Project"),
+        ("SELECT id FROM t WHERE s LIKE ?", "Filter"),
         ("SELECT id FROM t WHERE n = 1 AND UPPER(s) = 'A'", "Filter"),
         ("SELECT id FROM t WHERE n = ? LIMIT 3", "Filter Sort"),
         ("SELECT id FROM t ORDER BY s DESC, seen LIMIT 3", "Sort"),
@@ -136,6 +137,10 @@ def test_parameters(db):
     ]
     queries += [("SELECT id FROM t ORDER BY id LIMIT ? OFFSET ?", x, 3) for x in (0, 2, 10**12)]
     assert_as_scanned(db, queries)
+
+
+def test_the_padding_of_a_pattern(db):
+    assert_as_scanned(db, ["SELECT id FROM t WHERE s LIKE CAST('a%' AS CHAR(4))"])
 
 
 def test_a_sum_of_nothing_is_null(db):

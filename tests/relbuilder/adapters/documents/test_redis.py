@@ -77,6 +77,7 @@ def test_a_key_that_the_query_gives_is_looked_up(client):
     assert rows(db, "SELECT n FROM t WHERE _key = ?", "u:7") == [(7,)]
     assert rows(db, "SELECT n FROM t WHERE _key IN ('u:*', 'v:1', 'u:99', 'u:2')") == [(2,)]
     assert rows(db, "SELECT n FROM t JOIN wanted ON _key = k") == [(3,), (3,)]
+    assert rows(table(client, columns={"_key": str}), "SELECT * FROM t WHERE _key = 'u:1'")
     assert "cmdstat_scan" not in client.info("commandstats")
 
 
