@@ -108,8 +108,9 @@ def _aliased(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
     table = (scope.source.name(alias.this),) if alias.this else ()
     columns = relation.columns.visible
     given = [*alias.columns]
-    if isinstance(node, exp.Unnest) and isinstance(node.args.get("offset"), exp.Identifier):
-        given.append(node.args["offset"])  # sqlglot takes the ordinal's name out of the list.
+    item = node.this if isinstance(node, exp.Lateral) else node
+    if isinstance(item, exp.Unnest) and isinstance(item.args.get("offset"), exp.Identifier):
+        given.append(item.args["offset"])  # sqlglot takes the ordinal's name out of the list.
     names = renamed([column.name for column in columns], given, scope)
     if scope.dialect.is_calcite and list(names) == ["EXPR$0"] and isinstance(relation.rel, Values):
         names = table or names
