@@ -6,13 +6,12 @@ A scan is free, and whatever reads it pays: for all of the table, or for the row
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from planner import nodes
 from planner.conditions import equated_fields, join_key
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
-from planner.nodes.joins import pads_left, pads_right
 from planner.volcano import row_steps
 from relbuilder.adapters.databases.table import DatabaseTable
 from rex.calls import and_, conjuncts, is_call
@@ -24,6 +23,8 @@ Tables = Mapping[tuple[str, ...], DatabaseTable]
 #: The steps to read the next row, to fetch one that an index points to, and to descend an index.
 _READ, _FETCH, _SEEK = 3, 15, 40
 _SEARCHES = frozenset({"=", "<", "<=", ">", ">=", "SEARCH"})
+#: The inputs whose rows a join drops if they have no match.
+_LOOKED_UP = {"inner": (0, 1), "semi": (0, 1), "left": (1,), "anti": (1,), "right": (0,)}
 
 
 def steps(rel: RelNode, mq: MetadataQuery, tables: Tables, hashes_joins: bool) -> float:
@@ -31,8 +32,7 @@ def steps(rel: RelNode, mq: MetadataQuery, tables: Tables, hashes_joins: bool) -
         return 0
     reading = sum(_READ * mq.row_count(x) for x in rel.inputs if _is_scan(x))
     if isinstance(rel, nodes.Join):
-        terms = [term for term in conjuncts(rel.condition) if is_call(term, EQUALS)]
-        return min([reading + _pairing(rel, mq, hashes_joins), *_lookups(rel, terms, mq, tables)])
+        return min([reading + _pairing(rel, mq, hashes_joins), *_lookups(rel, mq, tables)])
     whole = reading + row_steps(rel, type(rel), mq)
     match rel:
         case nodes.Filter(input, condition):
@@ -55,21 +55,15 @@ def _pairing(join: nodes.Join, mq: MetadataQuery, hashes_joins: bool) -> float:
     return math.prod((small, large, join.condition.size))
 
 
-def _lookups(
-    join: nodes.Join, terms: list[RexNode], mq: MetadataQuery, tables: Tables
-) -> list[float]:
+def _lookups(join: nodes.Join, mq: MetadataQuery, tables: Tables) -> Iterator[float]:
     """For each way to take the rows of one input, and look each up in the other."""
-    found = []
-    may_skip = pads_left(join.kind), pads_right(join.kind) or join.kind == "anti"
-    for pair in equated_fields(terms, join.left.width) if join.kind != "full" else ():
-        for side, field in enumerate(pair):
-            inner, probes = join.inputs[side], mq.row_count(join.inputs[1 - side])
-            if (join.kind in ("inner", "semi") or may_skip[side]) and _is_indexed(
-                inner, field, tables
-            ):
+    terms = [term for term in conjuncts(join.condition) if is_call(term, EQUALS)]
+    for pair in equated_fields(terms, join.left.width):
+        for side in _LOOKED_UP.get(join.kind, ()):
+            inner, field = join.inputs[side], pair[side]
+            if _is_indexed(inner, field, tables):
                 matches = mq.row_count(inner) / max(mq.distinct_count(inner, [field]), 1)
-                found.append(probes * (_SEEK + _FETCH * matches))
-    return found
+                yield mq.row_count(join.inputs[1 - side]) * (_SEEK + _FETCH * matches)
 
 
 def _is_scan(rel: RelNode) -> bool:

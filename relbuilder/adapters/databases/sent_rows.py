@@ -45,7 +45,7 @@ def is_repeated(listing: nodes.Join, operators: Sequence[RelNode]) -> bool:
     def ungrouped(rel: RelNode) -> Sequence[RelNode]:
         return () if isinstance(rel, nodes.Aggregate) else own_inputs(rel)
 
-    joins = (x for x in operators if isinstance(x, nodes.Join) and x.kind == "inner")
+    joins: list[RelNode] = [x for x in operators if isinstance(x, nodes.Join) and x.kind == "inner"]
     return any(
         isinstance(sent, Converter)
         and _spool_of(sent) is _spool_of(listing.right)

@@ -33,7 +33,7 @@ def layout(database: SQLiteDatabase, path: Path) -> Layout:
     described, listed = database.ask(_COLUMNS, table), database.ask(_INDEXES, table)
     # A primary key with no index of its own is the rowid. Any other may hold NULLs.
     has_rowid = is_stored and all(origin != "pk" for _, _, origin in listed)
-    columns, indexes = [], []
+    columns, indexes = list[Column](), list[Index]()
     for name, declared, is_solid, is_primary in described:
         type, read = storage.declared_type(declared), "{0}"
         if type is None:
@@ -76,7 +76,7 @@ def statistics(database: SQLiteDatabase, path: Path, layout: Layout) -> Statisti
         column = layout.columns[field]
         if (field,) in layout.keys:
             distinct = rows
-        elif len(counts := analyzed.get(column.name, ())) > 1:
+        elif len(counts := analyzed.get(column.name, [])) > 1:
             distinct = counts[0] / max(counts[1], 1)
         else:
             name = database.name(column.name)

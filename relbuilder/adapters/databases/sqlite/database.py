@@ -56,7 +56,8 @@ class SQLiteDatabase(Database):
         connection = sqlite3.connect(
             self._uri, uri=True, isolation_level=None, check_same_thread=False, factory=_Connection
         )
-        checked, failures, known = self._checked, connection.failures, []
+        checked, failures = self._checked, connection.failures
+        known: list[tuple[RelDataType, str]] = []
 
         def plain(value: Any, number: int) -> Any:
             if number >= len(known):
