@@ -20,13 +20,15 @@ from relbuilder.adapters.json import JsonTable
 from relbuilder.adapters.samples import column_statistics
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
-from rex.errors import DataError, OperationalError, ProgrammingError
+from rex.errors import DataError, NotSupportedError, OperationalError, ProgrammingError
 from rex.types import RelDataType
 
 Place = str | os.PathLike[str]
 #: DuckDB plans a longer UNION ALL more slowly than we read the files.
 _MAX_BRANCHES = 1000
 _NULL_FOLDERS = ("", "__HIVE_DEFAULT_PARTITION__", "NULL")
+#: The folders whose logs say which of the files beside them count.
+_TABLE_FORMATS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 class FileSet(FileTable):
@@ -95,17 +97,32 @@ def _matches(path: Path, pattern: str, start: str) -> list[Path]:
     if path.is_dir():
         found = []
         for folder, folders, names in os.walk(path, onerror=_raise):
+            _refuse_table_formats(folder, folders)
             folders[:] = sorted(name for name in folders if not formats.is_hidden(Path(name)))
             found += formats.data_files(Path(folder, name) for name in names)
     elif formats.is_pattern(path):
-        found = [Path(start, name) for name in glob.glob(pattern, root_dir=start, recursive=True)]
-        found = sorted(p for p in found if p.is_file() and not formats.is_hidden(p))
+        names = glob.glob(pattern, root_dir=start, recursive=True)
+        found = sorted(Path(start, name) for name in names if _is_shown(name, pattern))
+        found = [file for file in found if file.is_file()]
     else:
         return [path]
     # Spark leaves an empty file for an empty part, and one to mark its success.
     if not (found := [file for file in found if file.stat().st_size]):
         raise OperationalError(f"no data file matches {path}")
     return found
+
+
+def _is_shown(match: str, pattern: str) -> bool:
+    """No wildcard stands for a hidden name, such as that of Spark's unfinished output."""
+    unnamed = set(Path(match).parts) - set(Path(pattern).parts)
+    return not any(formats.is_hidden(Path(name)) for name in unnamed)
+
+
+def _refuse_table_formats(folder: str, inside: Sequence[str]) -> None:
+    for log, format in _TABLE_FORMATS.items():
+        if log in inside:
+            problem = f"{folder} is a {format} table, whose files keep deleted or replaced rows"
+            raise NotSupportedError(problem, "read it with its own library, and register the frame")
 
 
 def _raise(error: OSError) -> None:

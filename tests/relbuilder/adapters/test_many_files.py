@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from relbuilder import DataError, OperationalError, ProgrammingError, connect
+from relbuilder import DataError, NotSupportedError, OperationalError, ProgrammingError, connect
 from relbuilder.adapters import FileSet, FolderSchema, table_of
 
 
@@ -160,3 +160,22 @@ def test_each_file_takes_the_options_that_apply_to_it(save):
 def test_a_missing_folder_is_an_error_when_it_is_used(save):
     with pytest.raises(OperationalError, match="shop: No such file"):
         FolderSchema("shop").tables()
+
+
+def test_a_pattern_passes_over_unfinished_output(tmp_path):
+    (tmp_path / "_temporary/0").mkdir(parents=True)
+    (tmp_path / "part-0.csv").write_text("n\n1\n")
+    (tmp_path / "_temporary/0/part-0.csv").write_text("n\n2\n")
+    with connect() as db:
+        for pattern, expected in [("**/*.csv", [(1,)]), ("_temporary/*/*.csv", [(2,)])]:
+            db.register("t", tmp_path / pattern)
+            assert db.execute("TABLE t").fetchall() == expected
+
+
+@pytest.mark.parametrize("log", ["_delta_log", ".hoodie"])
+def test_a_folder_whose_log_says_which_files_count_is_refused(tmp_path, log):
+    (tmp_path / log).mkdir()
+    for version in (0, 1):
+        (tmp_path / f"part-{version}.csv").write_text(f"n\n{version}\n")
+    with connect() as db, pytest.raises(NotSupportedError, match="deleted or replaced"):
+        db.register("t", tmp_path)
