@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from planner.nodes import RelNode
 from relbuilder.connection.statements import Outcome
 from relbuilder.engines.cancellation import Cancellation
+from relbuilder.extras import optional_module
 from rex import types
 from rex.errors import Error, InterfaceError, NotSupportedError, OperationalError, ProgrammingError
 
@@ -162,7 +162,7 @@ class Cursor:
 
     def to_pandas(self) -> pandas.DataFrame:
         """The rows that have not been fetched, as a pandas frame."""
-        pandas = _optional("pandas")
+        pandas = optional_module("pandas", "pandas")
         table = self.to_arrow()
         # NumPy would turn integers with a NULL among them into floats, and round the large ones.
         exact = {
@@ -174,7 +174,7 @@ class Cursor:
 
     def to_polars(self) -> polars.DataFrame:
         """The rows that have not been fetched, as a Polars frame."""
-        polars, table = _optional("polars"), self.to_arrow()
+        polars, table = optional_module("polars", "polars"), self.to_arrow()
         try:
             return polars.from_arrow(table)  # type: ignore[no-any-return]
         except polars.exceptions.PolarsError as error:
@@ -208,10 +208,3 @@ def _describe(name: str, type: types.RelDataType) -> Column:
     if type.family in ("STRING", "BINARY"):
         return Column(name, type.name, None, type.precision, None, None, type.nullable)
     return Column(name, type.name, None, None, type.precision, type.scale, type.nullable)
-
-
-def _optional(package: str) -> Any:
-    try:
-        return importlib.import_module(package)
-    except ModuleNotFoundError as error:
-        raise NotSupportedError(f"{package} is not installed", f"pip install {package}") from error

@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from rex.errors import NotSupportedError, ProgrammingError
+from relbuilder.extras import optional_module
+from rex.errors import ProgrammingError
 
 #: A message as it is written: its fields by name, with messages as dicts and enums as names.
 Fields = dict[str, Any]
@@ -103,11 +104,7 @@ _ADVICE = ("hint", "best_effort_filter", "optimization")
 
 
 def plan_class() -> Any:
-    try:
-        return importlib.import_module("substrait.plan_pb2").Plan
-    except ImportError as error:
-        hint = 'install it with: pip install "relbuilder[substrait]"'
-        raise NotSupportedError("this needs the substrait package", hint) from error
+    return optional_module("substrait.plan_pb2", "substrait").Plan
 
 
 def check_understood(plan: Message) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from urllib.parse import parse_qsl, quote, unquote
+from urllib.parse import parse_qsl, unquote
 
 import attrs
 
+from relbuilder.passwords import PASSWORD_SETTING, SECRET_NAME, Masks
 from rex.errors import ProgrammingError
 
 _KINDS = {"postgres": "postgresql", "mariadb": "mysql", "sqlite3": "sqlite"}
@@ -20,7 +21,6 @@ _SERVER = re.compile(
     (?:/(?P<path>[^?]*))?(?:\?(?P<options>.*))?""",
     re.VERBOSE | re.DOTALL,
 )
-_SECRET = re.compile("passw|pwd|secret|token|odbc_connect", re.IGNORECASE)
 _EXAMPLES = "write postgresql://user:password@host:5432/name, mysql://... or sqlite:///file.db"
 
 
@@ -44,6 +44,11 @@ class Address:
     #: Its options are those of a Java driver, and most mean nothing to ours.
     is_jdbc: bool = False
 
+    def __attrs_post_init__(self) -> None:
+        # These two are shown in every message.
+        if PASSWORD_SETTING.search(f"{self.host} {self.path}"):
+            raise ProgrammingError("the database's URL has its password out of place", _EXAMPLES)
+
     @staticmethod
     def of(
         url: str | os.PathLike[str], user: str | None = None, password: str | None = None
@@ -51,7 +56,7 @@ class Address:
         if not isinstance(url, str | os.PathLike):
             raise ProgrammingError(f"a database's URL is text, not {type(url).__name__}", _EXAMPLES)
         start = _START.match(url.strip()) if isinstance(url, str) else None
-        if start is None and isinstance(url, str) and re.search("password=|://", url):
+        if start is None and isinstance(url, str) and "://" in url:
             raise ProgrammingError("the database's URL cannot be read", _EXAMPLES)
         if start is None:
             return Address("sqlite", os.fspath(url))
@@ -84,10 +89,7 @@ class Address:
         user, port = f"{self.user}@" if self.user else "", f":{self.port}" if self.port else ""
         return f"{self.kind}://{user}{self.host or ''}{port}/{self.path}"
 
-    def hiding_secrets(self, text: str) -> str:
-        """A driver's message, which may quote what it was given."""
-        secrets = [self.password, *(v for k, v in self.options.items() if _SECRET.search(k))]
-        for secret in filter(None, secrets):
-            either = f"{re.escape(secret)}|{re.escape(quote(secret, safe=''))}"
-            text = re.sub(rf"(?<![^\W_])(?:{either})(?![^\W_])", "***", text)
-        return text
+    def explaining(self, problem: object) -> str:
+        """A driver's message, with where it comes from and without secrets."""
+        options = (value for name, value in self.options.items() if SECRET_NAME.search(name))
+        return f"{self}: {Masks([self.password, *options]).masked(str(problem))}"

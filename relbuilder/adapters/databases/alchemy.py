@@ -13,11 +13,12 @@ from typing import Any
 
 from planner.tables import ProjectableTable, Row
 from relbuilder.adapters.databases.addresses import Address
-from relbuilder.adapters.databases.database import CHUNK_ROWS, Path, driver
+from relbuilder.adapters.databases.database import CHUNK_ROWS, Path
 from relbuilder.adapters.databases.spooling import spooled
 from relbuilder.adapters.databases.values import MISFIT, misfit, reader
 from relbuilder.adapters.databases.writes.alchemy import AlchemyWriter
 from relbuilder.adapters.modifiable import Changes, ModifiableTable
+from relbuilder.extras import optional_module
 from rex import types
 from rex.conversions import identity
 from rex.errors import (
@@ -45,7 +46,7 @@ _TYPES = {
 
 class AlchemySource:
     def __init__(self, at: Address) -> None:
-        self.address, self.sqlalchemy = at, driver("sqlalchemy", "sqlalchemy")
+        self.address, self.sqlalchemy = at, optional_module("sqlalchemy", "sqlalchemy")
         self._tables: dict[Path, AlchemyTable] = {}
         self.writer = AlchemyWriter(self)
         #: The connection of the open transaction, if there is one.
@@ -73,8 +74,7 @@ class AlchemySource:
         except (errors.SQLAlchemyError, OSError) as error:
             kinds = {errors.DataError: DataError, errors.IntegrityError: IntegrityError}
             kind = kinds.get(type(error), OperationalError)
-            message = f"{self.address}: {getattr(error, 'orig', None) or error}"
-            raise kind(self.address.hiding_secrets(message)) from None
+            raise kind(self.address.explaining(getattr(error, "orig", None) or error)) from None
 
     @contextlib.contextmanager
     def connection(self) -> Iterator[Any]:

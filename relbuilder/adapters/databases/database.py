@@ -5,9 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import functools
-import importlib
 from collections.abc import Generator, Hashable, Iterator, Sequence
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from planner.tables import Statistics
@@ -17,7 +15,7 @@ from relbuilder.adapters.databases.pool import Pool
 from relbuilder.engines.engine import Costs
 from relbuilder.sql_writer.exact import Exact
 from relbuilder.sql_writer.fragments import LINE_BREAK
-from rex.errors import Error, NotSupportedError, OperationalError
+from rex.errors import Error, OperationalError
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -39,14 +37,6 @@ class Usage(NamedTuple):
     joined: int
     #: Some condition may fail, and must not meet the rows that a view leaves out.
     is_delicate: bool
-
-
-def driver(module: str, extra: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        hint = f'install it with: pip install "relbuilder[{extra}]"'
-        raise NotSupportedError(f"this database needs the package {module}", hint) from None
 
 
 class Database(abc.ABC):
@@ -158,7 +148,7 @@ class Database(abc.ABC):
             yield
         except self.failures as failure:
             kind, message = self.error(failure)
-            raise kind(self.address.hiding_secrets(f"{self.address}: {message}")) from None
+            raise kind(self.address.explaining(message)) from None
 
     @contextlib.contextmanager
     def connection(self) -> Iterator[Any]:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import abc
 import contextlib
 import functools
-import importlib
 import re
 from collections.abc import Iterator, Mapping
-from types import ModuleType
 from typing import Any, ClassVar
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from planner.tables import Table
 from relbuilder.catalog import Schema
-from rex.errors import Error, NotSupportedError, OperationalError, ProgrammingError, unknown_name
+from relbuilder.passwords import PASSWORD_SETTING, Masks
+from rex.errors import Error, OperationalError, ProgrammingError, unknown_name
 
 _URL = re.compile(r"(?P<scheme>[\w+]+)://((?P<login>.*)@)?(?P<place>[^?#]*)(?P<options>.*)", re.S)
 _SECRET_OPTION = re.compile(r"(?:password|token|key)[=:]([^&;,]+)", re.IGNORECASE)
@@ -27,13 +26,17 @@ class Store(abc.ABC):
     schemes: ClassVar[tuple[str, ...]]
 
     def __init__(self, url: Any, user: str | None = None, password: str | None = None) -> None:
-        self.user, self.password, self._secrets = user, password, [password or ""]
+        self.user, self.password, self._masks = user, password, Masks([password])
         self.is_own = isinstance(url, str)
         if not self.is_own:
             self.client, self.url, self.address = url, "", f"its {type(url).__name__}"
             return
         parts = _URL.fullmatch(url)
-        if not parts or parts["scheme"] not in self.schemes:
+        if (
+            not parts
+            or parts["scheme"] not in self.schemes
+            or PASSWORD_SETTING.search(parts["place"])
+        ):
             hint = f"write {self.schemes[0]}://user:password@host:port"
             raise ProgrammingError(f"this is no URL of {self.product}", hint)
         if re.search("[/?#]", login := parts["login"] or ""):
@@ -42,7 +45,7 @@ class Store(abc.ABC):
             raise ProgrammingError("the URL has a /, ? or # before its last @", hint)
         name, _, secret = login.partition(":")
         self.user, self.password = user or unquote(name), password or unquote(secret)
-        self._secrets += [secret, self.password, *_SECRET_OPTION.findall(parts["options"])]
+        self._masks = Masks([secret, self.password, *_SECRET_OPTION.findall(parts["options"])])
         self.address = f"{parts['scheme']}://{parts['place']}"
         #: It has no user and no password.
         self.url = self.address + parts["options"]
@@ -68,20 +71,9 @@ class Store(abc.ABC):
         except Error:
             raise
         except Exception as error:
-            problem = str(error) or type(error).__name__
-        for secret in sorted(filter(None, self._secrets), key=len, reverse=True):
-            for form in (secret, quote(secret, safe="")):
-                problem = problem.replace(form, "***")
+            problem = self._masks.masked(str(error) or type(error).__name__)
         message = f"{self.product} at {self.address} failed {doing}: {problem:.600}"
         raise OperationalError(message) from None
-
-
-def client_module(name: str, extra: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        hint = f"pip install 'relbuilder[{extra}]'"
-        raise NotSupportedError(f"the client {name} is not installed", hint) from None
 
 
 class DocumentSchema(Schema, abc.ABC):
@@ -93,6 +85,7 @@ class DocumentSchema(Schema, abc.ABC):
         self.store, self._declared = store, dict(tables or {})
         #: Whether each table has Calcite's column `_MAP`.
         self.has_map = False
+        self._listed: set[str] | None = None
         for name, options in self._declared.items():
             self.table(name, options)
 
@@ -114,9 +107,19 @@ class DocumentSchema(Schema, abc.ABC):
         return table
 
     def tables(self) -> Mapping[str, Table]:
-        with self.store.reporting("listing its tables"):
-            every = {**self.found_tables(), **self._declared}
+        every = self._every_table()
+        self._listed = set(every)
         return {name: self.table(name, options) for name, options in every.items()}
+
+    def look_again(self) -> None:
+        # The name may have nothing to do with a server that is down.
+        with contextlib.suppress(OperationalError):
+            if self._listed is not None and self._listed != set(self._every_table()):
+                self.changed()
+
+    def _every_table(self) -> Mapping[str, Mapping[str, Any]]:
+        with self.store.reporting("listing its tables"):
+            return {**self.found_tables(), **self._declared}
 
     def close(self) -> None:
         self.store.close()

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from relbuilder.adapters.documents.stores import DocumentSchema, Store, client_module
+from relbuilder.adapters.documents.stores import DocumentSchema, Store
 from relbuilder.adapters.documents.tables import SAMPLE, DocumentTable
+from relbuilder.extras import optional_module
 from rex.errors import ProgrammingError
 
 
@@ -21,7 +22,7 @@ class MongoStore(Store):
             options |= {"username": self.user, "password": self.password or None}
         if "serverselectiontimeoutms" not in self.url.lower():
             options["serverSelectionTimeoutMS"] = 5000
-        return client_module("pymongo", "mongodb").MongoClient(self.url, **options)
+        return optional_module("pymongo", "mongodb").MongoClient(self.url, **options)
 
 
 class MongoSchema(DocumentSchema):
@@ -43,7 +44,7 @@ class MongoSchema(DocumentSchema):
         user: str | None = None,
         password: str | None = None,
     ) -> None:
-        client_module("pymongo", "mongodb")
+        optional_module("pymongo", "mongodb")
         store = MongoStore(url, user, password)
         if store.is_own and not (database or urlsplit(store.url).path.strip("/")):
             raise ProgrammingError("the URL names no database", "write mongodb://host/database")

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from relbuilder.adapters.documents.stores import DocumentSchema, Store, client_module
+from relbuilder.adapters.documents.stores import DocumentSchema, Store
 from relbuilder.adapters.documents.tables import SAMPLE, DocumentTable
 from relbuilder.adapters.redis.patterns import escaped, scanned
 from relbuilder.adapters.redis.table import RedisTable
+from relbuilder.extras import optional_module
 from rex.errors import NotSupportedError, ProgrammingError
 
 
@@ -18,7 +19,7 @@ class RedisStore(Store):
 
     def connect(self) -> Any:
         login = {"username": self.user or None, "password": self.password or None}
-        redis = client_module("redis", "redis")
+        redis = optional_module("redis", "redis")
         return redis.Redis.from_url(self.url, socket_connect_timeout=5, socket_timeout=60, **login)
 
 
@@ -58,6 +59,9 @@ class RedisSchema(DocumentSchema):
         prefixes = {key.partition(b":")[0] for keys in pages for key in keys}
         names = sorted(prefix.decode(errors="ignore") for prefix in prefixes)
         return {name: {} for name in names if name and name.encode() in prefixes}
+
+    def look_again(self) -> None:
+        """That would read every key, for each mistyped name and each CREATE."""
 
     def make_table(self, name: str, options: Mapping[str, Any]) -> DocumentTable:
         return RedisTable(

@@ -9,7 +9,8 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from relbuilder.adapters.documents.stores import Store, client_module
+from relbuilder.adapters.documents.stores import Store
+from relbuilder.extras import optional_module
 from rex.errors import unknown_name
 
 KEEP_ALIVE = "30m"
@@ -35,13 +36,13 @@ class SearchStore(Store):
         login = (self.user, self.password or "") if self.user else None
         trust = {"ca_certs": self._options["ca_certs"]} if "ca_certs" in self._options else {}
         if not self._is_elastic or find_spec("opensearchpy"):
-            make = client_module("opensearchpy", "opensearch").OpenSearch
+            make = optional_module("opensearchpy", "opensearch").OpenSearch
             client = make(host, http_auth=login, timeout=timeout, **trust)
             if not self._is_elastic or _is_opensearch(client):
                 self._is_elastic, self.product = False, "OpenSearch"
                 return client
             client.close()
-        make = client_module("elasticsearch", "elasticsearch").Elasticsearch
+        make = optional_module("elasticsearch", "elasticsearch").Elasticsearch
         return make(host, basic_auth=login, request_timeout=timeout, **trust)
 
     def call(

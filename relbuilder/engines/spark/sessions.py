@@ -14,7 +14,8 @@ from weakref import WeakKeyDictionary
 from planner.tables import Table
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
 from relbuilder.engines.spark.errors import translated
-from rex.errors import NotSupportedError, ProgrammingError
+from relbuilder.extras import optional_module
+from rex.errors import ProgrammingError
 
 if TYPE_CHECKING:
     import pyarrow
@@ -197,12 +198,10 @@ def session_of(given: Any) -> tuple[Session, bool]:
     if given is not None and not is_spark(given):
         hint = 'give a SparkSession, or a URL such as "sc://host:15002"'
         raise ProgrammingError(f"this {type(given).__name__} does not lead to Spark", hint)
-    try:
-        from pyspark.errors import PySparkRuntimeError
-        from pyspark.sql import SparkSession
-    except ImportError:
-        hint = "install relbuilder with its extra `spark`"
-        raise NotSupportedError("the Spark engine needs PySpark", hint) from None
+    optional_module("pyspark.sql", "spark")
+    from pyspark.errors import PySparkRuntimeError
+    from pyspark.sql import SparkSession
+
     with translated():
         try:
             given = given or SparkSession.active()

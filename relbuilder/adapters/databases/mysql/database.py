@@ -9,11 +9,12 @@ from typing import Any
 
 from planner.tables import Statistics
 from relbuilder.adapters.databases.addresses import Address
-from relbuilder.adapters.databases.database import CHUNK_ROWS, Database, Path, Rows, driver
+from relbuilder.adapters.databases.database import CHUNK_ROWS, Database, Path, Rows
 from relbuilder.adapters.databases.layouts import Layout
 from relbuilder.adapters.databases.mysql import catalog
 from relbuilder.adapters.databases.mysql.dialect import SORTED_BYTES, ExactMySQL
 from relbuilder.engines.engine import Costs
+from relbuilder.extras import optional_module
 from rex.errors import DataError, Error, IntegrityError, OperationalError, ProgrammingError
 
 # A cursor may be read slowly, and the server would hang up after a minute.
@@ -41,7 +42,7 @@ class MySQLDatabase(Database):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self._pymysql = driver("pymysql", "mysql")
+        self._pymysql = optional_module("pymysql", "mysql")
         self.failures = (self._pymysql.MySQLError, OSError)
         self._options = _options(address)
 

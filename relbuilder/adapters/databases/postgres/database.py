@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from planner.tables import Statistics
 from relbuilder.adapters.databases.addresses import Address
-from relbuilder.adapters.databases.database import Database, Path, Rows, driver
+from relbuilder.adapters.databases.database import Database, Path, Rows
 from relbuilder.adapters.databases.layouts import Layout
 from relbuilder.adapters.databases.postgres import catalog, copying
 from relbuilder.adapters.databases.postgres.dialect import ExactPostgres
 from relbuilder.engines.engine import Costs
+from relbuilder.extras import optional_module
 from rex.errors import DataError, Error, IntegrityError, OperationalError
 from rex.types import RelDataType
 
@@ -44,7 +45,7 @@ class PostgresDatabase(Database):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self._psycopg = driver("psycopg", "postgres")
+        self._psycopg = optional_module("psycopg", "postgres")
         self.failures = (self._psycopg.Error,)
 
     def connect(self) -> Any:

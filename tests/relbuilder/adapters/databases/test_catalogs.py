@@ -68,6 +68,10 @@ def test_a_password_is_never_shown(server):
         "jdbc:oracle:thin:ada/hush@host",
         "sqlite+pysqlcipher://:hush@/a.db",
         "host=a password=hush",
+        "Server=a;Database=b;Password=hush",
+        "DRIVER={a};UID=ada;PWD=hush",
+        "jdbc:postgresql://127.0.0.1:1/name;user=ada;password=hush",
+        "mysql://127.0.0.1:1/name&password=hush",
         "postgresql://ada:hush/name",
     ],
 )

@@ -123,3 +123,9 @@ def test_a_wrong_password_appears_nowhere(request, store, password):
 def test_a_mistyped_option(redis_url):
     with pytest.raises(ProgrammingError, match=r'no option "patern".*did you mean "pattern"'):
         connect(model("redis", {"url": redis_url, "tables": {"t": {"patern": "a*"}}}))
+
+
+def test_a_password_after_the_port_is_not_quoted():
+    with pytest.raises(ProgrammingError, match="no URL of Redis") as caught:
+        schema_of("redis://127.0.0.1:1,password=s3cret")
+    assert "s3cr" not in str(caught.value)

@@ -153,3 +153,14 @@ def test_a_server_that_dies(mongodb_url):
         cursor.fetchone()
     with pytest.raises(OperationalError, match=r'MongoDB at .* failed reading "t"'):
         cursor.fetchall()
+
+
+def test_a_collection_that_comes_later_is_found(mongodb_url):
+    import pymongo
+
+    url = documents.fill_collection(mongodb_url, [{"n": 1}])
+    with connect() as db, pymongo.MongoClient(url) as client:
+        db.register("m", url)
+        assert rows(db, "SELECT n FROM m.t") == [(1,)]
+        client.get_database().late.insert_one({"n": 2})
+        assert rows(db, "SELECT n FROM m.late") == [(2,)]
