@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Literal
 
 import attrs
 
@@ -31,7 +30,6 @@ class Dialect:
     null_division: bool = False
     #: A cast to an integer rounds.
     rounds_to_integer: bool = False
-    nulls_sort: Literal["high", "low", "last"] = "high"
 
     @property
     def is_calcite(self) -> bool:
@@ -68,7 +66,6 @@ def _from_sqlglot(name: str) -> Dialect:
     rules = dialects.Dialect.get_or_raise(name)
     strategy = rules.normalization_strategy.name
     folds: dict[str, Callable[[str], str]] = {"LOWERCASE": str.lower, "UPPERCASE": str.upper}
-    orders: dict[str, Literal["low", "last"]] = {"nulls_are_small": "low", "nulls_are_last": "last"}
     return Dialect(
         name,
         TypeSystem(name),
@@ -77,5 +74,4 @@ def _from_sqlglot(name: str) -> Dialect:
         true_division=not rules.TYPED_DIVISION,
         null_division=rules.SAFE_DIVISION,
         rounds_to_integer=name not in ("sqlite", "spark", "spark2", "databricks", "hive", "tsql"),
-        nulls_sort=orders.get(rules.NULL_ORDERING, "high"),
     )

@@ -59,7 +59,7 @@ class ParquetTable(FileTable):
         footer = self._footer()
         if field not in footer.counted and footer.row_type.types[field].family == "STRING":
             with contextlib.closing(self._batches([field], _SAMPLED_ROWS)) as batches:
-                values = next((batch.column(0).to_pylist() for batch in batches), [])
+                values: list[Any] = next((x.column(0).to_pylist() for x in batches), [])
             footer.counted[field] = column_statistics(values, footer.metadata.num_rows).distinct
         return footer.counted.get(field)
 

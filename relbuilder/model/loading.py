@@ -92,7 +92,7 @@ class Loader:
         for below in _named(part["schemas"], "schemas"):
             self._add_schema(below, schema.path)
 
-    def _table(self, part: Part, schema: Namespace) -> Table | View:
+    def _table(self, part: Part, schema: Mounted) -> Table | View:
         kind = _kind(part, _TABLE_TYPES, _TABLE_KEYS, "custom")
         is_stream = _is_stream(part["stream"])
         if kind == "view":
