@@ -1,23 +1,24 @@
-"""Finding things by name, changing them, and undoing the changes."""
+"""Finding things by name, and changing what names mean."""
 
 from __future__ import annotations
 
 import contextlib
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from planner.names import matching
 from planner.nodes import RelNode, TableModify, TableScan
-from planner.tables import Statistics, Table, TableDescription, version_of
+from planner.tables import Statistics, Table, TableDescription
+from relbuilder.catalog.journal import Journal
 from relbuilder.catalog.namespaces import Mounted, Namespace, Path, View
 from relbuilder.catalog.schemas import Schema
+from relbuilder.catalog.statistics import GivenStatistics
 from relbuilder.catalog.transactions import Transactions
 from relbuilder.dialects import Dialect
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.table import Function
 from rex.traversal import postorder
-from rex.types import RelDataType
 
 if TYPE_CHECKING:
     from relbuilder.materialized import MaterializedView
@@ -43,11 +44,8 @@ class Catalog:
         #: What else must be brought up to date when a statement begins.
         self.on_statement: list[Callable[[], None]] = []
         self._metadata_schemas: dict[str, Namespace] = {}
-        self._statistics: dict[Path, tuple[RelDataType, object, Statistics]] = {}
-        self._undo_names: list[tuple[MutableMapping[str, Any], str, Any]] = []
-        self.transactions = Transactions()
-        #: The sources in which tables have been made or dropped since the last commit.
-        self.altered = set[Schema]()
+        self._statistics = GivenStatistics()
+        self.journal, self.transactions = Journal(), Transactions()
 
     def key(self, name: str, entries: Mapping[str, object]) -> str | None:
         """The spelling under which `entries` has that name."""
@@ -214,20 +212,13 @@ class Catalog:
     def statistics(self, description: TableDescription) -> Statistics:
         if description.is_transient:
             return Statistics()
-        table = self.table(description)
-        own = table.statistics()
-        row_type, version, given = self._statistics.get(description.name, (None, None, own))
-        if given is own or row_type is not table.row_type:
-            return own
-        # After a write, what was learnt of the columns is still a fair guess, but not the size.
-        is_current = version == version_of(table) and given.rows is not None
-        return Statistics(given.rows if is_current else own.rows, {**own.columns, **given.columns})
+        return self._statistics.of(description.name, self.table(description))
 
     def set_statistics(self, path: Sequence[str], statistics: Statistics) -> None:
         name, table = self.find(path)
         if not isinstance(table, Table):
             raise ProgrammingError(f'"{name[-1]}" is a view, and has no statistics of its own')
-        self._statistics[name] = table.row_type, version_of(table), statistics
+        self._statistics.give(name, table, statistics)
         self.version += 1
 
     def table_names(self) -> list[Path]:
@@ -249,24 +240,22 @@ class Catalog:
         if entry is not None:
             entries[name] = entry
         if undoable:
-            self._undo_names.append((entries, name, old))
+            self.journal.record(entries, name, old)
         else:
-            self._undo_names = [u for u in self._undo_names if u[0] is not entries or u[1] != name]
+            self.journal.make_final(entries, name)
         self.version += 1
         self.generation += old is not None
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """Undoes the changes made inside, and only those, if it ends with an error."""
-        names, self._undo_names = self._undo_names, []
-        try:
-            with self.transactions.level():
-                yield
-        except BaseException:
-            self._undo()
-            raise
-        finally:
-            self._undo_names = names + self._undo_names
+        with self.journal.level():
+            try:
+                with self.transactions.level():
+                    yield
+            except BaseException:
+                self._undo()
+                raise
 
     def commit(self) -> None:
         try:
@@ -274,9 +263,7 @@ class Catalog:
         except BaseException:
             self.rollback()
             raise
-        while self.altered:
-            self.altered.pop().changed()
-        self._undo_names = []
+        self.journal.commit()
 
     def rollback(self) -> None:
         self._undo()
@@ -284,10 +271,5 @@ class Catalog:
 
     def _undo(self) -> None:
         self.writes.update(self.writes.keys())
-        for entries, name, old in reversed(self._undo_names):
-            entries.pop(name, None)
-            entries.update({} if old is None else {name: old})
-        self._undo_names = []
-        for schema in self.altered:
-            schema.changed()
+        self.journal.undo()
         self.changed()

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import abc
+import math
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planner.nodes import RelNode
 from planner.tables import Table, TableDescription
 from relbuilder.engines.cancellation import Cancellation
+from rex.errors import DataError
 from rex.values import Context
 
 if TYPE_CHECKING:
@@ -52,3 +55,11 @@ class Result(abc.ABC):
 
 #: A physical plan, compiled. It holds no data, and can run many times and on many threads.
 Prepared = Callable[[Run], Result]
+
+
+def row_count(value: Any, clause: str) -> int:
+    """The number of rows that a value of OFFSET or FETCH stands for."""
+    if value is None or not value >= 0:
+        shown = "NULL" if value is None else value
+        raise DataError(f"{clause} cannot be {shown}", "give a number that is 0 or more")
+    return math.ceil(min(value, sys.maxsize // 2))

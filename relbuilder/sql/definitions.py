@@ -131,7 +131,7 @@ def _keeper(schema: Namespace, name: str | None) -> ModifiableSchema | None:
 def _changing(keeper: ModifiableSchema, table: Path, catalog: Catalog) -> Iterator[None]:
     catalog.transactions.join(keeper.store)
     catalog.writes[table] += 1
-    catalog.altered.add(keeper)
+    catalog.journal.altered.add(keeper)
     try:
         yield
     finally:

@@ -14,6 +14,7 @@ from typing import Any
 from planner.nodes import Sort, fields_of
 from planner.nodes.sessions import Sessions
 from planner.tables import Row
+from relbuilder.engines.execution import row_count
 from relbuilder.engines.python import sorting
 from relbuilder.engines.python.compiled import Functions
 from relbuilder.streams.ports import Frontier, Held, Port, ignore
@@ -61,8 +62,8 @@ class Limit:
     def __init__(self, rel: Sort, functions: Functions, out: Port) -> None:
         offset = functions.value(rel.offset)(()) if rel.offset else 0
         fetch = functions.value(rel.fetch)(()) if rel.fetch else math.inf
-        self._to_skip = sorting.row_count(offset, "OFFSET")
-        self._to_give, self._out = sorting.row_count(fetch, "FETCH"), out
+        self._to_skip = row_count(offset, "OFFSET")
+        self._to_give, self._out = row_count(fetch, "FETCH"), out
         advance = ignore if out.advance is ignore else self._advance
         self.port = Port(self._push, advance, self._finish)
         if not self._to_give:

@@ -17,9 +17,8 @@ from relbuilder.adapters.databases.database import Database, Rows, Usage
 from relbuilder.adapters.databases.sent_rows import is_repeated, with_opaque_choices
 from relbuilder.adapters.databases.table import DatabaseTable
 from relbuilder.engines.dependencies import needed_fields
-from relbuilder.engines.execution import Run
+from relbuilder.engines.execution import Run, row_count
 from relbuilder.engines.operators import own_inputs
-from relbuilder.engines.python.sorting import row_count
 from relbuilder.sql_writer import Outside, Sql
 from relbuilder.sql_writer.exact import listed_field
 from relbuilder.sql_writer.fences import is_delicate, with_fences

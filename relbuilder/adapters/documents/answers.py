@@ -20,8 +20,7 @@ from relbuilder.adapters.documents.queries import Query
 from relbuilder.adapters.documents.replies import Grouped, Reply, Sorted
 from relbuilder.adapters.documents.waiting import awaited
 from relbuilder.engines.cancellation import Cancellation
-from relbuilder.engines.execution import Prepared, Result, Run
-from relbuilder.engines.python.sorting import row_count
+from relbuilder.engines.execution import Prepared, Result, Run, row_count
 from rex.errors import DataError
 from rex.nodes import RexDynamicParam, RexLiteral, RexNode
 

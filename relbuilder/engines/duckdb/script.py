@@ -10,8 +10,8 @@ from planner import nodes
 from planner.nodes import RelNode
 from planner.volcano import Converter
 from relbuilder.engines.dependencies import free_variables
+from relbuilder.engines.execution import row_count
 from relbuilder.engines.operators import own_inputs
-from relbuilder.engines.python.sorting import row_count
 from relbuilder.sql_writer import DUCKDB, Outside, Sql, write_sql
 from rex import evaluate
 from rex.nodes import WINDOW, RexLiteral, RexNode

@@ -5,13 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from planner.nodes import FieldOrder
 from planner.tables import Row
-from rex.errors import DataError
+from relbuilder.engines.execution import row_count
 from rex.types import RelDataType
 from rex.values import Key, comparison_key
 
@@ -47,13 +46,6 @@ def sort(rows: Iterable[Row], columns: Sequence[Column]) -> list[Row]:
         if nulls:
             ordered = nulls + ordered if column.nulls_first else ordered + nulls
     return ordered
-
-
-def row_count(value: Any, clause: str) -> int:
-    if value is None or not value >= 0:
-        shown = "NULL" if value is None else value
-        raise DataError(f"{clause} cannot be {shown}", "give a number that is 0 or more")
-    return math.ceil(min(value, sys.maxsize // 2))
 
 
 def limited(

@@ -9,8 +9,8 @@ from planner import nodes
 from planner.nodes import RelNode, fields_of
 from planner.volcano import Converter
 from relbuilder.engines.dependencies import free_variables
+from relbuilder.engines.execution import row_count
 from relbuilder.engines.operators import own_inputs
-from relbuilder.engines.python.sorting import row_count
 from relbuilder.engines.spark.dialect import SPARK
 from relbuilder.engines.spark.lowering import Lowering, scan_of
 from relbuilder.engines.spark.values import with_a_column
