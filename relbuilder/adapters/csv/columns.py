@@ -119,6 +119,18 @@ class Column:
         if len(self.spellings) > 1 or any(s.is_doubtful for s in self.spellings):
             raise self.doubt()
 
+    @property
+    def is_forced(self) -> bool:
+        """Whether only its declared size keeps `1.234` from being a fraction, not a thousand."""
+        if not self.declared or self.declared.family != "NUMBER" or len(self.spellings) != 1:
+            return False
+        return len(spellings.fitting(self._witnesses, self.options, types.DOUBLE)) > 1
+
+    def too_many_places(self) -> DataError:
+        cell = next(c for c in self._witnesses if "." in c or "," in c)
+        hint = f"declare more places, or give {self.spellings[0].option} if these are thousands"
+        return self._unreadable(cell, self._witnesses[cell], hint)
+
     def forget_cells(self) -> None:
         self._witnesses.clear()
 

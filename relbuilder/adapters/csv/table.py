@@ -126,7 +126,13 @@ class Survey:
 
     def _settle(self) -> None:
         """A file has one decimal mark and one order of day and month, if any column shows it."""
-        shown = {c.spellings[0].option for c in self.columns if len(c.spellings) == 1}
+        sure = [c for c in self.columns if len(c.spellings) == 1]
+        shown = {c.spellings[0].option for c in sure if not c.is_forced}
+        usual = "decimal=','" if self.layout.dialect.delimiter == ";" else "decimal='.'"
+        marks = shown & {"decimal=','", "decimal='.'"} or {usual}
+        for column in sure:
+            if column.is_forced and column.spellings[0].option not in marks:
+                raise column.too_many_places()
         for column in self.columns:
             # Only where the comma is the decimal mark, and so no delimiter, is 1.234 a thousand.
             is_plain = self.layout.dialect.delimiter != ";" and "decimal=','" not in shown

@@ -391,3 +391,33 @@ def test_what_a_csv_writer_wrote_is_read_back(tmp_path, read_every_way):
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-be"])
 def test_a_wide_encoding_with_no_mark_and_no_latin_letter(encoding, saved, read_every_way):
     assert read_every_way(saved("имя\nЯков".encode(encoding))) == [("Яков",)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,price:decimal(9,2)\n1,1.234\n",
+        "id,price:int\n1,1.234\n",
+        "id\tprice:int\n1\t1.234\n",
+        "id;price:decimal(9,2)\n1;1,234\n",
+        "rate;price:int\n0.5;1.234\n",
+    ],
+)
+def test_a_fraction_too_long_for_its_type_is_not_taken_for_thousands(tmp_path, text):
+    (path := tmp_path / "t.csv").write_text(text)
+    with pytest.raises(DataError, match=r"line 2: cannot read '1.234'.*give decimal="):
+        list(CsvTable(path).scan())
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ('id,price:int\n1,"1,234"\n', {}),
+        ("id;price:int\n1;1.234\n", {}),
+        ("rate\tprice:int\n0,5\t1.234\n", {}),
+        ("id,price:int\n1,1.234\n", {"decimal": ","}),
+    ],
+)
+def test_thousands_in_a_declared_column(tmp_path, read_every_way, text, options):
+    (path := tmp_path / "t.csv").write_text(text)
+    assert read_every_way(CsvTable(path, **options))[0][1] == 1234
