@@ -19,7 +19,7 @@ _URL = re.compile(r"(?P<scheme>[\w+]+)://((?P<login>.*)@)?(?P<place>[^?#]*)(?P<o
 _SECRET_OPTION = re.compile(r"(?:password|token|key)[=:]([^&;,]+)", re.IGNORECASE)
 
 
-class Store(abc.ABC):
+class DocumentStore(abc.ABC):
     """A maker's client: the one that is given, or one that is made from a URL on first use."""
 
     product: str
@@ -81,7 +81,9 @@ class DocumentSchema(Schema, abc.ABC):
 
     table_options: ClassVar[tuple[str, ...]]
 
-    def __init__(self, store: Store, tables: Mapping[str, Mapping[str, Any]] | None) -> None:
+    def __init__(
+        self, store: DocumentStore, tables: Mapping[str, Mapping[str, Any]] | None
+    ) -> None:
         self.store, self._declared = store, dict(tables or {})
         #: Whether each table has Calcite's column `_MAP`.
         self.has_map = False

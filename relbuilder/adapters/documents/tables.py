@@ -15,7 +15,7 @@ from relbuilder.adapters.documents.engine import DocumentEngine
 from relbuilder.adapters.documents.fields import Document, Field
 from relbuilder.adapters.documents.queries import Query
 from relbuilder.adapters.documents.replies import Replies
-from relbuilder.adapters.documents.stores import Store
+from relbuilder.adapters.documents.stores import DocumentStore
 from relbuilder.engines.cancellation import Cancellation
 from rex import types
 from rex.errors import ProgrammingError
@@ -32,7 +32,7 @@ class DocumentTable(Table):
 
     def __init__(
         self,
-        store: Store,
+        store: DocumentStore,
         name: str,
         columns: Mapping[str, Any] | RelDataType | None = None,
         sample: int | None = SAMPLE,

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from relbuilder.adapters.documents.stores import DocumentSchema, Store
+from relbuilder.adapters.documents.stores import DocumentSchema, DocumentStore
 from relbuilder.adapters.documents.tables import SAMPLE, DocumentTable
 from relbuilder.extras import optional_module
 from rex.errors import ProgrammingError
 
 
-class MongoStore(Store):
+class MongoStore(DocumentStore):
     product = "MongoDB"
     schemes = ("mongodb", "mongodb+srv")
 

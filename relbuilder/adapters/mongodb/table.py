@@ -16,7 +16,7 @@ from relbuilder.adapters.documents.columns import Columns
 from relbuilder.adapters.documents.fields import Document, Field, fitter
 from relbuilder.adapters.documents.queries import Measure, Query
 from relbuilder.adapters.documents.replies import Grouped, Partial, Replies, Sorted
-from relbuilder.adapters.documents.stores import Store
+from relbuilder.adapters.documents.stores import DocumentStore
 from relbuilder.adapters.documents.tables import DocumentTable
 from relbuilder.adapters.documents.waiting import on_cancel_elsewhere
 from relbuilder.adapters.mongodb.pipelines import MAX_SORT_KEYS, Pipeline, Pipelines
@@ -47,7 +47,7 @@ class MongoTable(DocumentTable):
 
     def __init__(
         self,
-        store: Store,
+        store: DocumentStore,
         database: Callable[[], Any],
         name: str,
         columns: Mapping[str, Any] | None,

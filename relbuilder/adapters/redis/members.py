@@ -8,7 +8,7 @@ from typing import Any
 
 from relbuilder.adapters.documents.fields import Document
 from relbuilder.adapters.documents.queries import Query
-from relbuilder.adapters.documents.stores import Store
+from relbuilder.adapters.documents.stores import DocumentStore
 from relbuilder.adapters.redis.patterns import PAGE
 from relbuilder.adapters.redis.table import RedisTable
 from rex import types
@@ -21,7 +21,12 @@ class MembersTable(RedisTable):
     """A member is a JSON object; or texts between delimiters, named "0", "1", ...; or one text."""
 
     def __init__(
-        self, store: Store, pattern: str, format: str, delimiter: str, columns: Mapping[str, Any]
+        self,
+        store: DocumentStore,
+        pattern: str,
+        format: str,
+        delimiter: str,
+        columns: Mapping[str, Any],
     ) -> None:
         super().__init__(store, pattern, None, columns, PAGE)
         self._member_format, self._delimiter = format, delimiter.encode()

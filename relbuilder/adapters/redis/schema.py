@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from relbuilder.adapters.documents.stores import DocumentSchema, Store
+from relbuilder.adapters.documents.stores import DocumentSchema, DocumentStore
 from relbuilder.adapters.documents.tables import SAMPLE, DocumentTable
 from relbuilder.adapters.redis.patterns import escaped, scanned
 from relbuilder.adapters.redis.table import RedisTable
@@ -13,7 +13,7 @@ from relbuilder.extras import optional_module
 from rex.errors import NotSupportedError, ProgrammingError
 
 
-class RedisStore(Store):
+class RedisStore(DocumentStore):
     product = "Redis"
     schemes = ("redis", "rediss")
 

@@ -15,7 +15,7 @@ from relbuilder.adapters.documents.conditions import Test
 from relbuilder.adapters.documents.fields import Document, Field, shown
 from relbuilder.adapters.documents.queries import Query
 from relbuilder.adapters.documents.replies import Replies
-from relbuilder.adapters.documents.stores import Store
+from relbuilder.adapters.documents.stores import DocumentStore
 from relbuilder.adapters.documents.tables import DocumentTable
 from relbuilder.adapters.redis.patterns import PAGE, escaped, matcher, scanned
 from relbuilder.engines.cancellation import Cancellation
@@ -37,7 +37,7 @@ class RedisTable(DocumentTable):
 
     def __init__(
         self,
-        store: Store,
+        store: DocumentStore,
         pattern: str,
         format: str | None,
         columns: Mapping[str, Any] | None,

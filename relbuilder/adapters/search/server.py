@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from relbuilder.adapters.documents.stores import Store
+from relbuilder.adapters.documents.stores import DocumentStore
 from relbuilder.extras import optional_module
 from rex.errors import unknown_name
 
@@ -17,7 +17,7 @@ KEEP_ALIVE = "30m"
 _OPTIONS = ("ca_certs", "timeout")
 
 
-class SearchStore(Store):
+class SearchStore(DocumentStore):
     schemes = ("opensearch", "opensearch+https", "elasticsearch", "elasticsearch+https")
 
     def __init__(self, url: Any, user: str | None = None, password: str | None = None) -> None:
