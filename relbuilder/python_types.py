@@ -20,7 +20,7 @@ from rex.literals import typed_value
 from rex.types import RelDataType
 from rex.values import row_maker
 
-_SIMPLE: dict[object, RelDataType] = {
+TYPES_OF_CLASSES: dict[object, RelDataType] = {
     bool: types.BOOLEAN,
     int: types.BIGINT,
     float: types.DOUBLE,
@@ -92,10 +92,10 @@ def annotated_type(hint: Any, owner: str, dialect: Dialect) -> RelDataType:
     if isinstance(hint, type) and hasattr(hint, "_fields"):
         fields = typing.get_type_hints(hint, include_extras=True)
         return types.row_of(map(dialect.fold, fields), map(type_of, fields.values()))
-    if hint not in _SIMPLE:
+    if hint not in TYPES_OF_CLASSES:
         advice = 'use a plain class such as int, or Annotated[int, "SMALLINT"]'
         raise ProgrammingError(f"{hint!r} in {owner} is not a SQL type", advice)
-    return _SIMPLE[hint]
+    return TYPES_OF_CLASSES[hint]
 
 
 def _named_values(value: Any) -> dict[Any, Any] | None:

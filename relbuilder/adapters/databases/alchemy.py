@@ -6,7 +6,6 @@ import contextlib
 import datetime
 import functools
 import json
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
@@ -19,6 +18,7 @@ from relbuilder.adapters.databases.values import MISFIT, misfit, reader
 from relbuilder.adapters.databases.writes.alchemy import AlchemyWriter
 from relbuilder.adapters.modifiable import Changes, ModifiableTable
 from relbuilder.extras import optional_module
+from relbuilder.python_types import TYPES_OF_CLASSES
 from rex import types
 from rex.conversions import identity
 from rex.errors import (
@@ -29,19 +29,6 @@ from rex.errors import (
     ProgrammingError,
 )
 from rex.types import RelDataType
-
-_TYPES = {
-    bool: types.BOOLEAN,
-    int: types.BIGINT,
-    float: types.DOUBLE,
-    str: types.VARCHAR,
-    bytes: types.VARBINARY,
-    datetime.date: types.DATE,
-    datetime.time: types.TIME,
-    datetime.datetime: types.TIMESTAMP,
-    datetime.timedelta: types.DURATION,
-    uuid.UUID: types.UUID,
-}
 
 
 class AlchemySource:
@@ -183,7 +170,7 @@ def _our_type(declared: Any) -> RelDataType | None:
         return types.decimal(digits, scale or 0) if is_sized else types.decimal(38, 10)
     if held is datetime.datetime and getattr(declared, "timezone", False) is True:
         return types.TIMESTAMP_TZ
-    return _TYPES.get(held)
+    return TYPES_OF_CLASSES.get(held)
 
 
 def _as_text(value: Any) -> str:

@@ -291,3 +291,20 @@ def test_a_lost_transaction_cannot_be_committed(db, url):
     with pytest.raises(OperationalError):
         db.commit()
     assert rows(db) == BEFORE
+
+
+@only("postgres")
+def test_a_value_is_not_read_in_the_type_that_its_column_once_had(db, url):
+    servers.run(url, "CREATE TABLE u (x JSONB)")
+    for _ in range(2):
+        db.execute("INSERT INTO u VALUES (?)", ['{"a":1}'])
+        db.commit()
+        servers.run(url, "ALTER TABLE u ALTER x TYPE TEXT")
+    assert stored(url, "u") == [('{"a": 1}',), ('{"a":1}',)]
+
+
+@only("postgres")
+def test_an_update_that_a_trigger_skips_is_not_counted(db, url):
+    action = "EXECUTE FUNCTION suppress_redundant_updates_trigger()"
+    servers.run(url, f"CREATE TRIGGER g BEFORE UPDATE ON t FOR EACH ROW {action}")
+    assert db.execute("UPDATE t SET n = 1").rowcount == 1

@@ -24,9 +24,20 @@ class PostgresWriter(Writer):
     dialect_name = "postgres"
     beginning = ("BEGIN ISOLATION LEVEL READ COMMITTED",)
     checking = "SET CONSTRAINTS ALL IMMEDIATE"
+    _transactions = 0
 
     def is_in_transaction(self, connection: Any) -> bool:
         return bool(connection.info.transaction_status.name == "INTRANS")
+
+    def end(self, is_committed: bool) -> None:
+        self._transactions += 1
+
+    def execute_each(self, cursor: Any, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        """psycopg prepares each text once, and its parameters keep the types that they had then.
+
+        Between two transactions, someone may have given a column another.
+        """
+        cursor.executemany(f"{statement} /* {self._transactions} */", rows)
 
     def adapter(self, column: Column) -> Adapter | None:
         if column.type.name == types.YEAR_MONTH:

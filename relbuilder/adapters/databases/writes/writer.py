@@ -137,18 +137,22 @@ class Writer(Store):
         settings = ", ".join(f"{name} = {self.marker}" for name in names)
         deleted = [place for place, new in found if new is None]
         updated = [(*values(new), *place) for place, new in found if new is not None]
-        for statement, rows in (
-            (f"DELETE FROM {self.name(*path)}", deleted),
-            (f"UPDATE {self.name(*path)} SET {settings}", updated),
-        ):
+
+        def touched(statement: str, rows: Sequence[Row]) -> int:
+            count = 0
             for chunk in in_chunks(rows):
                 with self.cursor(cancellation) as cursor:
-                    cursor.executemany(f"{statement} WHERE {locator.condition}", chunk)
-                    # A row with a key may have gone already, by a cascade from an earlier one.
-                    if cursor.rowcount != len(chunk) and not has_key:
-                        problem = f'some rows of "{path[1]}" were not found again'
-                        raise OperationalError(problem, "give the table a primary key")
-        return len(found) + self._add(path, layout, given, in_chunks(added), cancellation)
+                    self.execute_each(cursor, f"{statement} WHERE {locator.condition}", chunk)
+                    count += cursor.rowcount
+            if count != len(rows) and not has_key:
+                problem = f'some rows of "{path[1]}" were not found again'
+                raise OperationalError(problem, "give the table a primary key")
+            return count
+
+        # A row with a key may have gone already, by a cascade from an earlier one. It counts.
+        touched(f"DELETE FROM {self.name(*path)}", deleted)
+        count = len(deleted) + touched(f"UPDATE {self.name(*path)} SET {settings}", updated)
+        return count + self._add(path, layout, given, in_chunks(added), cancellation)
 
     def _insert_all(self, path: Path, layout: Layout, fields: Sequence[int], rows: Changes) -> int:
         reads_here = self._reads_here(rows)
@@ -195,9 +199,11 @@ class Writer(Store):
     ) -> None:
         names = ", ".join(self.name(layout.columns[i].name) for i in fields)
         rest = f"({names}) VALUES ({', '.join([self.marker] * len(fields))})"
-        cursor.executemany(
-            f"INSERT INTO {self.name(*path)} {rest if fields else self.no_values}", rows
-        )
+        statement = f"INSERT INTO {self.name(*path)} {rest if fields else self.no_values}"
+        self.execute_each(cursor, statement, rows)
+
+    def execute_each(self, cursor: Any, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        cursor.executemany(statement, rows)
 
     def create_table(
         self, path: Path, definition: TableDefinition, rows: Changes | None, replaces: bool
