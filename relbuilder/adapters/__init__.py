@@ -13,7 +13,6 @@ from planner.tables import Table
 from relbuilder.adapters import objects
 from relbuilder.adapters.columnar import ColumnarTable
 from relbuilder.adapters.memory import MemoryTable
-from relbuilder.adapters.parquet import ParquetTable
 from rex.errors import DataError, ProgrammingError
 
 if TYPE_CHECKING:
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from relbuilder.adapters.folders import FolderSchema
     from relbuilder.adapters.formats import file_table
     from relbuilder.adapters.json import JsonTable
+    from relbuilder.adapters.parquet import ParquetTable
 
 __all__ = [
     "CsvTable",
@@ -39,6 +39,7 @@ _MODULES = {
     "FileSet": "file_sets",
     "FolderSchema": "folders",
     "JsonTable": "json",
+    "ParquetTable": "parquet",
     "file_table": "formats",
 }
 _DATABASE = re.compile(
@@ -56,7 +57,7 @@ _ARROW_METHODS = ("__arrow_c_stream__", "__arrow_c_array__")
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        """Every connection imports this package, and few need the readers of text."""
+        """Every connection imports this package, and few need the readers of files."""
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
