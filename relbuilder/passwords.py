@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
+
+from rex.errors import Error
 
 #: Finds the name of an option or a key whose value is secret.
 SECRET_NAME = re.compile(r"passw|pwd|secret|token|api_?key|odbc_connect", re.IGNORECASE)
@@ -38,3 +41,23 @@ class Masks:
         words = (_WORD.format(re.escape(x)) if len(x) < 4 else re.escape(x) for x in forms)
         pattern = re.compile("|".join(words), re.IGNORECASE)
         return pattern.sub(lambda match: self._masks.get(match[0].lower(), "***"), text)
+
+    def hide_in(self, error: Error) -> None:
+        """Masks an error that was caused by one that quotes a secret, and drops that cause."""
+        causes: list[BaseException] = []
+        cause = error.__cause__ or error.__context__
+        while cause and cause not in causes:
+            causes.append(cause)
+            cause = cause.__cause__ or cause.__context__
+        text = " ".join(f"{cause} {cause!r}" for cause in causes)
+        if self.masked(text) != text:
+            error.message, error.hint = self.masked(error.message), self.masked(error.hint)
+            error.args, error.__cause__, error.__context__ = (error.message,), None, None
+
+    @contextlib.contextmanager
+    def hiding(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            self.hide_in(error)
+            raise

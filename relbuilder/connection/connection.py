@@ -23,6 +23,7 @@ from relbuilder.connection.statements import Outcome
 from relbuilder.dialects import Dialect, dialect_named
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
+from relbuilder.passwords import Masks
 from rex import errors
 from rex.errors import InterfaceError, ProgrammingError, unknown_name
 from rex.functions.table import Function
@@ -92,6 +93,8 @@ class Connection:
     def __init__(self, dialect: str | Dialect | None = None, engine: str | Engine = "auto") -> None:
         self.dialect = dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
         self.catalog = Catalog(self.dialect)
+        #: Those of its model, which a user's schema or table may quote when it fails.
+        self.passwords = Masks()
         self._engine = engine = _engine_of(engine)
         for name, schema in engine.schemas().items() if isinstance(engine, Engine) else ():
             self.catalog.mount([name], schema)
@@ -172,7 +175,7 @@ class Connection:
     def plan(self, sql: str) -> RelNode:
         """The logical plan of a query, or of an INSERT, UPDATE, DELETE or MERGE."""
         self._check_open()
-        with self._lock:
+        with self._lock, self.passwords.hiding():
             return self._runner.logical(self._runner.parse(sql))
 
     def algebra(self, text: str, *, bags: bool = False) -> RelNode:
@@ -183,7 +186,7 @@ class Connection:
         from relbuilder.algebra import read_algebra
 
         self._check_open()
-        with self._lock:
+        with self._lock, self.passwords.hiding():
             return read_algebra(text, self.catalog, bags)
 
     def load_dataset(
@@ -223,7 +226,7 @@ class Connection:
 
     def _optimize(self, query: Query, steps: list[Step] | None) -> RelNode:
         self._check_open()
-        with self._lock:
+        with self._lock, self.passwords.hiding():
             plan = query if isinstance(query, RelNode) else self.plan(query)
             return self._runner.optimizer.physical(plan, True, steps)
 
@@ -246,7 +249,7 @@ class Connection:
         from relbuilder.sql import parse
 
         cursor = self.cursor()
-        with self._lock:
+        with self._lock, self.passwords.hiding():
             for statement in parse(sql, self.dialect):
                 if cursor.description:
                     cursor.fetchall()
@@ -317,6 +320,9 @@ class Connection:
                 outer.on_cancel(cancellation.cancel)
             try:
                 return self._runner.run(query, parameters, optimize, cancellation)
+            except errors.Error as error:
+                self.passwords.hide_in(error)
+                raise
             finally:
                 self._statement = outer
 
@@ -325,7 +331,7 @@ class Connection:
     ) -> Outcome:
         if not isinstance(parameter_rows, Iterable):
             raise ProgrammingError(f"executemany takes rows of parameters, not {parameter_rows!r}")
-        with self._lock, self.catalog.all_or_nothing():
+        with self._lock, self.passwords.hiding(), self.catalog.all_or_nothing():
             return Outcome(written=self._runner.run_many(query, parameter_rows, cancellation))
 
 

@@ -102,7 +102,7 @@ class Cursor:
             raise InterfaceError("the cursor is closed")
         self.connection._check_open()
 
-    def __iter__(self) -> Iterator[Row]:
+    def _pending(self) -> Iterator[Row]:
         self._check_open()
         if self._rows is None:
             if self._outcome.result is None:
@@ -110,33 +110,53 @@ class Cursor:
             self._rows = self._outcome.result.rows()
         return self._rows
 
+    def _fail(self, rows: Iterator[Row], error: Error | KeyboardInterrupt) -> None:
+        """Every later fetch fails too, or a result that broke off would look complete."""
+        lasting = error if isinstance(error, Error) else OperationalError("the query was cancelled")
+        self.connection.passwords.hide_in(lasting)
+        if self._rows is rows:
+            self._rows = _Failing(lasting)
+
+    def _take(self, size: int | None) -> list[Row]:
+        rows = self._pending()
+        try:
+            return list(itertools.islice(rows, size))
+        except (Error, KeyboardInterrupt) as error:
+            self._fail(rows, error)
+            raise
+
+    def _watched(self, rows: Iterator[Row]) -> Iterator[Row]:
+        try:
+            for row in rows:  # noqa: UP028 (`yield from` would close them when a loop breaks)
+                yield row
+        except (Error, KeyboardInterrupt) as error:
+            self._fail(rows, error)
+            raise
+
+    def __iter__(self) -> Iterator[Row]:
+        return self._watched(self._pending())
+
     def __next__(self) -> Row:
-        return next(iter(self))
+        return next(iter(self._take(1)))
 
     def fetchone(self) -> Row | None:
-        return next(iter(self), None)
+        return next(iter(self._take(1)), None)
 
     def fetchmany(self, size: int | None = None) -> list[Row]:
         if not isinstance(size, int | None):
             raise ProgrammingError(f"fetchmany takes a number of rows, not {size!r}")
-        return list(itertools.islice(self, max(self.arraysize if size is None else size, 0)))
+        return self._take(max(self.arraysize if size is None else size, 0))
 
     def fetchall(self) -> list[Row]:
-        return list(self)
+        return self._take(None)
 
     def peek(self, size: int) -> list[Row]:
         """The next rows, which stay to be fetched. So does an error that comes among them."""
-        rest, ahead = iter(self), list[Row]()
+        rows, ahead = iter(self), list[Row]()
         try:
-            ahead.extend(itertools.islice(rest, size))
-        except Error as error:
-            rest = _failing(error)
-            raise
-        except KeyboardInterrupt:
-            rest = _failing(OperationalError("the query was cancelled"))
-            raise
+            ahead.extend(itertools.islice(rows, size))
         finally:
-            self._rows = itertools.chain(ahead, rest)
+            self._rows = itertools.chain(ahead, self._rows or ())
         return list(ahead)
 
     def _repr_html_(self) -> str | None:
@@ -154,11 +174,15 @@ class Cursor:
         row_type, result, *_ = self._outcome
         batches = result.batches() if result and self._rows is None else None
         if batches is None:
-            rows = iter(self)
-        self._rows = iter(())
+            rows = self._pending()
+        self._rows = rest = iter(())
         assert row_type is not None
         found = rows_to_batches(rows, row_type) if batches is None else batches
-        return pyarrow.Table.from_batches(found, arrow_schema(row_type))
+        try:
+            return pyarrow.Table.from_batches(found, arrow_schema(row_type))
+        except (Error, KeyboardInterrupt) as error:
+            self._fail(rest, error)
+            raise
 
     def to_pandas(self) -> pandas.DataFrame:
         """The rows that have not been fetched, as a pandas frame."""
@@ -199,9 +223,12 @@ class Cursor:
         self.close()
 
 
-def _failing(error: Error) -> Iterator[Row]:
-    yield from ()
-    raise error
+class _Failing(Iterator[Row]):
+    def __init__(self, error: Error) -> None:
+        self._error = error
+
+    def __next__(self) -> Row:
+        raise self._error
 
 
 def _describe(name: str, type: types.RelDataType) -> Column:

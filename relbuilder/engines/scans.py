@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from relbuilder.adapters.columnar import only_fields
 from relbuilder.adapters.modifiable import stored
 from relbuilder.engines.cancellation import Cancellation
 from rex import types
-from rex.errors import DataError, Error, NotSupportedError
+from rex.errors import DataError, Error, NotSupportedError, OperationalError
 from rex.types import RelDataType
 
 _BITS = {"TINYINT": 7, "SMALLINT": 15, "INTEGER": 31, "BIGINT": 63}
@@ -49,12 +50,13 @@ def open_table(
     if not isinstance(table, ScannableTable):
         raise NotSupportedError(f"the table {description} cannot be read from Python")
     row_type = description.row_type
+    with _asking(table, description, cancellation):
+        scan = table.scan_fields(fields) if isinstance(table, ProjectableTable) else table.scan()
     if isinstance(table, ProjectableTable):
-        scan = table.scan_fields(fields)
         row_type = row_type if table.is_trusted else only_fields(row_type, fields)
         return open_rows(scan, table, description, row_type, None, cancellation)
     wanted = fields if len(fields) < len(row_type.types) else None
-    return open_rows(table.scan(), table, description, row_type, wanted, cancellation)
+    return open_rows(scan, table, description, row_type, wanted, cancellation)
 
 
 def open_rows(
@@ -66,20 +68,43 @@ def open_rows(
     cancellation: Cancellation,
 ) -> Reader:
     """What a table gave as rows of `row_type`, cut to `fields` unless that is None."""
-    rows = iter(scan)
+    with _asking(table, description, cancellation):
+        rows = iter(scan)
     sources: list[object] = [scan] if rows is scan else [scan, rows]
     if cancel := getattr(scan, "cancel", None):
         cancellation.on_cancel(cancel)
     if not table.is_trusted:
-        rows = checked_rows(rows, row_type, ".".join(description.name))
+        rows = _checked(rows, row_type, table, description, cancellation)
     return Reader(rows if fields is None else cut(rows, fields), *sources)
 
 
-def checked_rows(rows: Iterable[Any], row_type: RelDataType, table: str) -> Iterator[Row]:
+@contextlib.contextmanager
+def _asking(
+    table: Table, description: TableDescription, cancellation: Cancellation
+) -> Iterator[None]:
+    """Whatever a user's table raises becomes an error that names it."""
+    try:
+        yield
+    except Exception as error:
+        if table.is_trusted or isinstance(error, Error):
+            raise
+        cancellation.check()
+        problem = f"the scan of table {'.'.join(description.name)} failed with {error!r}"
+        raise OperationalError(problem) from error
+
+
+def _checked(
+    rows: Iterable[Any],
+    row_type: RelDataType,
+    table: Table,
+    description: TableDescription,
+    cancellation: Cancellation,
+) -> Iterator[Row]:
     """The rows as the engines hold them. One that does not fit is an error that says where."""
-    is_plain = plain_test(row_type)
-    for number, row in enumerate(rows, 1):
-        yield row if is_plain(row) else fitted_row(row, row_type, f"{table}, row {number}")
+    is_plain, name = plain_test(row_type), ".".join(description.name)
+    with _asking(table, description, cancellation):
+        for number, row in enumerate(rows, 1):
+            yield row if is_plain(row) else fitted_row(row, row_type, f"{name}, row {number}")
 
 
 @functools.lru_cache(maxsize=256)

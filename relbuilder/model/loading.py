@@ -43,6 +43,7 @@ class Loader:
 
     def load(self, model: Part) -> None:
         model.required().allow((*MODEL_KEYS, "$schema"))
+        self._db.passwords = model.document.secrets.passwords
         if model["version"] and str(model["version"].written) not in ("1.0", "1"):
             raise model["version"].error("the only version is 1.0")
         if model["types"].written:

@@ -17,14 +17,23 @@ _URL_PASSWORD = re.compile(r"://[^/@:\s]*:(\S+)@|\b(?:password|pwd)=([^&;\s]+)",
 class Secrets(Masks):
     """The values of the variables that one model has used, and the passwords written in it."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        #: Those that stay hidden in the errors of queries too. A port or a folder is no secret.
+        self.passwords = Masks()
+
     def expanded(self, text: str, key: object = "") -> str:
         """The text under `key`, with the environment's value for each `${NAME}`."""
         result = _VARIABLE.sub(self._value, text)
         if SECRET_NAME.search(str(key)):
-            self.add(result)
+            self._add_password(result)
         for match in _URL_PASSWORD.finditer(result):
-            self.add(unquote(match[1] or match[2]))
+            self._add_password(unquote(match[1] or match[2]))
         return result
+
+    def _add_password(self, password: str) -> None:
+        self.add(password)
+        self.passwords.add(password)
 
     def _value(self, match: re.Match[str]) -> str:
         if match["escape"]:
@@ -37,6 +46,8 @@ class Secrets(Masks):
             hint = f"set it, or give a default with ${{{name}:-default}}"
             raise ProgrammingError(f"the environment variable {name} is not set", hint)
         self.add(value, f"${{{name}}}")
+        if SECRET_NAME.search(name) or name.upper().endswith(("KEY", "PASS", "PW")):
+            self._add_password(value)
         # An @ or a & would end the password, and the rest would be taken for a host or an option.
         is_in_url = _BEFORE_URL_PASSWORD.search(match.string, 0, match.start())
         return quote(value, safe="") if is_in_url else value

@@ -275,3 +275,32 @@ def test_a_changed_schema_drops_cached_plans_and_keeps_created_tables(db):
     schema.rows, schema.view = [{"word": "new"}], "SELECT 2"
     schema.changed()
     assert [db.execute(sql).fetchall() for sql in queries[::-1]] == [[(5,)], [(2,)], [("new",)]]
+
+
+class Breaking(ScannableTable):
+    row_type = row_type(n=int)
+
+    def __init__(self, scan):
+        self._scan = scan
+
+    def scan(self):
+        return self._scan()
+
+
+@pytest.mark.parametrize("scan", [lambda: None, lambda: int("x"), lambda: zip(map(int, "1x"))])
+def test_a_scan_that_fails_is_named(db, scan):
+    db.register("feed", Breaking(scan))
+    with pytest.raises(OperationalError, match="the scan of table feed failed with"):
+        db.execute("SELECT * FROM feed").fetchall()
+
+
+@pytest.mark.parametrize("first", ["fetchall", "to_arrow", "__iter__"])
+def test_a_result_that_broke_off_never_looks_complete(db, first):
+    db.register("feed", Breaking(lambda: zip(map(int, "1x"))))
+    cursor = db.cursor()
+    with pytest.raises(OperationalError):
+        list(getattr(cursor.execute("SELECT * FROM feed"), first)())
+    for fetch in (cursor.fetchone, cursor.fetchall, cursor.to_arrow, lambda: list(cursor)):
+        with pytest.raises(OperationalError, match="table feed"):
+            fetch()
+    assert cursor.execute("SELECT 1").fetchall() == [(1,)]

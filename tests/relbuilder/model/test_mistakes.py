@@ -4,7 +4,16 @@ import traceback
 
 import pytest
 
-from relbuilder import Error, NotSupportedError, Schema, connect
+from relbuilder import (
+    Error,
+    NotSupportedError,
+    OperationalError,
+    ScannableTable,
+    Schema,
+    connect,
+    row_type,
+)
+from relbuilder.connection.cursor import Cursor
 
 CSV = "org.apache.calcite.adapter.csv"
 SCHEMAS = [
@@ -126,3 +135,37 @@ def test_no_secret_is_in_an_error_or_its_causes(monkeypatch, keys):
 @pytest.mark.parametrize("text", ["{jdbcPassword: 'sesame' oops}", "jdbcPassword: *sesame"])
 def test_a_syntax_error_quotes_no_password(text):
     assert "sesame" not in str(failure(f"inline:{text}"))
+
+
+class RefusingSchema(Schema):
+    def __init__(self, name, operand):
+        self.login = operand["login"]
+
+    def tables(self):
+        raise ValueError(f"cannot log in with {self.login}")
+
+
+class RefusingTable(ScannableTable):
+    row_type = row_type(a=int)
+
+    def __init__(self, name, operand):
+        self.source = RefusingSchema(name, operand)
+
+    def scan(self):
+        yield (1,)
+        self.source.tables()
+
+
+@pytest.mark.parametrize("table", ["a.t", "b.t"])
+@pytest.mark.parametrize("fetch", [list, Cursor.fetchall, Cursor.to_arrow])
+def test_no_password_is_in_an_error_of_a_later_query(monkeypatch, engine, table, fetch):
+    monkeypatch.setenv("DB_PASSWORD", "sesame")
+    made = {
+        "factory": lambda *given: RefusingSchema(*given),
+        "operand": {"login": "${DB_PASSWORD}"},
+    }
+    as_table = {**made, "factory": lambda *given: RefusingTable(*given)}
+    schemas = [{"name": "a", "tables": [{"name": "t", **as_table}]}, {"name": "b", **made}]
+    with pytest.raises(OperationalError, match=r"cannot log in with \*\*\*") as caught:
+        fetch(connect({"schemas": schemas}, engine=engine).execute(f"SELECT * FROM {table}"))
+    assert "sesame" not in "".join([repr(caught.value), *traceback.format_exception(caught.value)])
