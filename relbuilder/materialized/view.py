@@ -119,6 +119,8 @@ class Copy:
 class MaterializedView(Table):
     """Queries scan it by name. When they are optimized, it becomes its copy or else its query."""
 
+    table_type = "MATERIALIZED VIEW"
+
     def __init__(
         self, definition: Definition, query: Callable[[], RelNode], catalog: Catalog
     ) -> None:

@@ -21,6 +21,13 @@ def attempt(action: Callable[[], T]) -> T | None:
     return None
 
 
+def table_type(entry: Table | View | None) -> str:
+    """JDBC's word for it. A table that stands for something else has a `table_type` to say so."""
+    if isinstance(entry, View):
+        return "VIEW"
+    return attempt(lambda: getattr(entry, "table_type", None)) or "TABLE"
+
+
 class Listed(NamedTuple):
     """A table or a view. Reading it asks nothing more of the catalog."""
 
@@ -30,10 +37,6 @@ class Listed(NamedTuple):
     entry: Table | View | None
     #: Of a view that could be planned.
     plan: RelNode | None = None
-
-    @property
-    def is_view(self) -> bool:
-        return isinstance(self.entry, View)
 
     def columns(self) -> list[tuple[int, str, RelDataType]]:
         """The position, from 1, name and type of each."""

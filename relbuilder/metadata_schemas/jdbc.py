@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from relbuilder.metadata_schemas.contents import Listed
+from relbuilder.metadata_schemas.contents import Listed, table_type
 from relbuilder.metadata_schemas.listings import Facts, Listing, ListingTable
 from relbuilder.metadata_schemas.standard import number_size
 from rex import types
@@ -18,8 +18,8 @@ _OTHER = 1111
 
 
 def _tables(table: Listed) -> Facts:
-    kind = "SYSTEM TABLE" if isinstance(table.entry, ListingTable) else "TABLE"
-    yield {"table_type": "VIEW" if table.is_view else kind}
+    is_ours = isinstance(table.entry, ListingTable)
+    yield {"table_type": "SYSTEM TABLE" if is_ours else table_type(table.entry)}
 
 
 def _columns(table: Listed) -> Facts:
@@ -47,6 +47,7 @@ LISTINGS = (
         SELF_REFERENCING_COL_NAME REF_GENERATION""",
         _tables,
         also="metadata",
+        twins="tableCat tableSchem tableName tableType",
     ),
     Listing(
         "COLUMNS",
@@ -57,5 +58,7 @@ LISTINGS = (
         _columns,
         "plans",
         also="metadata",
+        twins="""tableCat tableSchem tableName columnName dataType typeName columnSize decimalDigits
+        numPrecRadix ordinalPosition isNullable""",
     ),
 )

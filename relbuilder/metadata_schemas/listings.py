@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
@@ -30,6 +31,8 @@ class Listing(NamedTuple):
     needs: Literal["schemas", "tables", "plans"] = "tables"
     #: A schema that is listed though it is not among the catalog's own.
     also: str | None = None
+    #: Columns that come again at the end, as Calcite spells them: `tableName` for `TABLE_NAME`.
+    twins: str = ""
 
 
 class ListingTable(FilterableTable):
@@ -41,9 +44,14 @@ class ListingTable(FilterableTable):
         self._listing, self._catalog = listing, catalog
         written = listing.columns.split()
         self._names = [name.rstrip("#").lower() for name in written]
-        self._row_type = row_type(
-            {dialect.fold(x.rstrip("#")): "INTEGER" if x[-1] == "#" else str for x in written}
-        )
+        kinds = ["INTEGER" if x[-1] == "#" else "VARCHAR" for x in written]
+        columns = {
+            dialect.fold(x.rstrip("#")): kind for x, kind in zip(written, kinds, strict=True)
+        }
+        for twin in listing.twins.split():
+            self._names.append(name := re.sub("(?=[A-Z])", "_", twin).lower())
+            columns[twin] = kinds[self._names.index(name)]
+        self._row_type = row_type(columns)
         self._listed: list[Listed] | None = None
 
     @property

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from planner.tables import Table
 from relbuilder.adapters.memory import MemoryTable
 from relbuilder.catalog import View
-from relbuilder.metadata_schemas.contents import Listed, attempt
+from relbuilder.metadata_schemas.contents import Listed, attempt, table_type
 from relbuilder.metadata_schemas.listings import Facts, Listing
 from rex import types
 from rex.duckdb_sql.names import text_literal
@@ -28,7 +28,8 @@ def number_size(type: RelDataType) -> tuple[int | None, int | None, int | None]:
 
 
 def _tables(table: Listed) -> Facts:
-    yield {"table_type": "VIEW" if table.is_view else "BASE TABLE"}
+    kind = table_type(table.entry)
+    yield {"table_type": "BASE TABLE" if kind == "TABLE" else kind}
 
 
 def _columns(table: Listed) -> Facts:

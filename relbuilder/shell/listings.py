@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from relbuilder.catalog import Catalog, View
+from relbuilder.catalog import Catalog
 from relbuilder.metadata_schemas import contents
 from rex.errors import unknown_name
 
@@ -41,8 +41,8 @@ def tables(session: Session, pattern: str) -> None:
 
     def kind(path: Path) -> str:
         with catalog.using(()):
-            is_view = contents.attempt(lambda: isinstance(catalog.find(path)[1], View))
-        return "SYSTEM TABLE" if path in system else "VIEW" if is_view else "TABLE"
+            entry = contents.attempt(lambda: catalog.find(path)[1])
+        return "SYSTEM TABLE" if path in system else contents.table_type(entry)
 
     paths = _matching(contents.table_paths(catalog) + system, pattern)
     rows = [(".".join(path[:-1]), path[-1], kind(path)) for path in paths]

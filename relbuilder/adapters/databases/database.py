@@ -79,6 +79,10 @@ class Database(abc.ABC):
     def table_names(self, schema: str) -> list[str]: ...
 
     @abc.abstractmethod
+    def table_type(self, path: Path) -> str:
+        """TABLE, VIEW or MATERIALIZED VIEW."""
+
+    @abc.abstractmethod
     def signature(self, path: Path) -> Hashable:
         """It is quick to get, changes whenever the layout does, and is None for no such table."""
 

@@ -73,6 +73,10 @@ class DatabaseTable(ModifiableTable):
         return self._keys
 
     @property
+    def table_type(self) -> str:
+        return self.database.table_type(self.path)
+
+    @property
     def fills(self) -> range:  # type: ignore[override]
         return range(len(self.layout.columns))
 

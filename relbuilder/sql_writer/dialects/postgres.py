@@ -102,6 +102,8 @@ class Postgres(Standard):
                 boolean=f"{logical}({{0}})",
                 other=f"{name}({{0}})",
                 uuid=None,
+                binary=None,
+                varbinary=None,
             )
             for name, logical in (("MIN", "BOOL_AND"), ("MAX", "BOOL_OR"))
         },

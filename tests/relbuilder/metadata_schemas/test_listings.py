@@ -116,3 +116,20 @@ relbuilder.connect().execute("SELECT 1")
 print([name for name in sys.modules if "metadata_schemas" in name or ".model" in name])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("dialect", [None, "calcite"])
+def test_the_columns_have_calcites_names_too(dialect):
+    db = connect(dialect=dialect)
+    db.register("t", [{"a": 1}])
+    tables = """SELECT "tableName", "tableType" FROM "metadata".TABLES WHERE "tableSchem" = ''"""
+    assert rows(db, tables) == [("t", "TABLE")]
+    columns = """SELECT "columnName", "dataType" FROM "metadata".COLUMNS WHERE "tableName" = 't'"""
+    assert rows(db, columns) == [("a", -5)]
+
+
+@pytest.mark.parametrize("listing", ["information_schema.tables", "metadata.TABLES"])
+def test_a_materialized_view_is_listed_as_one(db, listing):
+    db.execute("CREATE MATERIALIZED VIEW parts AS SELECT COUNT(*) AS n FROM shop.part")
+    sql = f"SELECT table_type FROM {listing} WHERE table_name = 'parts'"
+    assert rows(db, sql) == [("MATERIALIZED VIEW",)]

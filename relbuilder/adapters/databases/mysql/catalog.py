@@ -22,6 +22,7 @@ SCHEMAS = f"""
     SELECT schema_name FROM information_schema.schemata WHERE schema_name NOT IN {_OWN} ORDER BY 1
 """
 TABLES = "SELECT table_name FROM information_schema.tables WHERE table_schema = %s"
+VIEW = f"{TABLES} AND table_name = %s AND table_type = 'VIEW'"
 #: The collation that most indexed columns have, and the default one of utf8mb4.
 COLLATIONS = """
     SELECT (

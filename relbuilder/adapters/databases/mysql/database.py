@@ -95,6 +95,9 @@ class MySQLDatabase(Database):
     def table_names(self, schema: str) -> list[str]:
         return sorted(name for (name,) in self.ask(catalog.TABLES, schema))
 
+    def table_type(self, path: Path) -> str:
+        return "VIEW" if self.ask(catalog.VIEW, *path) else "TABLE"
+
     def signature(self, path: Path) -> Hashable:
         columns = tuple(self.ask(catalog.COLUMNS, *path))
         return (columns, *(x[:4] for x in self.ask(catalog.INDEXES, *path))) if columns else None

@@ -26,6 +26,7 @@ TABLES = """
     SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
     WHERE nspname = %s AND relkind IN ('r', 'p', 'v', 'm', 'f') ORDER BY 1
 """
+RELKIND = "SELECT relkind::text FROM pg_class WHERE oid = to_regclass(%s)"
 #: The encoding, and the collation other than the default that most indexes have.
 TEXT = """
     SELECT current_setting('server_encoding'), (

@@ -88,6 +88,11 @@ class PostgresDatabase(Database):
     def table_names(self, schema: str) -> list[str]:
         return [name for (name,) in self.ask(catalog.TABLES, schema)]
 
+    def table_type(self, path: Path) -> str:
+        kinds = {"v": "VIEW", "m": "MATERIALIZED VIEW"}
+        found = self.ask(catalog.RELKIND, self.name(*path))
+        return next((kinds[kind] for (kind,) in found if kind in kinds), "TABLE")
+
     def signature(self, path: Path) -> Hashable:
         return next(iter(self.ask(catalog.SIGNATURE, self.name(*path))), None)
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _STORED = "FROM sqlite_master WHERE type IN ('table', 'view')"
 TABLES = f"SELECT name {_STORED} AND name NOT GLOB 'sqlite_*' ORDER BY name"
+VIEW = f"SELECT name {_STORED} AND name = ? AND type = 'view'"
 SIGNATURE = f"SELECT sql, (SELECT schema_version FROM pragma_schema_version) {_STORED} AND name = ?"
 _COLUMNS = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1'
 _INDEXES = 'SELECT name, "unique", origin FROM pragma_index_list(?) WHERE NOT partial'

@@ -108,6 +108,9 @@ class SQLiteDatabase(Database):
     def table_names(self, schema: str) -> list[str]:
         return [name for (name,) in self.ask(catalog.TABLES)]
 
+    def table_type(self, path: Path) -> str:
+        return "VIEW" if self.ask(catalog.VIEW, path[1]) else "TABLE"
+
     def signature(self, path: Path) -> Hashable:
         return next(iter(self.ask(catalog.SIGNATURE, path[1])), None)
 

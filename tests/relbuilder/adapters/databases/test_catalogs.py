@@ -177,3 +177,13 @@ def test_another_database_is_asked_only_for_columns(tmp_path):
             db.execute("SELECT d FROM far.t").fetchall()
     with pytest.raises(NotSupportedError, match='SQLAlchemy knows no database "nosuch"'):
         DatabaseSchema("nosuch:///name")
+
+
+def test_views_are_listed_as_views(remote):
+    remote.run("CREATE TABLE t (n integer)", "CREATE VIEW v AS SELECT n FROM t")
+    expected = [("t", "BASE TABLE"), ("v", "VIEW")]
+    if remote.kind == "postgres":
+        remote.run("CREATE MATERIALIZED VIEW w AS SELECT n FROM t")
+        expected.append(("w", "MATERIALIZED VIEW"))
+    sql = "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema = 'far'"
+    assert remote.rows(sql) == expected

@@ -166,3 +166,10 @@ def test_sqlite_compares_moments_however_they_are_spelled(lite):
     lite.enlarge("t")
     moment = datetime(2024, 1, 1, 9)
     assert lite.rows("SELECT at, COUNT(*) FROM t WHERE at = ? GROUP BY at", moment) == [(moment, 3)]
+
+
+def test_postgres_is_not_asked_for_the_least_of_bytes(pg):
+    pg.run("CREATE TABLE t (b bytea)", "INSERT INTO t VALUES ('b'), ('a')")
+    pg.enlarge("t")
+    assert pg.rows("SELECT MIN(b), MAX(b) FROM t") == [(b"a", b"b")]
+    assert pg.rows("SELECT MIN(b) OVER () FROM t") == [(b"a",), (b"a",)]
