@@ -2,11 +2,17 @@
 
 import os
 import shutil
+import signal
 import sys
 
 import pytest
 
 from . import document_servers, servers
+
+
+def pytest_configure():
+    """A background job inherits an ignored SIGINT, and the tests of Ctrl-C would wait for ever."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["python", "duckdb"])
