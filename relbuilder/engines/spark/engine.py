@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import threading
 import uuid
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from planner.nodes import RelNode, TableScan
@@ -98,23 +99,27 @@ class SparkEngine(Engine):
         scans = [rel.table for rel in operators if isinstance(rel, TableScan)]
 
         def start(run: Run) -> SparkResult:
-            is_fresh = any(isinstance(run.find_table(table), SparkTable) for table in scans)
-            result = SparkResult(plan, inputs, run, lambda: self.job(run.cancellation, is_fresh))
+            own = [table for table in map(run.find_table, scans) if isinstance(table, SparkTable)]
+            job = functools.partial(self.job, run.cancellation, bool(own), own)
+            result = SparkResult(plan, inputs, run, job, own)
             self._results.add(result)
             return result
 
         return start
 
-    def job(self, cancellation: Cancellation, is_fresh: bool) -> Job:
+    def job(
+        self, cancellation: Cancellation, is_fresh: bool, tables: Sequence[SparkTable] = ()
+    ) -> Job:
         """A copy of a session keeps the views and the listings of files that it once found.
 
-        So a job that uses the catalog needs a fresh one. The others share one, and its caches.
+        So a job that uses the catalog needs a fresh one, made for the `tables` that it reads.
+        The others share one, and its caches.
         """
         with self._lock, translated():
             if self._is_closed:
                 raise InterfaceError("the connection is closed")
             if is_fresh:
-                return Job(self.session.copy(), cancellation, is_own=True)
+                return Job(self.session.copy(tables), cancellation, is_own=True)
             if self._shared is None:
                 self._shared = self.session.copy()
                 self._to_close.append(self._shared)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import logging
 import re
 from collections.abc import Iterator
 
@@ -17,6 +18,20 @@ _CONDITION = re.compile(r"\[([A-Z][A-Z_]+)(?:\.[A-Z_]+)*\] (.*?) ?SQLSTATE: (\w{
 _ADVICE = re.compile(r"\.? (Use `|Use '|If necessary set|Correct the value).*", re.DOTALL)
 _PASSWORD = re.compile(r"(?i)(token=|://[^/:@\s]*:(?=[^/@\s]*@))[^;@\s'\"]*")
 _MAX_TEXT = 2000
+#: How the names begin of the threads on which we call Spark.
+THREAD_NAME = "relbuilder-spark"
+
+
+def silence_logs() -> None:
+    """PySpark logs a query's error, Java stack and all, before it raises it. Not for ours."""
+    from pyspark.logger import PySparkLogger
+
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        PySparkLogger.getLogger(name).addFilter(_is_the_users)
+
+
+def _is_the_users(record: logging.LogRecord) -> bool:
+    return not (record.threadName or "").startswith(THREAD_NAME)
 
 
 @contextlib.contextmanager
@@ -55,6 +70,8 @@ def _ours(text: str) -> Error:
     for name, message, state in conditions:
         if name.endswith("_BY_ZERO"):
             return DataError("division by zero", "guard it with NULLIF(divisor, 0) or a CASE")
+        if name == "ARITHMETIC_OVERFLOW":
+            return DataError("a result is out of range for its type", "cast to a wider type first")
         if name in ("USER_RAISED_EXCEPTION", "EXCEED_LIMIT_LENGTH") or state.startswith("22"):
             return DataError(_ADVICE.sub("", message))
         if name in ("PATH_NOT_FOUND", "FAILED_READ_FILE"):

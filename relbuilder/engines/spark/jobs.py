@@ -10,7 +10,7 @@ from concurrent import futures
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from relbuilder.engines.cancellation import Cancellation
-from relbuilder.engines.spark.errors import translated
+from relbuilder.engines.spark.errors import THREAD_NAME, translated
 from relbuilder.engines.spark.script import names
 from relbuilder.engines.spark.sessions import Session
 from rex.errors import Error
@@ -35,7 +35,7 @@ class Job:
         self._tag = f"relbuilder_{uuid.uuid4().hex[:12]}"
         #: For temporary views and functions. No other job or user has them.
         self.names = names(f"{self._tag}_")
-        self._thread = futures.ThreadPoolExecutor(1, "relbuilder-spark")
+        self._thread = futures.ThreadPoolExecutor(1, THREAD_NAME)
         self._call: futures.Future[Any] | None = None
         self._cancel_jobs: Callable[[], object] | None = None
         self._is_own, self._leftovers = is_own, list[Callable[[], object]]()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from planner.nodes import RelNode, TableScan
@@ -17,6 +17,7 @@ from relbuilder.engines.spark import sources
 from relbuilder.engines.spark.broadcasts import small_joins
 from relbuilder.engines.spark.jobs import Job
 from relbuilder.engines.spark.script import Script
+from relbuilder.engines.spark.tables import SparkTable
 from relbuilder.engines.spark.values import spark_type
 from relbuilder.engines.spark.workers import Evaluation, WorkerFunction, result_type
 from rex.errors import InterfaceError
@@ -30,9 +31,16 @@ class SparkResult(Result):
     """The query starts with the first read. A write takes `frame` instead, and reads nothing."""
 
     def __init__(
-        self, plan: RelNode, inputs: Mapping[RelNode, Prepared], run: Run, start: Callable[[], Job]
+        self,
+        plan: RelNode,
+        inputs: Mapping[RelNode, Prepared],
+        run: Run,
+        start: Callable[[], Job],
+        tables: Sequence[SparkTable],
     ) -> None:
         self._plan, self._inputs, self._run, self._start = plan, inputs, run, start
+        #: Those of Spark's own that it reads, for which its job must be made.
+        self.tables = tables
         self._job: Job | None = None
         self._is_finished = self._is_closed = False
 

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import functools
 import importlib
 import os
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 from planner.tables import Table
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
-from relbuilder.engines.spark.errors import translated
+from relbuilder.engines.spark.errors import silence_logs, translated
 from relbuilder.extras import optional_module
-from rex.errors import ProgrammingError
+from rex.errors import OperationalError, ProgrammingError
 
 if TYPE_CHECKING:
     import pyarrow
+
+    from relbuilder.engines.spark.tables import SparkTable
 
 #: All that decides what our SQL means, after `spark.sql.`. The rest stay as the user has them.
 SETTINGS = {
@@ -60,18 +63,37 @@ class Session(abc.ABC):
         self.spark = spark
         #: The views of files that it has, each with the version of the file.
         self.views: WeakKeyDictionary[Table, tuple[Hashable, str]] = WeakKeyDictionary()
+        #: The copy with the user's settings that it was made from, if any. They close together.
+        self.reader: Session | None = None
 
     @functools.cached_property
     def broadcasts(self) -> bool:
         """Whether the user lets a join send a small input to every worker."""
         return not self.spark.conf.get("spark.sql.autoBroadcastJoinThreshold").startswith("-")
 
-    def copy(self) -> Self:
-        """A session with the same catalog, views and functions, but with our settings."""
-        copy = type(self)(self._clone())
-        for name, value in SETTINGS.items():
-            copy.spark.conf.set(f"spark.sql.{name}", value)
+    def copy(self, tables: Iterable[SparkTable] = ()) -> Self:
+        """A session with the same catalog, views and functions, but with our settings.
+
+        What the user's `tables` hold depends on the user's settings, as the time in a CSV file
+        does on the zone. So they become views in a copy that has those, and that is copied again.
+        """
+        views = {table.view: table.source for table in tables}
+        with contextlib.ExitStack() as unless_done:
+            reader = type(self)(self._clone()) if views else self
+            if views:
+                unless_done.callback(reader.close)
+                reader._set(name for name in SETTINGS if name.startswith("files."))
+            for name, source in views.items():
+                source(reader).createTempView(name)
+            copy = type(self)(reader._clone())
+            copy._set(SETTINGS)
+            unless_done.pop_all()
+        copy.reader = reader if views else None
         return copy
+
+    def _set(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.spark.conf.set(f"spark.sql.{name}", SETTINGS[name])
 
     def counting(self, frame: Any) -> tuple[Any, Callable[[], int]]:
         """The DataFrame, and a function that gives the number of its rows once it is written."""
@@ -107,7 +129,18 @@ class Session(abc.ABC):
 class Classic(Session):
     package = "pyspark.sql"
 
+    @functools.cached_property
+    def _settings(self) -> dict[str, str]:
+        found = self.spark.conf.getAll.items()
+        return {name: value for name, value in found if name.startswith("spark.sql.")}
+
+    def _context(self) -> Any:
+        if self.spark.sparkContext._jsc is None:
+            raise OperationalError("the Spark session has been stopped", "connect to a new one")
+        return self.spark.sparkContext
+
     def _clone(self) -> Any:
+        self._context()
         # The constructor would make every `RDD.toDF` in the process use the copy.
         clone = object.__new__(type(self.spark))
         for name in ("_sc", "_jsc", "_jvm", "_profiler_collector"):
@@ -125,12 +158,12 @@ class Classic(Session):
         return self.spark._create_from_arrow_table(data, schema, "UTC", True, False, BATCH_ROWS)
 
     def tag(self, name: str) -> Callable[[], object]:
-        context = self.spark.sparkContext
+        context = self._context()
         context.addJobTag(name)
         context.setInterruptOnCancel(True)
         # A task finds its settings here, and the planner in the thread's active session.
-        for setting, value in SETTINGS.items():
-            context.setLocalProperty(f"spark.sql.{setting}", value)
+        for setting, value in self._settings.items():
+            context.setLocalProperty(setting, value)
         self.spark._jvm.SparkSession.setActiveSession(self.spark._jsparkSession)
         return lambda: context.cancelJobsWithTag(name)
 
@@ -184,6 +217,8 @@ class Connect(Session):
     def close(self) -> None:
         self.spark.client.release_session()
         self.spark.client.close()
+        if self.reader:
+            self.reader.close()
 
 
 def is_spark(given: object) -> bool:
@@ -202,6 +237,7 @@ def session_of(given: Any) -> tuple[Session, bool]:
     from pyspark.errors import PySparkRuntimeError
     from pyspark.sql import SparkSession
 
+    silence_logs()
     with translated():
         try:
             given = given or SparkSession.active()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import time
+import uuid
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,9 @@ class SparkTable(Table):
     is_trusted = True
 
     def __init__(self, engine: SparkEngine, name: str, source: Callable[[Session], Any]) -> None:
-        self.engine, self.name, self._source = engine, name, source
+        self.engine, self.name, self.source = engine, name, source
+        #: Its name in a copy of the session that was made for it.
+        self.view = f"relbuilder_{uuid.uuid4().hex}"
         with translated():
             self._schema = source(engine.session).schema
         self._row_type = types.row_of(self._schema.names, map(_our_type, self._schema))
@@ -48,7 +51,7 @@ class SparkTable(Table):
 
     def frame(self, session: Session) -> Any:
         """Its rows, in our types and with numbered columns."""
-        frame, columns = self._source(session), numbered(self._row_type.types)
+        frame, columns = session.spark.table(self.view), numbered(self._row_type.types)
         if frame.schema.simpleString() != self._schema.simpleString():
             raise OperationalError(f"the columns of {self.name} have changed", "try again")
         pairs = zip(columns.names, columns.types, self._schema, strict=True)
@@ -64,7 +67,7 @@ class SparkTable(Table):
     def _rows(self) -> float | None:
         """As Spark's own optimizer has it: from ANALYZE TABLE, or else from the size of files."""
         with contextlib.closing(self.engine.job(Cancellation(), is_fresh=True)) as job:
-            view = job.call(lambda: job.view(self._source(job.session)))
+            view = job.call(lambda: job.view(self.source(job.session)))
             plans = job.call(lambda: job.spark.sql(f"EXPLAIN COST TABLE {view}").collect()[0][0])
         if counted := _COUNT.search(plans):
             return float(counted[1])

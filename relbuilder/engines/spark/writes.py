@@ -49,10 +49,13 @@ def insert(engine: SparkEngine, name: str, rows: Changes) -> int:
 def _computing(engine: SparkEngine, rows: Changes) -> Iterator[tuple[Job, Any]]:
     """A DataFrame of the new rows, in the types of their table."""
     columns = numbered(rows.plan.table.row_type.types)
-    with contextlib.closing(engine.job(rows.run.cancellation, is_fresh=True)) as job:
-        with contextlib.closing(rows.start()) as result:
-            frame = result.frame(job) if isinstance(result, SparkResult) else None
-        if frame is None:
+    with contextlib.closing(rows.start()) as result:
+        query = result if isinstance(result, SparkResult) else None
+    tables = query.tables if query else ()
+    with contextlib.closing(engine.job(rows.run.cancellation, is_fresh=True, tables=tables)) as job:
+        if query:
+            frame = query.frame(job)
+        else:
             new = (row for _, row in rows if row is not None)
             frame = sent(job, rows_to_batches(new, columns), columns)
         casts = list(map(SPARK.cast, columns.names, columns.types))

@@ -1,6 +1,7 @@
 """The engine on a classic session and over Spark Connect: where work runs, and what it leaves."""
 
 import datetime
+import logging
 import math
 import os
 import signal
@@ -76,6 +77,43 @@ def test_a_server_that_is_down_is_reported_without_its_token(spark):
         with pytest.raises(OperationalError) as raised:
             connect(engine=f"sc://127.0.0.1:{unused.getsockname()[1]}/;token=hunter2")
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("parser", ["CORRECTED", "LEGACY"])
+def test_the_users_tables_hold_what_the_users_settings_make_of_them(db, session, tmp_path, parser):
+    path = tmp_path / "times.csv"
+    path.write_text("2024-01-02 03:00:00,x\n")
+    settings = {"session.timeZone": "Asia/Tokyo", "ansi.enabled": "false"}
+    for name, value in {**settings, "legacy.timeParserPolicy": parser}.items():
+        session.conf.set(f"spark.sql.{name}", value)
+    moment = datetime.datetime(2024, 1, 1, 18, tzinfo=datetime.UTC)
+    session.sql(f"CREATE TABLE times (t TIMESTAMP, s STRING) USING csv LOCATION '{path}'")
+    try:
+        frame = session.read.csv(str(path), "t TIMESTAMP, s STRING")
+        db.register("derived", frame.selectExpr("t", "HOUR(t) AS h", "CAST(s AS INT) AS n"))
+        assert db.execute("SELECT * FROM derived").fetchall() == [(moment, 3, None)]
+        assert db.execute("SELECT t FROM spark.times").fetchall() == [(moment,)]
+        db.execute("CREATE TABLE spark.copied AS SELECT t FROM spark.times")
+        assert session.table("copied").toArrow().to_pylist() == [{"t": moment}]
+    finally:
+        session.conf.unset("spark.sql.legacy.timeParserPolicy")
+        session.sql("DROP TABLE times")
+        session.sql("DROP TABLE IF EXISTS copied")
+
+
+def test_an_error_is_raised_and_not_logged_too(db, monkeypatch):
+    logged = []
+    monkeypatch.setattr(logging.getLogger("SQLQueryContextLogger"), "callHandlers", logged.append)
+    with pytest.raises(DataError, match="out of range"):
+        db.execute("SELECT id + 9223372036854775807 FROM many WHERE id = 1").fetchall()
+    assert logged == []
+
+
+def test_a_stopped_session_is_called_so(local, spark, monkeypatch):
+    local.register("t", spark.range(3))
+    monkeypatch.setattr(spark.sparkContext, "_jsc", None)
+    with pytest.raises(OperationalError, match="has been stopped"):
+        local.execute("SELECT * FROM t").fetchall()
 
 
 def test_python_functions_run_on_the_workers(db):
