@@ -165,6 +165,8 @@ class Catalog:
             return (*schema.path, key), schema.tables[key]
         schema = self.schema(path[:-1])
         error = unknown_name("table", path[-1], schema.tables, ".".join(path[:-1]))
+        if not error.hint and schema.path and (below := sorted(schema.schemas)):
+            error.hint = f"put its schema in front: {', '.join(below[:8])}"
         error.hint = error.hint or "add one with register() or CREATE TABLE"
         raise error
 

@@ -304,3 +304,13 @@ def test_a_result_that_broke_off_never_looks_complete(db, first):
         with pytest.raises(OperationalError, match="table feed"):
             fetch()
     assert cursor.execute("SELECT 1").fetchall() == [(1,)]
+
+
+def test_a_schema_of_only_schemas_names_them_for_a_missing_table(db):
+    class Server(Schema):
+        def schemas(self):
+            return {"shop": Schema(), "crm": Schema()}
+
+    db.register("server", Server())
+    with pytest.raises(relbuilder.ProgrammingError, match="put its schema in front: crm, shop"):
+        db.execute("SELECT * FROM server.t")

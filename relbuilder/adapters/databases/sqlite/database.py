@@ -82,6 +82,7 @@ class SQLiteDatabase(Database):
     @contextlib.contextmanager
     def connection(self) -> Iterator[Any]:
         with super().connection() as connection, _explaining(connection):
+            connection.is_interrupted = False
             yield connection
 
     def interrupt(self, connection: Any) -> None:
@@ -171,5 +172,3 @@ def _explaining(connection: _Connection) -> Iterator[None]:
         if str(error) == "interrupted" and not connection.is_interrupted:
             raise KeyboardInterrupt from None
         raise
-    finally:
-        connection.is_interrupted = False
