@@ -69,6 +69,8 @@ class Mappings:
     def __init__(self, reply: Mapping[str, Any]) -> None:
         self._specs: dict[Path, list[Spec]] = {}
         self._copied: set[str] = set()
+        #: For each index, the values that all its documents have, even those that do not say so.
+        self.constants: dict[str, dict[Path, Any]] = {}
         self._indexes, self._is_dynamic = len(reply), True
         for index, each in sorted(reply.items()):
             source = each["mappings"].get("_source", {})
@@ -79,6 +81,8 @@ class Mappings:
                 self._is_dynamic &= _maps_all(spec)
                 if spec.get("type") != "alias" and _is_kept(path, spec, source):
                     self._specs.setdefault(path, []).append(spec)
+                if spec.get("type") == "constant_keyword" and "value" in spec:
+                    self.constants.setdefault(index, {})[path] = spec["value"]
                 targets = spec.get("copy_to", ())
                 self._copied.update([targets] if isinstance(targets, str) else targets)
 

@@ -20,6 +20,7 @@ class Sources:
         self._dates = sorted(
             {x for field in fields if _may_be_date(field) for x in mappings.dates(field.path)}
         )
+        self._constants = mappings.constants
         self._is_nested = any(len(x.path) != 1 or x.type.types or x.as_json for x in fields)
         keys = sorted({field.path[0] if field.path else "*" for field in fields} - {"_id"})
         self.request: dict[str, Any] = {"_source": keys or False}
@@ -33,6 +34,8 @@ class Sources:
         body = nested(body) if self._is_nested else body
         for path in self._dates:
             _put_dates(body, path, hit.get("fields", {}).get(".".join(path), ()))
+        for path, value in self._constants.get(hit["_index"], {}).items():
+            _put_constant(body, path, value)
         body["_id"] = hit["_id"]
         return Document(hit["_id"], body)
 
@@ -60,6 +63,17 @@ def _put(body: dict[str, Any], key: str, value: Any) -> None:
             _put(before, *item)
     else:
         body[key] = value if before is None else [before, value]
+
+
+def _put_constant(holder: Any, path: Path, value: Any) -> None:
+    if isinstance(holder, list):
+        for item in holder:
+            _put_constant(item, path, value)
+    elif isinstance(holder, dict):
+        if holder.get(path[0]) is None:
+            holder[path[0]] = {} if path[1:] else value
+        if path[1:]:
+            _put_constant(holder[path[0]], path[1:], value)
 
 
 def _put_dates(body: Any, path: Path, moments: Sequence[str]) -> None:

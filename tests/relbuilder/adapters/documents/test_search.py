@@ -71,6 +71,14 @@ def test_the_index_may_hold_other_values_than_the_documents(opensearch_url, spec
     assert_as_scanned(db, queries)
 
 
+def test_a_constant_of_the_mapping_is_in_every_document(opensearch_url):
+    constant = {"type": "constant_keyword", "value": "web"}
+    mapping = {"kind": constant, "stream": {"properties": {"set": constant}}, "n": LONG}
+    db = stores.opensearch(opensearch_url, [{"n": 1, "kind": "web"}, {"n": 2}], mapping)
+    assert rows(db, "SELECT kind, COUNT(*) FROM t GROUP BY kind") == [("web", 2)]
+    assert rows(db, """SELECT SUM(n) FROM t WHERE t."stream"."set" = 'web'""") == [(3,)]
+
+
 def test_a_field_that_others_are_copied_to(opensearch_url):
     mapping = {"a": {**KEYWORD, "copy_to": "b"}, "b": KEYWORD}
     db = stores.opensearch(opensearch_url, [{"a": "x"}, {"b": "x"}], mapping)
