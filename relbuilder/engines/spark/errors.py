@@ -71,7 +71,7 @@ def _ours(text: str) -> Error:
         if name.endswith("_BY_ZERO"):
             return DataError("division by zero", "guard it with NULLIF(divisor, 0) or a CASE")
         if name == "ARITHMETIC_OVERFLOW":
-            return DataError("a result is out of range for its type", "cast to a wider type first")
+            return DataError("overflow: a result is out of range", "cast to a wider type first")
         if name in ("USER_RAISED_EXCEPTION", "EXCEED_LIMIT_LENGTH") or state.startswith("22"):
             return DataError(_ADVICE.sub("", message))
         if name in ("PATH_NOT_FOUND", "FAILED_READ_FILE"):
