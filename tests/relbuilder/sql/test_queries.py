@@ -144,3 +144,10 @@ def test_forms_that_duckdb_lacks_or_reads_otherwise(db, sql, rows):
 def test_a_sign_after_an_exponent_is_an_operator(db):
     sql = "SELECT 1e3+1, 1e3-1e-1, 1.5e3+2.5e+3, 1e1+1e1+1e1-1.5, 1e+1-1, '1e3+1'"
     assert db.execute(sql).fetchall() == [(1001, 999.9, 4000, 28.5, 9, "1e3+1")]
+
+
+@pytest.mark.parametrize("lateral", ["", "LATERAL"])
+def test_the_ordinal_of_an_unnest_takes_its_alias(db, lateral):
+    unnest = f"{lateral} UNNEST(a) WITH ORDINALITY AS u (k, place)"
+    sql = f"SELECT place, k FROM (SELECT ARRAY[5, 6] AS a) t, {unnest} ORDER BY place"
+    assert db.execute(sql).fetchall() == [(1, 5), (2, 6)]
