@@ -56,7 +56,7 @@ class Misfit(Exception):
 def row_type(columns: Mapping[str, Any] | None = None, /, **more: Any) -> RelDataType:
     """A table's columns, each a Python class or SQL's name for a type. As in SQL, they take NULL.
 
-    >>> print(row_type(id="INTEGER NOT NULL", name=str, marks=list[float]))
+    >>> print(row_type(id="INTEGER NOT NULL", name=str, marks=list[float | None]))
     RecordType(INTEGER id, VARCHAR name, DOUBLE ARRAY marks)
     """
     dialect, given = dialect_named(None), {**(columns or {}), **more}

@@ -167,7 +167,7 @@ def test_values_at_the_edges(engines, family):
         ("wide * wide", "cannot be represented"),
         ("CAST(x AS INTEGER)", "overflow"),
         ("CAST(s AS INTEGER)", "cannot be cast"),
-        ("CAST(s AS DATE)", "12"),
+        ("CAST(s AS DATE)", "cannot read .* as DATE"),
         ("LN(n)", "LN is not defined"),
         ("SUM(big) FILTER (WHERE big > 0)", "verflow"),
         ("(SELECT a FROM plain)", "more than one row"),
