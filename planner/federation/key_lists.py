@@ -12,13 +12,17 @@ from planner.metadata.origins import Source, is_padded, sources
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Filter, Join, Project, RelNode, Union
 from planner.recursion import Recursive, run
+from planner.rules.sideways import supersets
 from planner.sharing import KeyList, Shared
 from rex.calls import conjuncts, equals, is_call
 from rex.functions.comparison import EQUALS
 from rex.nodes import CORRELATED, RECURSIVE, VOLATILE, WINDOW
+from rex.traversal import postorder
 
 #: The most keys that are sent, and the most rows that are held to get them, by estimate.
 _MAX_KEYS, _MAX_HELD = 200_000, 1_000_000
+#: A list of this many keys is as good as a shorter one.
+_FEW_KEYS = 1_000
 #: The largest share of a column's values that a list may have.
 _MAX_SHARE = 0.5
 #: Each list waits for the one before, on Python's stack.
@@ -31,7 +35,7 @@ def send_keys(plan: RelNode, homes: Homes, mq: MetadataQuery) -> RelNode:
     S is computed once and held, so that the keys are those of the very rows that are joined.
     """
     done: dict[RelNode, RelNode] = {}
-    lists: set[RelNode] = set()
+    lists: dict[Source, RelNode] = {}
 
     def visit(rel: RelNode) -> Recursive[RelNode]:
         if rel in done or is_key_list(rel) or homes.one(rel) or homes.of(rel) == {None}:
@@ -41,9 +45,8 @@ def send_keys(plan: RelNode, homes: Homes, mq: MetadataQuery) -> RelNode:
             small = int(mq.row_count(rel.right) <= mq.row_count(rel.left))
             inputs[small] = yield visit(inputs[small])
             held = Shared(inputs[small])
-            if len(lists) < _MAX_LISTS and (large := _narrowed(rel, small, held, homes, mq)):
+            if len(lists) < _MAX_LISTS and (large := _narrowed(rel, small, held, lists, homes, mq)):
                 inputs[small], inputs[1 - small] = held, large
-                lists.add(held)
         for position, input in enumerate(inputs):
             if position != small:
                 inputs[position] = yield visit(input)
@@ -57,7 +60,12 @@ def send_keys(plan: RelNode, homes: Homes, mq: MetadataQuery) -> RelNode:
 
 
 def _narrowed(
-    join: Join, small: int, held: RelNode, homes: Homes, mq: MetadataQuery
+    join: Join,
+    small: int,
+    held: RelNode,
+    lists: dict[Source, RelNode],
+    homes: Homes,
+    mq: MetadataQuery,
 ) -> RelNode | None:
     """The join's other input, less the rows that the most selective of the keys rules out."""
     large = join.inputs[1 - small]
@@ -70,8 +78,13 @@ def _narrowed(
         keys = construct.distinct(construct.select(held, [key]))
         # Unlike what people group by, the keys of a join seldom repeat.
         mq.assume(keys, mq.column(held, key).distinct)
-        narrowed = run(_with_keys(Source(large, field), KeyList(keys), homes, mq))
+        # An earlier list that has them all lets two readers of a table share one fetch.
+        earlier = (lists[x] for x in postorder([Source(held, key)], supersets) if x in lists)
+        alike = (x for x in earlier if mq.row_count(x) <= max(2 * mq.row_count(keys), _FEW_KEYS))
+        listed = next(alike, None) or KeyList(keys)
+        narrowed = run(_with_keys(Source(large, field), listed, homes, mq))
         if narrowed is not large:
+            lists[Source(held, key)] = listed
             return narrowed
     return None
 

@@ -57,7 +57,7 @@ def join_reduce_aggregate(rel: Join, mq: MetadataQuery) -> RelNode | None:
 def _reduced(input: RelNode, key: int, wanted: Source, mq: MetadataQuery) -> RelNode | None:
     if mq.row_count(input) < _MIN_ROWS:
         return None
-    scans = [at for at in postorder([wanted], _supersets) if is_cheap(at.rel)]
+    scans = [at for at in postorder([wanted], supersets) if is_cheap(at.rel)]
     best = min(scans, key=lambda at: mq.row_count(at.rel), default=None)
     if best is None or mq.row_count(best.rel) > _MAX_SHARE * mq.distinct_count(input, [key]):
         return None
@@ -66,7 +66,7 @@ def _reduced(input: RelNode, key: int, wanted: Source, mq: MetadataQuery) -> Rel
     return Join(input, values, equals(lefts[key], value), "semi")
 
 
-def _supersets(at: Source) -> list[Source]:
+def supersets(at: Source) -> list[Source]:
     """Fields below that have every value, other than NULL, that this one has."""
     if is_cheap(at.rel) or isinstance(at.rel, SetOp):
         return []

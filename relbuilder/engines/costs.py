@@ -10,6 +10,7 @@ from planner.nodes import RelNode
 from planner.volcano import row_steps
 from relbuilder.engines.operators import PYTHON, EngineConverter
 from relbuilder.engines.python import nodes as python
+from relbuilder.engines.spools import EnumerableSpool
 
 
 class ValueConversion(RelNode):
@@ -46,6 +47,8 @@ def microseconds(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> f
         ends = algorithm.source, algorithm.target
         start = _DUCKDB_START * (1 if ends[0] == "DuckDB" else 1 / 4 if ends[1] == "DuckDB" else 0)
         return start + (_conversion(rel, mq) if PYTHON in ends else 0)
+    if algorithm is EnumerableSpool:
+        return _DUCKDB_START / 4
     if algorithm.convention == "DuckDB":
         return _to_compile_in_duckdb(rel) + 0.002 * row_steps(rel, algorithm, mq)
     if algorithm is python.Skipped or not issubclass(algorithm, python.Enumerable):

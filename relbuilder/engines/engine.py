@@ -27,6 +27,8 @@ class Costs(NamedTuple):
     per_value: float = 0.1
     #: To send one value.
     per_sent_value: float = 0.5
+    #: What it adds to fetch a value as a Python object, and not as Arrow.
+    per_python_value: float = 0.0
 
 
 class Engine(abc.ABC):

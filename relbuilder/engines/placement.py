@@ -8,14 +8,14 @@ from collections.abc import Collection, Container, Iterator, Sequence
 
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Filter, Project, RelNode, TableScan
-from planner.sharing import Fetched
+from planner.sharing import Fetched, Shared
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, CostModel, Offer, Order, Traits, VolcanoPlanner
 from planner.volcano.choices import only_choice
 from relbuilder.engines.dependencies import is_ordered, is_tied, passes_order
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable
-from relbuilder.engines.operators import LOGICAL, converter_class, physical_class
+from relbuilder.engines.operators import LOGICAL, PYTHON, converter_class, physical_class
 from relbuilder.engines.python.nodes import Skipped
 from relbuilder.engines.spools import EnumerableSpool
 from rex.nodes import VOLATILE
@@ -40,6 +40,9 @@ class EngineConvention(Convention):
     def offers(self, rel: RelNode, order: Order) -> Iterator[Offer]:
         if not order and isinstance(rel, Fetched) and self._is_allowed.get(rel, True):
             yield self.offer(rel, Skipped)
+        elif not order and type(rel) is Shared and self._is_allowed.get(rel, True):
+            # It holds Arrow, so no value is converted.
+            yield self.offer(rel, EnumerableSpool)
         elif not order and self.runs(rel):
             # It need not keep the order of rows that it is handed.
             need = Traits(self, (), is_native=passes_order(rel) and is_ordered(rel))
@@ -108,7 +111,8 @@ class SourceConvention(EngineConvention):
             return self.engine.cost(rel, mq)
         values = mq.row_count(rel) * max(rel.width, 1)
         if offer.needs[0].convention is self:
-            return costs.start + costs.per_value * values
+            is_for_python = offer.algorithm is converter_class(self.name, PYTHON)
+            return costs.start + (costs.per_value + costs.per_python_value * is_for_python) * values
         return costs.per_sent_value * values
 
     def _supports(self, rel: RelNode) -> bool:

@@ -176,6 +176,19 @@ def test_rows_are_grouped_at_the_source_only_if_they_shrink(db, far):
     assert "FarAggregate" not in str(db.optimize(sql))
 
 
+def test_an_anti_join_fetches_no_repeats(db, far):
+    answer(
+        db, "SELECT label FROM kind k WHERE NOT EXISTS (SELECT 1 FROM sale WHERE qty = k.kind + 4)"
+    )
+    assert far.fetches[0] <= 7
+
+
+def test_two_readers_share_one_list_of_keys_and_one_fetch(db, far):
+    sql = """SELECT town, id FROM sale s JOIN shop ON shop.shop = s.shop
+             WHERE qty > (SELECT AVG(qty) FROM sale WHERE sale.shop = shop.shop)"""
+    assert answer(db, sql) and far.fetches == [20]
+
+
 def test_a_union_of_sources_is_grouped_in_parts(db, far):
     both = "SELECT kind FROM sale UNION ALL SELECT kind FROM kind"
     answer(db, f"SELECT kind, COUNT(*) FROM ({both}) GROUP BY kind")

@@ -23,12 +23,15 @@ if TYPE_CHECKING:
 
 # Compiling takes a second or more, and only the longest queries win that back. The default
 # cost of a page is that of a spinning disk, at which a list of keys would seldom use an index.
+# At the default cost of passing on a row, a grouping with many groups would get no workers.
 _SETTINGS = """
     SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
     SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on;
     SET array_nulls = on; SET transform_null_equals = off; SET jit = off;
     SELECT set_config(name, '1.1', false) FROM pg_settings
-    WHERE name = 'random_page_cost' AND source = 'default'
+    WHERE name = 'random_page_cost' AND source = 'default';
+    SELECT set_config(name, '0.01', false) FROM pg_settings
+    WHERE name = 'parallel_tuple_cost' AND source = 'default'
 """
 _DEFAULTS = {"connect_timeout": "10", "application_name": "relbuilder", "keepalives_idle": "60"}
 _FROM_JDBC = {
@@ -40,7 +43,7 @@ _BY_CLASS: dict[str, type[Error]] = {"21": DataError, "22": DataError, "23": Int
 
 
 class PostgresDatabase(Database):
-    costs = Costs(start=600, per_step=0.03, per_value=0.3, per_sent_value=2.5)
+    costs = Costs(start=600, per_step=0.03, per_value=0.2, per_sent_value=2.5, per_python_value=0.7)
     takes_rows = True
 
     def __init__(self, address: Address) -> None:
