@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import functools
 import itertools
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from types import CodeType
 from typing import Any
 
 from rex import types
@@ -71,6 +73,15 @@ _MAX_NESTING = 12
 _MAX_CHAIN = 20
 
 
+_MAX_REMEMBERED = 20_000
+
+
+@functools.lru_cache(maxsize=256)
+def compiled(source: str) -> CodeType:
+    """Values are bound, and not written. So queries that differ only in them share their code."""
+    return compile(source, "<generated>", "exec")
+
+
 class Compiler:
     """Writes expressions for one piece of generated code, and holds the objects that they use.
 
@@ -115,7 +126,8 @@ class Compiler:
 
     def run(self, source: str) -> dict[str, Any]:
         """Execute statements, and return the namespace with what they defined."""
-        exec(compile(source, "<generated>", "exec"), self.namespace)
+        is_short = len(source) < _MAX_REMEMBERED
+        exec((compiled if is_short else compiled.__wrapped__)(source), self.namespace)
         return self.namespace
 
 

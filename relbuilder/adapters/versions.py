@@ -27,11 +27,11 @@ class Watch:
     """Two writes within one tick leave the same times, so a young file's content counts too."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._name = path, str(path)
         self._settled: tuple[Hashable, int] | None = None
 
     def version(self) -> Hashable:
-        status, settled = self._path.stat(), self._settled
+        status, settled = os.stat(self._name), self._settled
         if not stat.S_ISREG(status.st_mode):
             raise OperationalError(f"{self._path} is not a regular file", "name one data file")
         marks = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

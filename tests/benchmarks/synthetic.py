@@ -16,6 +16,7 @@ from planner.nodes import TableScan
 from relbuilder import RelBuilder, col, connect
 from relbuilder.adapters.columnar import ColumnarTable
 from relbuilder.sql_writer import DUCKDB, Outside, write_sql
+from rex.compiler import compiled
 
 TABLES = {
     "sale": [{"id": n, "shop": n % 5, "amount": n * 37 % 1000} for n in range(50)],
@@ -129,8 +130,13 @@ def fetch(connection, sql, *parameters):
 def new_query(settings):
     """A new join-and-group query over 50 rows, text to rows"""
     db, duck = _connections()
+
+    def ours(n):
+        compiled.cache_clear()  # A new query would not find its code there.
+        return fetch(db, QUERY.format(n))
+
     work = {
-        OURS: lambda n: fetch(db, QUERY.format(n)),
+        OURS: ours,
         "sqlglot": lambda n: sqlglot_execute(QUERY.format(n), tables=TABLES).rows,
         "DuckDB": lambda n: fetch(duck, QUERY.format(n)),
     }
