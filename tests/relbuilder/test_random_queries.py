@@ -7,7 +7,8 @@ import itertools
 import os
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 import duckdb
 import pytest
@@ -25,6 +26,8 @@ SETTINGS = {
     "default_null_order": "nulls_last_on_asc_first_on_desc",
     "threads": 1,
 }
+#: A connection with its name, and whether to optimize.
+Way = tuple[tuple[str, relbuilder.Connection], bool]
 
 
 def answered(script: str, queries: list[Query]) -> Iterator[tuple[Query, list[tuple]]]:
@@ -47,16 +50,39 @@ def round_of(round: int) -> tuple[str, list[tuple[Query, list[tuple]]]]:
     return script, cases
 
 
+def comparable(rows: list[tuple], is_ordered: bool) -> list[tuple] | Counter[tuple]:
+    """Numbers count by their first ten digits, since each database has types of its own."""
+    cells = [
+        tuple(float(f"{x:.10g}") if isinstance(x, float | Decimal) else x for x in row)
+        for row in rows
+    ]
+    return cells if is_ordered else Counter(cells)
+
+
+def outcomes(query: Query, ways: Iterable[Way]) -> dict[str, object]:
+    """The rows, or else the error, of each way to run it. One plan serves them all."""
+    plan, found = None, {}
+    for (name, db), optimize in ways:
+        try:
+            plan = plan or db.plan(query.sql)
+            outcome = comparable(db.execute(plan, optimize=optimize).fetchall(), query.is_ordered)
+        except relbuilder.Error as error:
+            outcome = error
+        found[name + " optimized" * optimize] = outcome
+    return found
+
+
 @pytest.mark.parametrize("round", range(ROUNDS))
 def test_random_queries(round: int) -> None:
     script, cases = round_of(round)
-    for engine in ("python", "duckdb"):
-        with relbuilder.connect(engine=engine) as db:
+    with relbuilder.connect(engine="python") as ours, relbuilder.connect(engine="duckdb") as other:
+        connections = {"python": ours, "duckdb": other}
+        for db in connections.values():
             db.executescript(script)
-            for ((sql, is_ordered), expected), optimize in itertools.product(cases, (True, False)):
-                arrange = list if is_ordered else Counter
-                rows = db.execute(sql, optimize=optimize).fetchall()
-                assert arrange(rows) == arrange(expected), f"{engine=} {optimize=}: {sql}"
+        for query, rows in cases:
+            ways = itertools.product(connections.items(), (False, True))
+            for way, outcome in outcomes(query, ways).items():
+                assert outcome == comparable(rows, query.is_ordered), f"{way}: {query.sql}"
 
 
 @pytest.mark.filterwarnings("ignore::planner.volcano.BudgetWarning")
