@@ -15,7 +15,7 @@ class SearchSchema(DocumentSchema):
     """Each index, alias and data stream is a table; or only those that `index` matches.
 
     `url` may be an `Elasticsearch` or `OpenSearch` client, which is then left open. `tables` gives
-    a table its `columns`, its `sample`, or an `index` of another name, such as "logs-*".
+    a table its `columns`, its `sample`, or an `index` of another name, such as `logs-*`.
     """
 
     table_options = ("index", "columns", "sample")
