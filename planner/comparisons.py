@@ -63,6 +63,7 @@ class Comparison(NamedTuple):
 
     @property
     def is_never_true(self) -> bool:
+        """Whether it compares with NULL, so that no row passes."""
         return self.value is None and self.operator in _TESTS
 
     def holds(self, value: Any) -> bool:

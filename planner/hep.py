@@ -35,6 +35,7 @@ class Phase:
 
     @property
     def rules(self) -> tuple[Rule, ...]:
+        """Its rules, in the order in which they are tried."""
         return self.index.rules
 
     def of(self, rules: Iterable[Rule]) -> Phase:

@@ -77,6 +77,7 @@ class Table(abc.ABC):
         return ()
 
     def statistics(self) -> Statistics:
+        """What it can estimate of its rows. By default, nothing."""
         return Statistics()
 
     def as_it_is_now(self) -> Table:

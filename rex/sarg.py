@@ -42,6 +42,7 @@ class Sarg(Node):
 
     @staticmethod
     def of_ranges(ranges: Iterable[Range], null_as: bool | None = None) -> Sarg:
+        """The values in any of these ranges, which may overlap."""
         merged: list[Range] = []
         for low, high in sorted(ranges):
             if merged and low <= merged[-1][1]:
@@ -52,6 +53,7 @@ class Sarg(Node):
 
     @staticmethod
     def of_points(values: Iterable[Any]) -> Sarg:
+        """Just these values."""
         return Sarg(tuple((below(value), above(value)) for value in sorted(set(values))), None)
 
     @staticmethod
@@ -65,6 +67,7 @@ class Sarg(Node):
 
     @staticmethod
     def any_of(sargs: Iterable[Sarg]) -> Sarg:
+        """Their union, as for OR."""
         sargs = list(sargs)
         nulls = {sarg.null_as for sarg in sargs}
         null_as = True if True in nulls else None if None in nulls else False
@@ -72,6 +75,7 @@ class Sarg(Node):
 
     @staticmethod
     def all_of(sargs: Iterable[Sarg]) -> Sarg:
+        """Their intersection, as for AND."""
         return ~Sarg.any_of(~sarg for sarg in sargs)
 
     def __and__(self, other: Sarg) -> Sarg:
@@ -105,6 +109,7 @@ class Sarg(Node):
 
     @property
     def is_all(self) -> bool:
+        """Whether it holds every value that is not NULL."""
         return self.ranges == ((LOWEST, HIGHEST),)
 
     def comparisons(self) -> list[list[tuple[str, Any]]]:

@@ -67,6 +67,7 @@ class MetadataQuery:
         self._columns: dict[tuple[RelNode, int], Column] = {}
 
     def statistics(self, table: TableDescription) -> Statistics:
+        """Those of a table, fetched once."""
         if table not in self._statistics:
             self._statistics[table] = Statistics() if table.is_transient else self._fetch(table)
         return self._statistics[table]
@@ -108,6 +109,7 @@ class MetadataQuery:
         return min(math.prod(by_source.values()), max(rows, 1))
 
     def column(self, rel: RelNode, field: int) -> Column:
+        """The estimates for one field of an operator."""
         known, path = self._columns, []
         place = rel, field
         while place not in known:

@@ -39,10 +39,12 @@ class Transaction(abc.ABC):
         """Raises if `commit` would fail. It is called first when several stores commit."""
 
     @abc.abstractmethod
-    def commit(self) -> None: ...
+    def commit(self) -> None:
+        """Makes its writes permanent."""
 
     @abc.abstractmethod
-    def rollback(self) -> None: ...
+    def rollback(self) -> None:
+        """Undoes all its writes."""
 
 
 class Store(abc.ABC):

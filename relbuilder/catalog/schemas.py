@@ -39,6 +39,7 @@ class Schema:
         return {}
 
     def schemas(self) -> Mapping[str, Schema]:
+        """Its sub-schemas, by name."""
         return {}
 
     @property
@@ -68,7 +69,8 @@ class ModifiableSchema(Schema, abc.ABC):
         """Makes a table, with the `rows` of AS. They may read a table that it replaces."""
 
     @abc.abstractmethod
-    def drop_table(self, name: str) -> None: ...
+    def drop_table(self, name: str) -> None:
+        """Removes a table and its rows."""
 
 
 class SchemaFactory(abc.ABC):

@@ -231,6 +231,7 @@ class Connection:
             return self._runner.optimizer.physical(plan, True, steps)
 
     def cursor(self) -> Cursor:
+        """A new cursor, with no statement yet."""
         self._check_open()
         return Cursor(self)
 

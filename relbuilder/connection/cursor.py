@@ -140,14 +140,17 @@ class Cursor:
         return next(iter(self._take(1)))
 
     def fetchone(self) -> Row | None:
+        """The next row, or None if there are no more."""
         return next(iter(self._take(1)), None)
 
     def fetchmany(self, size: int | None = None) -> list[Row]:
+        """The next `size` rows, by default `arraysize`. There are fewer only at the end."""
         if not isinstance(size, int | None):
             raise ProgrammingError(f"fetchmany takes a number of rows, not {size!r}")
         return self._take(max(self.arraysize if size is None else size, 0))
 
     def fetchall(self) -> list[Row]:
+        """All the rows that are left."""
         return self._take(None)
 
     def peek(self, size: int) -> list[Row]:
@@ -212,6 +215,7 @@ class Cursor:
         """Does nothing, as PEP 249 allows."""
 
     def close(self) -> None:
+        """Stops its query, and frees what that holds."""
         if self._outcome.result:
             self._outcome.result.close()
         self._is_closed = True

@@ -13,6 +13,7 @@ TimestampFromTicks = datetime.datetime.fromtimestamp
 
 
 def TimeFromTicks(ticks: float) -> datetime.time:
+    """The local time of day, so many seconds after the epoch."""
     return TimestampFromTicks(ticks).time()
 
 

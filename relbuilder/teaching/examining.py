@@ -45,6 +45,7 @@ class Grade(Displayed):
 
     @classmethod
     def of_error(cls, error: Error) -> Grade:
+        """The grade of an answer that raised this error."""
         verdict: Verdict = "too slow" if isinstance(error, LimitExceeded) else "malformed"
         return cls(verdict, str(error), error=error)
 

@@ -41,6 +41,8 @@ _CHOICES: dict[str, dict[str, Any]] = {
 
 @attrs.frozen(repr=False)
 class Exercise:
+    """A question, with the reference query that answers it."""
+
     #: What an answer is filed under, such as "3" or "2b".
     id: str
     title: str
@@ -60,6 +62,7 @@ class Exercise:
         return naming(f"the reference of exercise {self.id}")
 
     def grade(self, db: Connection, answer: Query, **options: Any) -> Grade:
+        """Grades an answer by the exercise's options, or by those given in their place."""
         return grade(db, answer, self.reference, **{**self.options, **options})
 
     def __repr__(self) -> str:

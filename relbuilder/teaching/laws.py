@@ -84,6 +84,8 @@ _WORDS = {
 
 @attrs.frozen(repr=False)
 class Law:
+    """What a rule or a pass of the optimizer does."""
+
     #: That of a rule, in upper case, or of a pass over the whole plan.
     name: str
     words: str

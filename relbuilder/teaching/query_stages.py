@@ -25,6 +25,8 @@ _MAX_CONSTANT = 70
 
 @attrs.frozen(repr=False)
 class Stage(Displayed):
+    """One form that a query takes on its way from text to code."""
+
     #: "parsed", "converted", "optimized", "physical" or "code".
     name: str
     title: str

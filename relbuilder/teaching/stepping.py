@@ -41,6 +41,8 @@ _MAX_SMALL_STEPS = 100
 
 @attrs.frozen(repr=False)
 class OptimizerStep(Displayed):
+    """One change to a plan, with the law that allows it."""
+
     rule: str
     #: The law in words, and in symbols if it is a rule's.
     law: str
