@@ -24,16 +24,16 @@ import psycopg
 from relbuilder import Statistics, connect
 from relbuilder.adapters.databases import DatabaseSchema
 from tests import servers
-from tests.relbuilder import random_queries
+from tests.relbuilder import random_queries, typed_queries
 from tests.relbuilder.test_random_queries import answered, comparable, outcomes
 
 #: They take turns, each with fresh tables for so many seeds.
-GENERATORS = [random_queries]
+GENERATORS = [random_queries, typed_queries]
 SEEDS_PER_ROUND = 100
 
 
 @contextlib.contextmanager
-def connections_to(url, script, round):
+def connections_to(url, script):
     """Each has the tables under the same names, so that one plan serves them all."""
     servers.run(url, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public", script, "ANALYZE")
     with connect(engine="python") as ours, connect(engine="duckdb") as other, connect() as remote:
@@ -41,7 +41,7 @@ def connections_to(url, script, round):
             db.executescript(f"CREATE SCHEMA source; USE source; {script}")
         remote.register("source", DatabaseSchema(url))
         remote.execute("USE source")
-        for name in GENERATORS[round % len(GENERATORS)].TABLES:
+        for name in random_queries.TABLES:
             # So many rows make it pay to leave to PostgreSQL all that it can do.
             remote.set_statistics(name, Statistics(1_000_000))
         yield {"python": ours, "duckdb": other, "postgres": remote}
@@ -71,7 +71,7 @@ def compared(url, seeds, way_count):
         script = ";".join(generator.random_tables(round))
         queries = {seed: generator.random_query(seed) for seed in batch}
         expected = dict(answered(script, list(queries.values())))
-        with connections_to(url, script, round) as connections:
+        with connections_to(url, script) as connections:
             ways = list(itertools.product(connections.items(), (False, True)))
             for seed, query in queries.items():
                 drawn = random.Random(f"ways {seed}").sample(ways, way_count)

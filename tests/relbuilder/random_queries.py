@@ -51,15 +51,19 @@ def random_query(seed: int) -> Query:
     writer = Writer(seed)
     prefix = ""
     if writer.chance(0.15):
-        prefix = f"WITH common (a, b, s) AS ({writer.query([INT, INT, TEXT], (), 1)}) "
+        prefix = f"WITH common (a, b, s) AS ({writer.query(writer.types, (), 1)}) "
         writer.tables += ["common"] * 8
-    types = [writer.pick([INT, INT, TEXT]) for _ in range(writer.pick([1, 2, 3]))]
+    types = [writer.pick(writer.types) for _ in range(writer.pick([1, 2, 3]))]
     sql, is_ordered = prefix + writer.query(types, (), 2), writer.chance(0.3)
     return Query(sql + writer.order(len(types)) * is_ordered, is_ordered)
 
 
 class Writer:
     """`outer` is the columns of enclosing queries, and `depth` the nesting that is left."""
+
+    #: The columns of every table.
+    names: Sequence[str] = "abs"
+    types: Sequence[str] = (INT, INT, TEXT)
 
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
@@ -122,13 +126,13 @@ class Writer:
         if depth and self.chance(0.25):
             return self.derived(outer, depth - 1)
         alias = next(self.aliases)
-        columns = zip("abs", [INT, INT, TEXT], strict=True)
+        columns = zip(self.names, self.types, strict=True)
         return f"{self.pick(self.tables)} AS {alias}", [
             Column(f"{alias}.{n}", t) for n, t in columns
         ]
 
     def derived(self, outer: Scope, depth: int) -> tuple[str, list[Column]]:
-        alias, types = next(self.aliases), [INT, INT, TEXT]
+        alias, types = next(self.aliases), self.types
         columns = [Column(f"{alias}.c{i}", type) for i, type in enumerate(types)]
         return f"({self.nested(types, outer, depth)}) AS {alias}", columns
 
@@ -140,7 +144,7 @@ class Writer:
             sets = f"GROUPING SETS (({names}), ({keys[0].sql}), {self.pick(['()', keys[-1].sql])})"
             rest = " GROUP BY " + self.pick([f"ROLLUP ({names})", f"CUBE ({names})", sets])
             results.append(Column(f"GROUPING({names})", INT))
-        results += [Column(self.aggregate(type, scope), type) for type in (INT, INT, TEXT)]
+        results += [Column(self.aggregate(type, scope), type) for type in self.types]
         if self.chance(0.25):
             rest += f" HAVING {self.condition(results, 0)}"
         values = [self.value(type, results, 0) for type in types]
@@ -214,7 +218,7 @@ class Writer:
         """A condition that most often compares a column of each scope."""
         if not outer or self.chance(0.2):
             return self.condition([*scope, *outer], depth)
-        type = self.pick([INT, INT, TEXT])
+        type = self.pick(self.types)
         comparison = self.pick([*COMPARISONS, *"======", "IS NOT DISTINCT FROM"])
         link = f"({self.column(type, scope)} {comparison} {self.value(type, outer, 0)})"
         if self.chance(0.5):
@@ -222,7 +226,7 @@ class Writer:
         return f"{link} {self.pick(['AND', 'AND', 'OR'])} {self.correlated(scope, outer, depth)}"
 
     def condition(self, scope: Scope, depth: int) -> str:
-        type, negation = self.pick([INT, INT, TEXT]), self.pick(["", "NOT "])
+        type, negation = self.pick(self.types), self.pick(["", "NOT "])
         comparison = self.pick(COMPARISONS)
 
         def value() -> str:
