@@ -12,6 +12,7 @@ import contextlib
 import itertools
 import math
 import random
+import signal
 import sys
 import time
 from collections import Counter
@@ -92,6 +93,7 @@ def main():
     parser.add_argument("--ways", type=int, default=6, choices=range(1, 7), help="for each query")
     parser.add_argument("--seconds", type=float, default=math.inf, help="stop after so long")
     options, counts = parser.parse_args(), Counter(different=0)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped.
     deadline = time.monotonic() + options.seconds
     seeds = range(options.first, options.first + options.count)
     with (
