@@ -7,6 +7,10 @@ import re
 import shutil
 from importlib import metadata
 
+import attrs
+
+from rex.interning import Node
+
 project = "relbuilder"
 release = metadata.version(project)
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
@@ -21,8 +25,8 @@ default_role = "code"
 smartquotes = False
 add_module_names = False
 autodoc_default_options = {"members": True, "show-inheritance": True}
+autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 python_use_unqualified_type_names = True
 toc_object_entries_show_parents = "hide"
 
@@ -45,6 +49,21 @@ def _add_contents(app, name, source):
         source[0] += _toctree("Modules", re.findall(r"\]\((api/\w+)\.rst\)", source[0]))
 
 
+def _node_signature(app, what, name, cls, *_):
+    """A node's constructor takes `*values`, and its fields say which."""
+    if what == "class" and issubclass(cls, Node) and attrs.has(cls):
+        parameters = (
+            f"{x.name}: {x.type}" + ("" if x.default is attrs.NOTHING else f" = {x.default!r}")
+            for x in attrs.fields(cls)
+            if x.init
+        )
+        return f"({', '.join(parameters)})", None
+
+
+def _drop_tuple_boilerplate(app, what, name, member, options, lines):
+    lines[:] = [line for line in lines if not line.startswith("Alias for field number")]
+
+
 def _add_front_page(app, error):
     if not error and app.builder.name == "html":
         shutil.copy(app.outdir / f"{root_doc}.html", app.outdir / "index.html")
@@ -52,4 +71,6 @@ def _add_front_page(app, error):
 
 def setup(app):
     app.connect("source-read", _add_contents)
+    app.connect("autodoc-process-signature", _node_signature)
+    app.connect("autodoc-process-docstring", _drop_tuple_boilerplate)
     app.connect("build-finished", _add_front_page)
