@@ -13,6 +13,7 @@ from typing import Any
 
 from rex import intervals, types
 from rex.errors import DataError
+from rex.text import quoted
 
 Rows = Iterable[Sequence[Any]]
 
@@ -141,7 +142,7 @@ def as_csv(
                     "add --formulas escape to put ' before it, or --formulas keep to leave it",
                 )
             text = f"'{text}"
-        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+        return quoted(text) if _NEEDS_QUOTES.search(text) else text
 
     return (separator.join(map(cell, row)) for row in itertools.chain([names], rows))
 

@@ -10,6 +10,7 @@ from relbuilder.dialects import Dialect
 from rex import types
 from rex.errors import NotSupportedError, ProgrammingError, unknown_name
 from rex.intervals import SIZES
+from rex.text import quoted
 from rex.types import RelDataType
 
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|`[^`]*`|[\w$]+|\S')
@@ -70,7 +71,7 @@ def type_text(type: RelDataType) -> str:
         return type_text(of.with_nullable(False)) + " NOT NULL" * (not of.nullable)
 
     if type.name == "ROW":
-        names = ('"' + name.replace('"', '""') + '"' for name in type.names)
+        names = map(quoted, type.names)
         text = f"ROW({', '.join(map('{} {}'.format, names, map(part, type.types)))})"
     elif type.name == "MAP":
         text = f"MAP({', '.join(map(part, type.types))})"

@@ -128,7 +128,7 @@ def value_text(value: Any, type: RelDataType) -> str:
         case int():
             return str(int(value))
         case str():
-            return f"FLAG({value})" if type.name == "SYMBOL" else _quoted(value)
+            return f"FLAG({value})" if type.name == "SYMBOL" else quoted(value, "'")
         case decimal.Decimal():
             return f"{value:f}"
         case float():
@@ -144,10 +144,6 @@ def value_text(value: Any, type: RelDataType) -> str:
         case Sarg():
             return value.text(lambda end: _sarg_end_text(end, type))
     return str(value)
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def _sarg_end_text(value: Any, type: RelDataType) -> str:
@@ -204,3 +200,8 @@ def _window_text(over: RexOver, text: Text) -> str:
     if frame.exclude != "NO OTHERS":
         parts.append(f"EXCLUDE {frame.exclude}")
     return " ".join(parts)
+
+
+def quoted(text: str, quote: str = '"') -> str:
+    """Between quotes, as standard SQL has it: a quote inside is doubled."""
+    return quote + text.replace(quote, quote * 2) + quote

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rex import types
 from rex.calls import aggregate_call, call, in_groups
@@ -131,3 +131,9 @@ def _bound(bound: Bound, frame: Frame, order: Sequence[SortKey]) -> Bound:
     if isinstance(offset, RexLiteral) and (offset.value is None or offset.value < offset.value * 0):
         raise ProgrammingError("a frame's offset cannot be negative or NULL")
     return Bound(bound.side, offset)
+
+
+def window_calls(exprs: Iterable[RexNode]) -> list[RexOver]:
+    """The distinct window calls in `exprs`, in order."""
+    parts = (part for expr in exprs if expr.flags & WINDOW for part in expr.walk(WINDOW))
+    return list(dict.fromkeys(part for part in parts if isinstance(part, RexOver)))

@@ -28,15 +28,14 @@ from rex.nodes import (
     RexOver,
 )
 from rex.traversal import postorder
-from rex.windows import over
+from rex.windows import over, window_calls
 
 
-def _window_calls(exprs: Sequence[RexNode]) -> list[RexOver]:
+def _by_window(exprs: Sequence[RexNode]) -> list[RexOver]:
     """Each window call once, with those that share a window next to each other."""
-    groups: dict[Spec, dict[RexOver, None]] = {}
-    for part in (part for expr in exprs for part in expr.walk(WINDOW)):
-        if isinstance(part, RexOver):
-            groups.setdefault(spec_of(part), {})[part] = None
+    groups: dict[Spec, list[RexOver]] = {}
+    for each in window_calls(exprs):
+        groups.setdefault(spec_of(each), []).append(each)
     return [each for group in groups.values() for each in group]
 
 
@@ -78,7 +77,7 @@ def project_to_logical_project_and_window(rel: Project) -> RelNode | None:
       Window(window#0=[window(partition {1} aggs [SUM($3)])])
         Scan(emp)
     """
-    overs = _window_calls(rel.exprs)
+    overs = _by_window(rel.exprs)
     # Sub-queries see the input row through `variable`, so its fields must not move.
     if not overs or rel.variable is not None:
         return None
@@ -86,7 +85,7 @@ def project_to_logical_project_and_window(rel: Project) -> RelNode | None:
     if any(each.call.filter and each.call.flags & FALLIBLE for each in overs):
         return None
     input, exprs = _with_operands_as_fields(rel, overs)
-    calls = _window_calls(exprs)
+    calls = _by_window(exprs)
     given = dict(zip(exprs, rel.names, strict=True))
     window = Window(input, tuple(calls), tuple(given.get(x, f"$w{i}") for i, x in enumerate(calls)))
     results: dict[RexNode, RexNode] = dict(

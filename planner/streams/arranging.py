@@ -26,11 +26,12 @@ from planner.patterns.readings import check_match
 from planner.rules import empty, sub_queries
 from planner.streams.sliding_frames import keeps_every_row
 from planner.streams.time_bounds import deadlines, with_bounds_lowered
-from planner.streams.timing import Timing, window_calls
+from planner.streams.timing import Timing
 from planner.tables import TableDescription
 from rex.errors import NotSupportedError, ProgrammingError
 from rex.fields import rewriter
 from rex.nodes import CORRELATED, WINDOW, RexInputRef, RexNode, RexOver
+from rex.windows import window_calls
 
 # Other rewrites may move a window or a time bound away from the operator that needs it.
 _SAFE = pipeline.Pipeline(
@@ -190,7 +191,7 @@ class _Arranger:
         """The calls over each window get a Calc of their own, which adds them to its input."""
         whole = Calc(input, tuple(exprs), tuple(names))
         windows: dict[object, list[RexOver]] = collections.defaultdict(list)
-        for over in window_calls(whole):
+        for over in window_calls(whole.exprs):
             windows[over.partition, over.order].append(over)
         results: dict[RexNode, RexNode] = {}
         # A window that makes rows wait leaves fewer fields timed for those after it.

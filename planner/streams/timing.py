@@ -14,8 +14,9 @@ from planner.streams.monotonicity import is_monotonic, with_least
 from planner.streams.sliding_frames import sliding_frame, waits_for_rows
 from planner.tables import TableDescription
 from rex import types
-from rex.nodes import WINDOW, RexInputRef, RexLiteral, RexNode, RexOver
+from rex.nodes import RexInputRef, RexLiteral, RexNode
 from rex.traversal import postorder
+from rex.windows import window_calls
 
 Fields = frozenset[int]
 
@@ -51,11 +52,11 @@ class Timing:
         timed = self.timed(rel.input)
         if isinstance(rel, nodes.Aggregate):
             return sorted(timed.intersection(*rel.grouping_sets))
-        keys = window_calls(rel)[0].partition
+        keys = window_calls(rel.exprs)[0].partition
         return [key.index for key in keys if isinstance(key, RexInputRef) and key.index in timed]
 
     def is_sliding(self, rel: Calc) -> bool:
-        return all(sliding_frame(over, self.timed(rel.input)) for over in window_calls(rel))
+        return all(sliding_frame(over, self.timed(rel.input)) for over in window_calls(rel.exprs))
 
     def match_times(self, rel: Match) -> dict[int, int]:
         """The timed field of the input from which each timed field of a Match comes.
@@ -81,13 +82,13 @@ class Timing:
             return None
         first = self.timed(rel.inputs[0])
         match rel:
-            case Calc() if window_calls(rel):
-                frames = [sliding_frame(over, first) for over in window_calls(rel)]
+            case Calc() if window_calls(rel.exprs):
+                frames = [sliding_frame(over, first) for over in window_calls(rel.exprs)]
                 keys = frozenset(self.closing_keys(rel))
                 if not self.is_sliding(rel):
                     return keys
                 waits = any(frame and waits_for_rows(frame) for frame in frames)
-                return keys if waits and window_calls(rel)[0].partition else first
+                return keys if waits and window_calls(rel.exprs)[0].partition else first
             case Calc():
                 return frozenset(self.bounds(rel))
             case nodes.Aggregate(keys=keys):
@@ -118,8 +119,3 @@ class Timing:
                 refs = ((i, x.index) for i, x in enumerate(exprs) if isinstance(x, RexInputRef))
                 return {i: self._least[input][at] for i, at in refs if at in self._least[input]}
         return {}
-
-
-def window_calls(rel: Calc) -> list[RexOver]:
-    parts = (part for expr in rel.exprs for part in expr.walk(WINDOW))
-    return list(dict.fromkeys(part for part in parts if isinstance(part, RexOver)))

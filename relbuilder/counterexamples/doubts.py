@@ -35,13 +35,13 @@ from rex.nodes import (
     UNBOUNDED_FOLLOWING,
     UNBOUNDED_PRECEDING,
     VOLATILE,
-    WINDOW,
     RexAggregate,
     RexInputRef,
     RexNode,
     RexOver,
 )
 from rex.values import Context, comparison_key
+from rex.windows import window_calls
 
 _SAME_FOR_PEERS = {"RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST"}
 _PICKING = {"ANY_VALUE", "ARG_MAX", "ARG_MIN", "MODE"}
@@ -108,8 +108,7 @@ def _check_of(rel: RelNode, context: Context) -> Check | None:
     checks: list[Check] = []
     match rel:
         case Project(input, exprs):
-            overs = [x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver)]
-            overs = list(filter(_sees_order, overs))
+            overs = list(filter(_sees_order, window_calls(exprs)))
             read = [fields_of(input)[i] for i in ordinals(fields_used(exprs))]
             # Two windows may each take even identical rows in an order of its own.
             seen = read if len({(x.partition, x.order) for x in overs}) == 1 else None

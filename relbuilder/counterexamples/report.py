@@ -16,7 +16,7 @@ from relbuilder.notebook import Displayed
 from relbuilder.row_formats import as_table
 from rex import intervals, types
 from rex.errors import DataError
-from rex.text import value_text
+from rex.text import quoted, value_text
 from rex.types import RelDataType
 
 
@@ -69,7 +69,7 @@ def _titled(title: str, lines: Iterable[str]) -> str:
 
 
 def _insert(table: TableDescription, rows: list[Row]) -> str:
-    name = ".".join('"' + part.replace('"', '""') + '"' for part in table.name)
+    name = ".".join(map(quoted, table.name))
     values = [f"({', '.join(map(_literal, row, table.row_type.types))})" for row in rows]
     gap = "\n  " if len(rows) > 1 else " "
     return f"INSERT INTO {name} VALUES{gap}{f',{gap}'.join(values)};"
@@ -81,7 +81,7 @@ def _literal(value: Any, type: RelDataType) -> str:
             return value_text(value, type).upper()
         case str():
             text = value.rstrip(" ") if type.name == "CHAR" else value
-            return "'" + text.replace("'", "''") + "'"
+            return quoted(text, "'")
         case tuple():
             return f"ROW({', '.join(map(_literal, value, type.types))})"
         case list():

@@ -10,6 +10,7 @@ from relbuilder.lab.messages import Json, error_json
 from relbuilder.metadata_schemas import contents
 from relbuilder.sql_writer.dialects import dialect_named
 from rex.errors import Error
+from rex.text import quoted
 
 #: Finding the columns may take a request to a server, so further tables are only named.
 _MAX_DESCRIBED = 200
@@ -40,10 +41,6 @@ def _columns(db: Connection, path: tuple[str, ...]) -> list[Json]:
 
 def _named(db: Connection, path: Sequence[str]) -> Json:
     """With the quotes, if any, that each language needs."""
-    in_sql = _in_quotes if db.dialect.is_calcite else dialect_named(db.dialect.name).quoted
+    in_sql = quoted if db.dialect.is_calcite else dialect_named(db.dialect.name).quoted
     written = {"algebra": ".".join(map(name_text, path)), "sql": ".".join(map(in_sql, path))}
     return {"name": ".".join(path), "written": written}
-
-
-def _in_quotes(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

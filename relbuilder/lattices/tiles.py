@@ -50,8 +50,8 @@ class Tiles:
         view.read_at = time.monotonic()
         return view
 
-    def rebuild(self, view: MaterializedView, max_rows: int | None = None) -> MaterializedView:
-        return self.build(view.definition.name, view.plan, max_rows)
+    def rebuild(self, view: MaterializedView) -> MaterializedView:
+        return self.build(view.definition.name, view.plan)
 
     def evict(self, max_rows: int) -> None:
         """Tiles that were built on demand make way: first the stale, then those longest unread."""

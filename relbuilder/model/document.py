@@ -122,6 +122,10 @@ class Part:
         """One string, or a list of them."""
         return [each.optional_text() or "" for each in self.lines()]
 
+    def sql(self) -> str:
+        """A query, as one string or as a list of its lines."""
+        return "\n".join(self.required().texts())
+
     def lines(self) -> list[Part]:
         return self.items() if isinstance(self.written, list | tuple) else [self] * bool(self)
 

@@ -31,13 +31,8 @@ def add_lattices(db: Connection, schema: Namespace, parts: Part) -> None:
             _add_lattice(db, schema, part)
 
 
-def infer_lattices(db: Connection, schema: Namespace, part: Part) -> None:
-    if part.flag(False):
-        db.lattices.infer()
-
-
 def _add_lattice(db: Connection, schema: Namespace, part: Part) -> None:
-    name, sql = part["name"].text(), "\n".join(part["sql"].required().texts())
+    name, sql = part["name"].text(), part["sql"].sql()
     with part["sql"].reporting():
         read = _Expressions(Declaration(sql, schema.path, db.catalog), db)
     millis, workload = _number(part["algorithmMaxMillis"], least=-1), part["workload"]
@@ -61,7 +56,7 @@ def _add_lattice(db: Connection, schema: Namespace, part: Part) -> None:
     for name, view in db.materializations.items():
         if name.startswith(f"{lattice.name}${LISTED}$") and name not in listed:
             db.materializations.discard(view)  # It was stored for an earlier form of the model.
-    queries = ["\n".join(query.required().texts()) for query in workload.items()]
+    queries = [query.sql() for query in workload.items()]
     for query, written in zip(queries, workload.items(), strict=True):
         with written.reporting():
             db.plan(query)

@@ -14,7 +14,6 @@ from relbuilder.catalog import Mounted, Namespace, Path, Schema, SchemaFactory, 
 from relbuilder.model.columns import declared_columns
 from relbuilder.model.document import Operand, Part
 from relbuilder.model.factories import factory_at
-from relbuilder.model.imports import imported
 from relbuilder.model.jdbc import JDBC_KEYS, database_at
 from relbuilder.model.recognition import MODEL_KEYS
 from rex.errors import NotSupportedError
@@ -22,15 +21,10 @@ from rex.errors import NotSupportedError
 if TYPE_CHECKING:
     from relbuilder.connection import Connection
 
-#: Keys of a schema that other packages read, once every table is there. Each has the import path
-#: of a function of the connection, the schema's namespace and the key's part; or None, to refuse.
-EXTENSIONS: dict[str, str | None] = {
-    "materializations": "relbuilder.model.materializations:add_materializations",
-    "lattices": "relbuilder.model.lattices:add_lattices",
-    "autoLattice": "relbuilder.model.lattices:infer_lattices",
-    "types": None,
-}
-_SCHEMA_KEYS = ("name", "type", "path", "cache", "tables", "functions", "schemas", *EXTENSIONS)
+_SCHEMA_KEYS = (
+    *("name", "type", "path", "cache", "tables", "functions", "schemas"),
+    *("materializations", "lattices", "autoLattice", "types"),
+)
 _SCHEMA_TYPES = {"map": (), "custom": ("factory", "operand"), "jdbc": JDBC_KEYS}
 _TABLE_KEYS = ("name", "type", "columns", "stream")
 _TABLE_TYPES = {"custom": ("factory", "operand"), "view": ("sql", "path", "modifiable")}
@@ -46,8 +40,7 @@ class Loader:
         self._db.passwords = model.document.secrets.passwords
         if model["version"] and str(model["version"].written) not in ("1.0", "1"):
             raise model["version"].error("the only version is 1.0")
-        if model["types"].written:
-            raise _not_supported(model["types"])
+        _refuse(model["types"])
         for part in _named(model["schemas"], "schemas"):
             self._add_schema(part, ())
         for part, schema in self._loaded:
@@ -56,7 +49,8 @@ class Loader:
             with folder.reporting():
                 self._db.materializations.store_in(folder.path())
         for part, schema in self._loaded:
-            self._extend(part, schema)
+            self._add_stored_rows(part, schema)
+            _refuse(part["types"])
         self.use(model["defaultSchema"])
 
     def use(self, name: Part) -> None:
@@ -112,7 +106,7 @@ class Loader:
 
     def _view(self, part: Part, schema: Namespace) -> View:
         """It is planned when it is first used, so it may read what the model declares after it."""
-        sql = "\n".join(part["sql"].required().texts())
+        sql = part["sql"].sql()
         columns = declared_columns(part["columns"])
         if part["modifiable"].flag(False):
             hint = "write to the table itself"
@@ -149,17 +143,27 @@ class Loader:
             for name, function in list(self._schema_at(step).functions.items()):
                 schema.functions.setdefault(name, function)
 
-    def _extend(self, part: Part, schema: Namespace) -> None:
-        for key, reader in EXTENSIONS.items():
-            if part[key].written:
-                if reader is None or not (read := imported(reader, part.document.folder)):
-                    raise _not_supported(part[key])
-                with part[key].reporting(), self._catalog.using(schema.path):
-                    read(self._db, schema, part[key])
+    def _add_stored_rows(self, part: Part, schema: Namespace) -> None:
+        """These read tables, so they come last. Few models have them, or need their imports."""
+        with self._catalog.using(schema.path):
+            if (views := part["materializations"]).written:
+                from relbuilder.model.materializations import add_materializations
+
+                with views.reporting():
+                    add_materializations(self._db, schema, views)
+            if (lattices := part["lattices"]).written:
+                from relbuilder.model.lattices import add_lattices
+
+                with lattices.reporting():
+                    add_lattices(self._db, schema, lattices)
+            with part["autoLattice"].reporting():
+                if part["autoLattice"].written and part["autoLattice"].flag(False):
+                    self._db.lattices.infer()
 
 
-def _not_supported(part: Part) -> Exception:
-    return part.located(NotSupportedError(f'"{part.steps[-1]}" is not supported', "remove it"))
+def _refuse(part: Part) -> None:
+    if part.written:
+        raise part.located(NotSupportedError(f'"{part.steps[-1]}" is not supported', "remove it"))
 
 
 def _named(parts: Part, kind: str) -> list[Part]:

@@ -22,7 +22,7 @@ def add_materializations(db: Connection, schema: Namespace, parts: Part) -> None
     catalog, declared = db.catalog, set[str]()
     for part in parts.items():
         part.allow(_KEYS)
-        sql, staleness = "\n".join(part["sql"].required().texts()), staleness_at(part)
+        sql, staleness = part["sql"].sql(), staleness_at(part)
         view, table = part["view"].optional_text(), part["table"].optional_text()
         if not (name := table or view):
             raise part.error('"view" or "table" is missing', "give the materialization a name")

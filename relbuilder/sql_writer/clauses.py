@@ -23,7 +23,8 @@ from relbuilder.sql_writer.select import Select, Stage
 from rex.calls import and_, conjuncts
 from rex.fields import field_set, fields_used, first_fields, ordinals, rewriter
 from rex.functions.aggregates import GROUP_ID, GROUPING, LITERAL_AGG
-from rex.nodes import FALLIBLE, SUB_QUERY, VOLATILE, WINDOW, RexInputRef, RexNode, RexOver
+from rex.nodes import FALLIBLE, SUB_QUERY, VOLATILE, WINDOW, RexInputRef, RexNode
+from rex.windows import window_calls
 
 # The text of a column is copied to where it is used, unless it is longer than this.
 _MAX_COPIED = 200
@@ -90,7 +91,7 @@ def _projection_nests(scope: Scope, select: Select, exprs: Sequence[RexNode]) ->
     dialect, used = scope.dialect, fields_used(exprs)
     has_window = any(expr.flags & WINDOW for expr in exprs)
     latest = Stage.GROUPED if has_window else Stage.LIMITED
-    if dialect.for_people and any(window.call.filter for window in _windows(exprs)):
+    if dialect.for_people and any(window.call.filter for window in window_calls(exprs)):
         latest = Stage.FILTERED  # PostgreSQL allows no aggregate in a FILTER.
     if any(map(dialect.is_delicate, exprs)):
         latest = min(latest, Stage.ORDERED if dialect.for_people else Stage.SCANNED)
@@ -150,13 +151,9 @@ def _is_long(scope: Scope, column: Sql) -> bool:
     )
 
 
-def _windows(exprs: Sequence[RexNode]) -> list[RexOver]:
-    return [x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver)]
-
-
 def _delicate_window_keys(exprs: Sequence[RexNode]) -> list[RexNode]:
     """These must be columns first: DuckDB allows no call of `error` in a window's keys."""
-    windows = _windows(exprs)
+    windows = window_calls(exprs)
     keys = (key for x in windows for key in (*x.partition, *(each.expr for each in x.order)))
     return [key for key in dict.fromkeys(keys) if key.flags & (FALLIBLE | VOLATILE)]
 

@@ -11,11 +11,10 @@ from relbuilder.sql_writer.dialects import ReadableDialect, dialect_named
 from relbuilder.sql_writer.fragments import LINE_BREAK, MARK, Sql
 from relbuilder.sql_writer.names import NaturalNames
 from relbuilder.sql_writer.scope import Outside, Scope
-from relbuilder.sql_writer.writer import Writer, parts_of
+from relbuilder.sql_writer.writer import Writer
 from relbuilder.sql_writer.writes import written
 from rex.errors import NotSupportedError
 from rex.nodes import RexDynamicParam, RexLiteral, RexNode
-from rex.traversal import postorder
 
 _PARAMETER = re.compile(f"{MARK}\\?(\\d+){MARK}")
 
@@ -42,7 +41,7 @@ def query_for_engine(plan: RelNode, dialect: ReadableDialect, outside: Outside) 
 
 
 def _names(plan: RelNode, dialect: ReadableDialect) -> NaturalNames:
-    tables = [x.table for x in postorder([plan], parts_of) if isinstance(x, nodes.TableScan)]
+    tables = [x.table for x in plan.walk(sub_queries=True) if isinstance(x, nodes.TableScan)]
     return NaturalNames(dialect, (x for table in tables for x in table.name + table.row_type.names))
 
 

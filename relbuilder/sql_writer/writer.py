@@ -16,7 +16,7 @@ from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.names import Names
 from relbuilder.sql_writer.scope import Outside, Scope
 from relbuilder.sql_writer.select import Select
-from rex.nodes import RECURSIVE, SUB_QUERY, TRUE, VOLATILE, WINDOW, RexSubQuery
+from rex.nodes import RECURSIVE, SUB_QUERY, TRUE, VOLATILE, WINDOW
 from rex.traversal import postorder
 
 # Gives the SQL for one use of an operator. Each use of a shared one needs an alias of its own.
@@ -34,12 +34,9 @@ def write_sql(plan: RelNode, dialect: Dialect, outside: Outside) -> str:
     return scope.completed(scope.text(scope.write(plan), scope.names.inner(plan.row_type.names)))
 
 
-def parts_of(rel: RelNode) -> Sequence[RelNode]:
+def _parts_of(rel: RelNode) -> Sequence[RelNode]:
     """Its inputs, and the plans of its sub-queries."""
-    if not rel.flags & SUB_QUERY:
-        return rel.inputs
-    exprs = (part for expr in rel.expressions for part in expr.walk(SUB_QUERY))
-    return [*rel.inputs, *(nodes.plan_of(x) for x in exprs if isinstance(x, RexSubQuery))]
+    return [*rel.inputs, *rel.sub_plans()]
 
 
 class Writer:
@@ -69,7 +66,7 @@ class Writer:
         return written[root]()
 
     def _parts(self, rel: RelNode) -> Sequence[RelNode]:
-        return () if self._relation(rel) else parts_of(rel)
+        return () if self._relation(rel) else _parts_of(rel)
 
     def _use_of(self, scope: Scope, rel: RelNode, is_shared: bool) -> Use:
         def reader(table: str, renames: bool = False) -> Use:
@@ -112,7 +109,7 @@ def _working_tables(rel: RelNode) -> frozenset[TableDescription]:
     """Those that a plan reads and does not fill."""
     if isinstance(rel, nodes.TableScan) and rel.table.is_transient:
         return frozenset([rel.table])
-    read = frozenset[TableDescription]().union(*map(_working_tables, parts_of(rel)))
+    read = frozenset[TableDescription]().union(*map(_working_tables, _parts_of(rel)))
     if isinstance(rel, nodes.RepeatUnion) and isinstance(rel.seed, nodes.TableSpool):
         return read - {rel.seed.table} | _working_tables(rel.seed)
     return read

@@ -8,7 +8,7 @@ from planner import nodes as logical
 from planner.nodes import RelNode
 from planner.nodes.sessions import Sessions
 from planner.streams.arranging import arrange
-from planner.streams.timing import Timing, window_calls
+from planner.streams.timing import Timing
 from planner.tables import TableDescription
 from relbuilder.engines.execution import FindTable
 from relbuilder.engines.python import nodes as python
@@ -16,6 +16,7 @@ from relbuilder.engines.python.keys import split_condition
 from relbuilder.streams import nodes
 from relbuilder.streams.tables import StreamTable
 from rex.errors import ProgrammingError
+from rex.windows import window_calls
 
 # Operators call each other, and so use Python's stack.
 _MAX_DEPTH = 150
@@ -74,7 +75,7 @@ def stream_plan(
 
 def _algorithm(rel: RelNode, timing: Timing) -> type[RelNode]:
     match rel:
-        case logical.Calc() if not window_calls(rel):
+        case logical.Calc() if not window_calls(rel.exprs):
             return python.EnumerableCalc
         case logical.Calc() if timing.is_sliding(rel):
             return nodes.EnumerableStreamSliding

@@ -9,13 +9,13 @@ from typing import Any
 
 from planner.nodes import Calc
 from planner.streams.sliding_frames import RANKS, sliding_frame
-from planner.streams.timing import window_calls
 from planner.tables import Row
 from relbuilder.engines.python.compiled import Functions
 from relbuilder.streams.moving import moving_value
 from relbuilder.streams.ports import Frontier, Held, Port
 from rex.errors import DataError
 from rex.nodes import Bound, Frame, RexOver
+from rex.windows import window_calls
 
 #: A row's place on four scales, and then the row. The first three are its ranks, from 1.
 Entry = tuple[Any, ...]
@@ -113,7 +113,7 @@ class SlidingWindow:
         functions: Functions,
         out: Port,
     ) -> None:
-        overs = window_calls(rel)
+        overs = window_calls(rel.exprs)
         partition, order = overs[0].partition, [key.expr for key in overs[0].order]
         self._calls = [_Call(over, timed, functions) for over in overs]
         self._key_of, self._peers_of = functions.key(partition), functions.key(order)

@@ -7,6 +7,7 @@ import re
 
 from rex import types
 from rex.errors import NotSupportedError
+from rex.text import quoted
 from rex.types import RelDataType
 
 _NAMES = {
@@ -44,10 +45,6 @@ def type_name(type: RelDataType) -> str:
     return f"STRUCT({', '.join(map('{} {}'.format, map(quoted, type.names), parts))})"
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def text_literal(text: str) -> str:
     r"""An expression for just this text.
 
@@ -56,7 +53,7 @@ def text_literal(text: str) -> str:
     """
     if _UNQUOTABLE.search(text):
         return f"decode(unhex('{text.encode().hex()}'))"
-    return "'" + text.replace("'", "''") + "'"
+    return quoted(text, "'")
 
 
 def cast_to(text: str, type: RelDataType) -> str:

@@ -17,6 +17,7 @@ from rex.functions.spellings import NOT_IN_DUCKDB
 from rex.functions.table import macro, scalar
 from rex.literals import literal
 from rex.nodes import RexCall, RexNode
+from rex.text import quoted
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
 
@@ -31,15 +32,11 @@ def _printable_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
     return types.VARCHAR
 
 
-def _quoted(text: str, quote: str) -> str:
-    return quote + text.replace(quote, quote * 2) + quote
-
-
 def _by_percent(style: str, kind: str, value: Any, text: str) -> str:
     if kind == "L":
-        text = "NULL" if value is None else _quoted(text, "'")
+        text = "NULL" if value is None else quoted(text, "'")
     elif kind == "I":
-        text = _quoted(text, '"')
+        text = quoted(text, '"')
     elif kind != "s" and value is not None:
         return f"%{style}{kind}" % (value,)
     return f"%{style}s" % text

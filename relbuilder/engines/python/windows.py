@@ -20,12 +20,12 @@ from rex.fields import fields_used, ordinals, rewriter
 from rex.functions.ranking import Partition
 from rex.nodes import TRUE, WINDOW, RexAggregate, RexInputRef, RexNode, RexOver
 from rex.values import comparison_key
+from rex.windows import window_calls
 
 
 def add_windows(pipeline: Pipeline, exprs: Sequence[RexNode], width: int) -> list[RexNode]:
     """Gives the pipeline a field for each window call, and gives `exprs` over those fields."""
-    calls = [x for expr in exprs for x in expr.walk(WINDOW) if isinstance(x, RexOver)]
-    refs = {over: RexInputRef(width + i, over.type) for i, over in enumerate(dict.fromkeys(calls))}
+    refs = {over: RexInputRef(i, over.type) for i, over in enumerate(window_calls(exprs), width)}
     replace = rewriter(lambda x: refs.get(x) if x.flags & WINDOW else x)  # type: ignore[call-overload]
     exprs = list(map(replace, exprs))
     layout = [field for field in ordinals(fields_used(exprs)) if field < width]

@@ -44,9 +44,9 @@ from rex.nodes import (
     RexInputRef,
     RexLiteral,
     RexNode,
-    RexOver,
 )
 from rex.types import RelDataType
+from rex.windows import window_calls
 
 
 def scan_of(name: str, row_type: RelDataType) -> TableScan:
@@ -131,11 +131,10 @@ class Lowering:
         source, exprs = rel.input, rel.exprs
         if all(_is_native(expr, source.row_type) for expr in exprs):
             return rel
-        if windows := [x for e in exprs for x in e.walk(WINDOW) if isinstance(x, RexOver)]:
+        if windows := window_calls(exprs):
             given = [x for each in windows for x in each.operands if not isinstance(x, RexLiteral)]
             source, exprs = self._computing(source, given, exprs)
-            windows = [x for e in exprs for x in e.walk(WINDOW) if isinstance(x, RexOver)]
-            source, exprs = self._computing(source, windows, exprs)
+            source, exprs = self._computing(source, window_calls(exprs), exprs)
         return Project(source, tuple(self._value(x, source.row_type) for x in exprs), rel.names)
 
     def _computing(

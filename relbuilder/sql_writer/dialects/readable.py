@@ -17,6 +17,7 @@ from rex import types
 from rex.casts import cast
 from rex.functions.table import constant
 from rex.nodes import FALLIBLE, RexAggregate, RexCall, RexLiteral, RexNode, RexSubQuery
+from rex.text import quoted
 from rex.types import RelDataType
 
 _PLAIN_NAME = re.compile("[A-Za-z_][A-Za-z0-9_]*")
@@ -122,7 +123,7 @@ class ReadableDialect(Dialect):
 
 
 def enclosed(text: str, quote: str) -> str:
-    return quote + text.replace(quote, quote * 2).replace("\n", LINE_BREAK) + quote
+    return quoted(text, quote).replace("\n", LINE_BREAK)
 
 
 def is_rounded(cast: RexCall) -> bool:
