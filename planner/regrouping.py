@@ -79,6 +79,11 @@ def fields_read(rel: Aggregate) -> int:
     return field_set(rel.keys) | fields_used(rel.calls)
 
 
+def ignores_duplicates(rel: Aggregate) -> bool:
+    """Whether a row that is repeated in its input changes none of its results."""
+    return all(each.distinct or each.function.ignores_duplicates for each in rel.calls)
+
+
 def call_over(each: RexAggregate, exprs: Sequence[RexNode] | Mapping[int, RexNode]) -> RexAggregate:
     """The call, reading `exprs[i]` where it read field `i`."""
     return each.with_operands(tuple(substitute(x, exprs) for x in each.operands))

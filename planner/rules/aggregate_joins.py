@@ -10,10 +10,18 @@ from planner.matching import rule
 from planner.metadata.dependencies import determined, determines_row
 from planner.nodes import Aggregate, Join, RelNode, fields_of
 from planner.nodes.joins import keeps_right
-from planner.regrouping import aggregated, call_over, fields_read, layer, rolled_up
+from planner.regrouping import (
+    aggregated,
+    call_over,
+    fields_read,
+    ignores_duplicates,
+    layer,
+    rolled_up,
+)
+from planner.rules.join_sides import by_side, rejoined, without_middle
 from rex.calls import aggregate_call, call, conjuncts
 from rex.casts import cast_exactly
-from rex.fields import field_set, first_fields, input_refs, ordinals, positions, remap, shift
+from rex.fields import field_set, input_refs, ordinals
 from rex.functions.aggregates import COUNT, SUM, SUM0
 from rex.nodes import RexAggregate, RexInputRef, RexNode
 
@@ -65,9 +73,9 @@ def _transposed(rel: Aggregate) -> RelNode | None:
     # A padded row has no partial result, though COUNT(*) must count it.
     if rel.sets or not keeps_right(join.kind) or (rel.calls and join.kind != "inner"):
         return None
-    width, lefts = join.left.width, first_fields(join.left.width)
+    width = join.left.width
     for each in rel.calls:
-        is_split = each.refs & lefts and each.refs >> width
+        is_split = all(by_side(join, each.refs))
         repeats = _is_additive(each) or each.function.ignores_duplicates
         if is_split or each.filter or not (repeats and partials.combiner(each)):
             return None
@@ -77,16 +85,14 @@ def _transposed(rel: Aggregate) -> RelNode | None:
     if not all(join_key(term, width) for term in conjuncts(join.condition)):
         return None
     kept = field_set(rel.keys) | join.condition.refs
-    left_keys, right_keys = ordinals(kept & lefts), ordinals(kept >> width)
+    left_keys, right_keys = map(ordinals, by_side(join, kept))
     # Grouping by nothing would make a row of an empty input.
     if not left_keys or not right_keys:
         return None
     left, right = _side(rel, join.left, 0, left_keys), _side(rel, join.right, width, right_keys)
     if left.was_unique and right.was_unique:  # Nothing is gained, and this may be its own result.
         return None
-    places = positions(left_keys)
-    places |= {width + key: place for place, key in enumerate(right_keys, left.rel.width)}
-    joined = Join(left.rel, right.rel, remap(join.condition, places), join.kind)
+    joined, places = rejoined(join, left.rel, left_keys, right.rel, right_keys)
     keys = [places[key] for key in rel.keys]
     is_final = join.kind != "full" and not kept & ~determined(join, field_set(rel.keys))
     products, calls = _multiplied(rel, joined, left, right, is_final)
@@ -169,17 +175,11 @@ def aggregate_join_join_remove(rel: Aggregate) -> RelNode | None:
         Scan(emp)
         Scan(dept)
     """
-    top, bottom = rel.input, rel.input.inputs[0]
-    assert isinstance(top, Join) and isinstance(bottom, Join)
-    if not top.kind == bottom.kind == "left" or top.variable is not None:
+    assert isinstance(rel.input, Join)
+    found = without_middle(rel.input, fields_read(rel))
+    if not found or not ignores_duplicates(rel):
         return None
-    start, gap = bottom.left.width, bottom.right.width
-    is_read = (fields_read(rel) | top.condition.refs) >> start & first_fields(gap)
-    if is_read or not all(x.distinct or x.function.ignores_duplicates for x in rel.calls):
-        return None
-    joined = Join(bottom.left, top.right, shift(top.condition, -gap, start), "left")
-    refs = dict(
-        zip([*range(start), *range(start + gap, top.width)], fields_of(joined), strict=True)
-    )
+    joined, places = found
+    refs = {old: fields_of(joined)[new] for old, new in places.items()}
     calls = [call_over(each, refs) for each in rel.calls]
-    return rolled_up(rel, joined, [refs[key].index for key in rel.keys], calls)
+    return rolled_up(rel, joined, [places[key] for key in rel.keys], calls)

@@ -11,8 +11,9 @@ from planner.metadata.bounds import max_rows, min_rows
 from planner.metadata.dependencies import determines_row
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Join, Project, RelNode, fields_of
-from planner.regrouping import calls_over, fields_read, layer
-from rex.fields import field_set, fields_used, first_fields, ordinals, positions, remap
+from planner.regrouping import calls_over, fields_read, ignores_duplicates, layer
+from planner.rules.join_sides import by_side, rejoined
+from rex.fields import field_set, fields_used, first_fields, ordinals, positions
 from rex.nodes import SUB_QUERY, VOLATILE, RexAggregate, RexInputRef
 from rex.signed_zeros import tells_zeros_apart
 
@@ -87,16 +88,15 @@ def aggregate_join_remove(rel: Aggregate) -> RelNode | None:
     """
     join = rel.input
     assert isinstance(join, Join)
-    if not all(each.distinct or each.function.ignores_duplicates for each in rel.calls):
+    if not ignores_duplicates(rel):
         return None
-    read, width = fields_read(rel), join.left.width
-    if join.kind == "left" and not read >> width:
+    lefts, rights = by_side(join, fields_read(rel))
+    if join.kind == "left" and not rights:
         result: RelNode = rel.with_inputs([join.left])
-    elif join.kind == "right" and not read & first_fields(width):
+    elif join.kind == "right" and not lefts:
         refs = [*fields_of(join.left), *fields_of(join.right)]
-        result = regrouped(
-            rel, join.right, [k - width for k in rel.keys], calls_over(rel.calls, refs)
-        )
+        keys = [refs[key].index for key in rel.keys]
+        result = regrouped(rel, join.right, keys, calls_over(rel.calls, refs))
     else:
         return None
     return result if rel.calls else aggregate_remove(result) or result
@@ -199,8 +199,6 @@ def _left_grouped(
         return None
     parts = map(partials.partial, calls_over(calls, fields_of(left)))
     early = Aggregate(left, tuple(groups), tuple(parts), rel.names)
-    rights = range(left.width, join.width)
-    places = positions(groups) | {old: new for new, old in enumerate(rights, early.width)}
-    joined = Join(early, join.right, remap(join.condition, places), join.kind)
+    joined, places = rejoined(join, early, groups, join.right, range(join.right.width))
     combined = list(map(partials.combined, calls, fields_of(joined)[len(groups) :]))
     return regrouped(rel, joined, [places[key] for key in keys], combined)

@@ -12,6 +12,7 @@ from planner.regrouping import (
     aggregated,
     call_over,
     grouping_value,
+    ignores_duplicates,
     in_place_of,
     indexes,
     is_from_set,
@@ -51,7 +52,7 @@ def _share_values(rel: Aggregate) -> bool:
     return (
         not rel.sets
         and len(set(map(_values, rel.calls))) == 1
-        and all(each.distinct or each.function.ignores_duplicates for each in rel.calls)
+        and ignores_duplicates(rel)
         and all(each.distinct or not (each.order or each.distinct_keys) for each in rel.calls)
         and _filters_by_null(rel)
     )

@@ -127,10 +127,8 @@ def aggregate_merge(rel: Aggregate) -> RelNode | None:
             return None
         inner = below.calls[fields[0]]
         # The SUM of no counts is NULL, where COUNT would give 0.
-        sums_counts = (each.function, inner.function) == (
-            SUM,
-            COUNT,
-        ) and () not in rel.grouping_sets
+        sums_counts = each.function is SUM and inner.function is COUNT
+        sums_counts &= () not in rel.grouping_sets
         combiner = partials.combiner(inner)
         if not combiner or not (combiner is each.function or sums_counts):
             return None

@@ -15,6 +15,7 @@ from planner.metadata.bounds import max_rows
 from planner.metadata.predicates import predicates
 from planner.nodes import Filter, Join, RelNode, Union, fields_of
 from planner.nodes.joins import pads_left, pads_right
+from planner.rules.join_sides import by_side
 from planner.rules.rebuilding import padded
 from rex import types
 from rex.calls import (
@@ -28,7 +29,7 @@ from rex.calls import (
     or_,
     predicate,
 )
-from rex.fields import first_fields, ordinals, rewriter, shift, substitute
+from rex.fields import field_set, first_fields, ordinals, rewriter, substitute
 from rex.functions.comparison import IS_NOT_DISTINCT_FROM
 from rex.functions.logic import COALESCE, IS_NOT_TRUE
 from rex.literals import converted, literal
@@ -107,17 +108,12 @@ def join_derive_is_not_null_filter_rule(rel: Join) -> RelNode | None:
     """
     if rel.kind != "inner":
         return None
-    width = rel.left.width
-    lefts, rights = (
-        [is_not_null(x) for x in refs if _is_needed(x, rel.condition)]
-        for refs in construct.join_fields(rel.left, rel.right)
+    read = ordinals(rel.condition.refs)
+    needed = field_set(i for i in read if is_untrue_without(rel.condition, field_set([i])))
+    return rel.with_inputs(
+        _narrowed(input, [is_not_null(fields_of(input)[i]) for i in ordinals(fields)])
+        for input, fields in zip(rel.inputs, by_side(rel, needed), strict=True)
     )
-    rights = [shift(test, -width) for test in rights]  # type: ignore[misc]
-    return rel.with_inputs([_narrowed(rel.left, [*lefts]), _narrowed(rel.right, [*rights])])
-
-
-def _is_needed(field: RexNode, condition: RexNode) -> bool:
-    return bool(field.refs & condition.refs) and is_untrue_without(condition, field.refs)
 
 
 @rule(Join)

@@ -10,9 +10,11 @@ from planner.filtering import split
 from planner.matching import rule
 from planner.metadata.keys import is_unique
 from planner.nodes import Aggregate, Filter, Join, Project, RelNode, fields_of
+from planner.regrouping import fields_read
+from planner.rules.join_sides import by_side, has_right, without_middle
 from planner.rules.rebuilding import padded, reprojected
 from rex.calls import conjuncts, is_call
-from rex.fields import field_set, fields_used, first_fields, ordinals, remap, shift, substitute
+from rex.fields import field_set, fields_used, ordinals, remap, substitute
 from rex.functions.logic import IS_NULL
 from rex.nodes import FALLIBLE, SUB_QUERY, VOLATILE, WINDOW, RexInputRef, RexNode
 from rex.simplify.padding import is_untrue_without
@@ -56,7 +58,7 @@ def project_to_semi_join(rel: Project) -> RelNode | None:
     """
     join = rel.input
     assert isinstance(join, Join)
-    if rel.variable is not None or fields_used(rel.exprs) >> join.left.width:
+    if rel.variable is not None or has_right(join, fields_used(rel.exprs)):
         return None
     semi = _ungrouped(join)
     return semi and reprojected(rel, semi, rel.exprs)
@@ -77,7 +79,7 @@ def aggregate_to_semi_join(rel: Aggregate) -> RelNode | None:
     """
     join = rel.input
     assert isinstance(join, Join)
-    if (field_set(rel.keys) | fields_used(rel.calls)) >> join.left.width:
+    if has_right(join, fields_read(rel)):
         return None
     semi = _ungrouped(join)
     return semi and rel.with_inputs([semi])
@@ -112,7 +114,7 @@ def join_on_unique_to_semi_join(rel: Project) -> RelNode | None:
     """
     join = rel.input
     assert isinstance(join, Join)
-    if rel.variable is not None or fields_used(rel.exprs) >> join.left.width:
+    if rel.variable is not None or has_right(join, fields_used(rel.exprs)):
         return None
     if join.kind not in ("inner", "left") or not _matches_once(join):
         return None
@@ -133,7 +135,7 @@ def project_join_remove(rel: Project) -> RelNode | None:
     if join.kind == "right":
         join, places = swapped(join)
         exprs = tuple(remap(expr, places) for expr in exprs)
-    if join.kind != "left" or rel.variable is not None or fields_used(exprs) >> join.left.width:
+    if join.kind != "left" or rel.variable is not None or has_right(join, fields_used(exprs)):
         return None
     return reprojected(rel, join.left, exprs) if _matches_once(join) else None
 
@@ -150,14 +152,11 @@ def project_join_join_remove(rel: Project) -> RelNode | None:
     """
     top, lower = rel.input, rel.input.inputs[0]
     assert isinstance(top, Join) and isinstance(lower, Join)
-    if {top.kind, lower.kind} != {"left"} or {rel.variable, top.variable} != {None}:
+    found = without_middle(top, fields_used(rel.exprs))
+    if not found or rel.variable is not None or not _matches_once(lower):
         return None
-    width, dropped = lower.left.width, lower.right.width
-    read = fields_used([*rel.exprs, top.condition])
-    if read >> width & first_fields(dropped) or not _matches_once(lower):
-        return None
-    condition, *exprs = (shift(x, -dropped, lower.width) for x in (top.condition, *rel.exprs))
-    return reprojected(rel, top.replace(left=lower.left, condition=condition), exprs)
+    joined, places = found
+    return reprojected(rel, joined, [remap(expr, places) for expr in rel.exprs])
 
 
 @rule(Filter, Join)
@@ -249,7 +248,7 @@ def _step_down(semi: Join) -> tuple[int, Join] | None:
     # Below, the condition would see the rows that the operator in between drops.
     if semi.kind != "semi" or semi.condition.flags & _UNSAFE:
         return None
-    read = semi.condition.refs & first_fields(below.width)
+    read, _ = by_side(semi, semi.condition.refs)
     fields: Sequence[RexNode]
     match below:
         case Filter(source):
@@ -259,9 +258,9 @@ def _step_down(semi: Join) -> tuple[int, Join] | None:
             side, fields = 0, exprs
             if any(exprs[i].flags & (VOLATILE | SUB_QUERY) for i in ordinals(read)):
                 return None
-        case Join(left, kind="inner" | "left") if not read >> left.width:
+        case Join(left, kind="inner" | "left") if not has_right(below, read):
             side, fields = 0, fields_of(left)
-        case Join(left, right, kind="inner" | "right") if not read & first_fields(left.width):
+        case Join(left, right, kind="inner" | "right") if not by_side(below, read)[0]:
             side, fields = 1, [*fields_of(left), *fields_of(right)]
         case _:
             return None

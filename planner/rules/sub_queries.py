@@ -17,9 +17,10 @@ from planner.nodes import Filter, Join, Project, RelNode, Sort, fields_of
 from planner.ordering import with_order_fields
 from planner.passes.sub_queries import moved_condition
 from planner.rules.answers import Answers
+from planner.rules.join_sides import by_side
 from planner.rules.rebuilding import projected
 from rex.calls import conjuncts, is_call
-from rex.fields import first_fields, rewriter, shift
+from rex.fields import rewriter, shift
 from rex.functions.conversion import CAST
 from rex.functions.logic import AND, NOT, OR, TESTS
 from rex.guards import unguarded
@@ -176,16 +177,16 @@ def join_sub_query_to_correlate(rel: Join) -> RelNode | None:
     """
     if not (query := _next_query([rel.condition])):
         return None
-    width = rel.left.width
     read = query.refs | fields_read(rel.variable, outer_accesses([query]))
-    if read & first_fields(width) and read >> width:
+    lefts, rights = by_side(rel, read)
+    if lefts and rights:
         pairs = Join(rel.left, rel.right, TRUE)
         is_inner = rel.kind == "inner"
         return _filter(Filter(pairs, rel.condition, rel.variable), False) if is_inner else None
     # It would be asked of each row of one side, though the other may have no row to pair it with.
     if read and query.flags & FALLIBLE:
         return None
-    return _answered_in_input(rel, query, on_left=bool(read & first_fields(width)))
+    return _answered_in_input(rel, query, on_left=bool(lefts))
 
 
 def _answered_in_input(rel: Join, query: RexSubQuery, on_left: bool) -> RelNode:

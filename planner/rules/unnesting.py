@@ -7,8 +7,9 @@ from planner.correlation import rebinder
 from planner.matching import rule
 from planner.metadata.bounds import max_rows, min_rows
 from planner.nodes import Correlate, Project, RelNode, Uncollect, Values, fields_of
+from planner.rules.join_sides import by_side
 from planner.rules.rebuilding import reprojected
-from rex.fields import fields_used, first_fields, shift
+from rex.fields import fields_used, shift
 from rex.nodes import CORRELATED, SUB_QUERY, WINDOW
 
 
@@ -16,7 +17,7 @@ def _unnested(rel: Project, right: RelNode) -> RelNode | None:
     """`right`, which unnests the arrays of one left row, made to unnest those of them all."""
     join, arrays = rel.input, right.inputs[0]
     assert isinstance(join, Correlate) and isinstance(arrays, Project)
-    reads_left = rel.variable is not None or fields_used(rel.exprs) & first_fields(join.left.width)
+    reads_left = rel.variable is not None or by_side(join, fields_used(rel.exprs))[0]
     is_one_row = min_rows(arrays) == max_rows(arrays) == 1
     if join.kind != "inner" or reads_left or not is_one_row:
         return None

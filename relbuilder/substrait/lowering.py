@@ -5,6 +5,7 @@ from __future__ import annotations
 from planner import construct
 from planner.nodes import Aggregate, Calc, Join, Project, RelNode, SetOp, Union, fields_of
 from planner.pipeline import prepare
+from planner.regrouping import grouping_value, indexes
 from rex import types
 from rex.calls import call, in_groups, is_call, is_true
 from rex.errors import NotSupportedError
@@ -90,8 +91,7 @@ def _one_set(rel: Aggregate, members: tuple[int, ...]) -> RelNode:
 
     def result(each: RexAggregate) -> RexNode:
         if each.function is GROUPING:
-            bits = (int(key.refs.bit_length() - 1 not in members) for key in each.arguments)
-            return RexLiteral(int("".join(map(str, bits)), 2), types.BIGINT)
+            return RexLiteral(grouping_value(indexes(each.arguments), members), types.BIGINT)
         return each.arguments[0] if each.function is LITERAL_AGG else refs[each]
 
     keys = (refs.get(key) or null(rel.input.row_type.types[key]) for key in rel.keys)
