@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -31,10 +32,12 @@ class JoinKey(NamedTuple):
 
 def join_key(condition: RexNode, left_width: int) -> JoinKey | None:
     if is_call(condition, EQUALS, IS_NOT_DISTINCT_FROM):
-        sides = {side_of(x, left_width): x for x in condition.operands}
-        if sides.keys() == {"left", "right"} and not condition.flags & (VOLATILE | SUB_QUERY):
-            right = shift(sides["right"], -left_width)
-            return JoinKey(sides["left"], right, condition.op is not EQUALS)
+        left, right = condition.operands
+        if left.refs > right.refs:
+            left, right = right, left
+        is_split = side_of(left, left_width) == "left" and side_of(right, left_width) == "right"
+        if is_split and not condition.flags & (VOLATILE | SUB_QUERY):
+            return JoinKey(left, shift(right, -left_width), condition.op is not EQUALS)
     return None
 
 
@@ -44,7 +47,7 @@ def equal_fields(join: Join | AsofJoin) -> list[tuple[int, int]]:
 
 
 def equated_fields(terms: Iterable[RexNode], left_width: int) -> list[tuple[int, int]]:
-    keys = (join_key(term, left_width) for term in terms)
+    keys = map(join_key, terms, itertools.repeat(left_width))
     return [
         (a.index, b.index)
         for a, b, _ in filter(None, keys)

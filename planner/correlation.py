@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from planner.metadata.facts import fact
 from planner.nodes import Correlate, RelNode, Sample, plan_of
-from rex.fields import field_set, map_fields, rewriter, shift
+from rex.fields import field_set, map_fields, positions, rewriter, shift
 from rex.nodes import (
     CORRELATED,
     FIRST_FRESH_SERIAL,
@@ -21,6 +21,8 @@ from rex.nodes import (
 from rex.traversal import postorder
 
 Accesses = tuple[RexFieldAccess, ...]
+#: A plan with none of these flags has no serial numbers.
+_NUMBERED = CORRELATED | VOLATILE
 
 
 def variable_of(rel: RelNode) -> int | None:
@@ -133,12 +135,12 @@ def serials(plan: RelNode) -> list[int]:
     """
 
     def parts(place: RelNode | tuple[RelNode]) -> list[RelNode | tuple[RelNode]]:
-        if isinstance(place, tuple) or not place.flags & (CORRELATED | VOLATILE):
+        if isinstance(place, tuple) or not place.flags & _NUMBERED:
             return []
         before = 1 if isinstance(place, Correlate) else len(place.inputs)
         return [*place.inputs[:before], (place,), *place.inputs[before:], *place.sub_plans()]
 
-    if not plan.flags & (CORRELATED | VOLATILE):
+    if not plan.flags & _NUMBERED:
         return []
     roots: list[RelNode | tuple[RelNode]] = [plan]
     operators = [place[0] for place in postorder(roots, parts) if isinstance(place, tuple)]
@@ -167,17 +169,21 @@ def renumbered(plan: RelNode, numbers: dict[int, int]) -> RelNode:
 
     if all(old == new for old, new in numbers.items()):
         return plan
-    rewriting = DeepRewriter(CORRELATED | VOLATILE, on_expression, on_operator)
+    rewriting = DeepRewriter(_NUMBERED, on_expression, on_operator)
     return rewriting.plan(plan)
 
 
 def finished(plan: RelNode) -> RelNode:
     """The plan with its serial numbers counted from 0, so that equal steps give equal plans."""
-    return renumbered(plan, {serial: number for number, serial in enumerate(serials(plan))})
+    if not plan.flags & _NUMBERED:
+        return plan
+    return renumbered(plan, positions(serials(plan)))
 
 
 def adopted(plan: RelNode) -> RelNode:
     """A finished plan with fresh serial numbers, fit to become part of another."""
+    if not plan.flags & _NUMBERED:
+        return plan
     old = (serial for serial in serials(plan) if serial < FIRST_FRESH_SERIAL)
     return renumbered(plan, {serial: fresh_serial() for serial in old})
 

@@ -243,7 +243,7 @@ def unpadded(terms: Terms, side: RelNode, offset: int) -> Terms:
 
     Pushed down, it simplifies that outer join. The input's fields start at `offset`.
     """
-    if not _has_outer_join(side):
+    if not side.holds(Join) or not _has_outer_join(side):
         return []
     needed = {
         x.index - offset for t in terms for x in null_rejected(t) if isinstance(x, RexInputRef)
@@ -273,9 +273,11 @@ def transferred(
 
     They are those known of `source`, and those among `terms`, which will filter it.
     """
-    fields = field_set(a for a, _ in pairs)
+    if not pairs or not (known := (*predicates(source), *terms)):
+        return []
+    fields = field_set([a for a, _ in pairs])
     found = []
-    for term in (*predicates(source), *terms) if pairs else ():
+    for term in known:
         if not term.refs & ~fields and not is_call(term, IS_NOT_NULL):
             operand = (search := search_of(term)) and search.operand
             if isinstance(operand, RexInputRef):

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable
 from types import UnionType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import attrs
 
+from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
-
-if TYPE_CHECKING:
-    from planner.metadata.query import MetadataQuery
 
 Kind = type[RelNode] | UnionType
 #: A kind of operator; or a tuple of one and the patterns of its first inputs.
@@ -33,11 +32,16 @@ class Shape(NamedTuple):
         return Shape(pattern)
 
     def fits(self, rel: RelNode) -> bool:
-        return (
-            isinstance(rel, self.kind)
-            and len(rel.inputs) >= len(self.inputs)
-            and all(map(Shape.fits, self.inputs, rel.inputs))
-        )
+        kind, inputs = self
+        if not isinstance(rel, kind) or len(rel.inputs) < len(inputs):
+            return False
+        return not inputs or all(map(Shape.fits, inputs, rel.inputs))
+
+    def may_occur(self, kinds: int) -> bool:
+        """Whether a plan with these `kinds` has an operator of each kind that it names."""
+        options = get_args(self.kind) or [self.kind]
+        is_there = any(kinds & option.kind_bit for option in options)
+        return is_there and all(input.may_occur(kinds) for input in self.inputs)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -55,8 +59,6 @@ class Rule:
         if not self.shape.fits(rel):
             return None
         if self.uses_estimates:
-            from planner.metadata.query import MetadataQuery
-
             result = self.rewrite(rel, mq or MetadataQuery())
         else:
             result = self.rewrite(rel)
@@ -104,6 +106,10 @@ class RuleIndex(dict[type[RelNode], tuple[Rule, ...]]):
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = tuple(rules)
         self._by_inputs: dict[tuple[type[RelNode], ...], tuple[Rule, ...]] = {}
+        #: Whether any rule could apply somewhere in a plan that has these `kinds`.
+        self.may_apply = functools.lru_cache(maxsize=512)(
+            lambda kinds: any(rule.shape.may_occur(kinds) for rule in self.rules)
+        )
 
     def for_operator(self, rel: RelNode) -> tuple[Rule, ...]:
         """Fewer of them: those that also suit the classes of its first two inputs."""

@@ -105,18 +105,16 @@ class Pipeline:
         return stages[name]
 
     def _run(self, original: RelNode, mq: MetadataQuery, steps: list[Step] | None) -> RelNode:
-        first = Stage("remove_sub_queries", lambda plan, _: without_sub_queries(plan))
-        lowering = Stage("lower_time_windows", lambda plan, _: fenced(lower_time_windows(plan)))
         last = Stage("restore_row_type", lambda plan, _: _typed_as(original, unfenced(plan)))
         plan = original
-        for name, work in (first, lowering, *self.stages, last):
+        for name, work in (_UNNESTING, _LOWERING, *self.stages, last):
             if isinstance(work, Phase):
                 plan = HepPlanner(work, check=self.check).optimize(plan, mq, steps)
                 continue
             try:
                 before, plan = plan, work(plan, mq)
             except ProgrammingError as error:
-                if name == lowering.name:  # It is the first to look at the lengths of windows.
+                if name == _LOWERING.name:  # It is the first to look at the lengths of windows.
                     raise
                 raise fault(name, f"made an invalid plan: {error}", plan) from error
             if not isinstance(plan, RelNode):
@@ -181,6 +179,8 @@ SIMPLIFY = Phase(
         sideways.join_reduce_aggregate,
     ]
 )
+_UNNESTING = Stage("remove_sub_queries", lambda plan, _: without_sub_queries(plan))
+_LOWERING = Stage("lower_time_windows", lambda plan, _: fenced(lower_time_windows(plan)))
 _PUSH_FILTERS = Stage("push_filters", lambda plan, _: push_filters(plan))
 
 DEFAULT = Pipeline(

@@ -59,6 +59,8 @@ def _is_from_clause(rel: RelNode) -> bool:
 def fenced(plan: RelNode) -> RelNode:
     """The plan with a `Shared` above each sub-plan that must stay one node."""
     operators = plan.walk()
+    if sum([len(rel.inputs) for rel in operators]) < len(operators):  # It is a tree.
+        return plan
     copied: dict[RelNode, int] = {}
     for rel in operators:
         if _is_from_clause(rel):
@@ -80,4 +82,6 @@ def fenced(plan: RelNode) -> RelNode:
 
 
 def unfenced(plan: RelNode) -> RelNode:
+    if not plan.holds(Shared):
+        return plan
     return plan.transform(lambda rel: rel.input if isinstance(rel, Shared) else rel)

@@ -31,7 +31,7 @@ class Dialect:
     #: A cast to an integer rounds.
     rounds_to_integer: bool = False
 
-    @property
+    @functools.cached_property
     def is_calcite(self) -> bool:
         """Plans from SQL have the shape that Calcite's converter gives, not the builder's."""
         return self.name == "calcite"

@@ -22,7 +22,9 @@ from rex.nodes import (
     RexFieldAccess,
     RexNode,
     SortKey,
+    expr_of,
     fresh_serial,
+    type_of,
 )
 from rex.type_system import DEFAULT, TypeSystem
 
@@ -43,7 +45,7 @@ def call(function: str | Function, *operands: RexNode, system: TypeSystem = DEFA
         and function in COMPARISONS
     ):
         return _compare_rows(str(function), *operands, system=system)
-    found, parameters, wanted = resolve(function, tuple([x.type for x in operands]), system)
+    found, parameters, wanted = resolve(function, tuple(map(type_of, operands)), system)
     if found.name in _GIVE_AN_OPERAND:
         for operand, type in zip(operands, wanted, strict=True):
             if operand.refs and operand.type.family == "STRING":
@@ -92,7 +94,7 @@ def aggregate_call(
     system: TypeSystem = DEFAULT,
 ) -> RexAggregate:
     """Apply an aggregate or window function. Until it has a group, it may see no rows."""
-    found, parameters, wanted = resolve(function, tuple([x.type for x in arguments]), system)
+    found, parameters, wanted = resolve(function, tuple(map(type_of, arguments)), system)
     if not isinstance(found, AggregateFunction):
         raise ProgrammingError(f"{found.name} is not an aggregate function")
     arguments = coerce(arguments, parameters, wanted, system)
@@ -101,7 +103,7 @@ def aggregate_call(
     if filter:
         filter = condition(filter, "FILTER")
         filter = is_true(filter) if filter.type.nullable else filter
-    typed = [*arguments, *(key.expr for key in order if found.order == "argument")]
+    typed = [*arguments, *map(expr_of, order)] if found.order == "argument" else arguments
     type = found.result_type(typed, system, may_be_empty=True)
     distinct = distinct and not found.ignores_duplicates
     return RexAggregate(
@@ -120,7 +122,8 @@ def aggregate_call(
 def in_groups(call: RexAggregate, may_be_empty: bool) -> RexAggregate:
     """The call, now that it is known whether it may see no rows."""
     nullable = call.function.is_nullable(call.operands, may_be_empty or call.filter is not None)
-    return call.replace(type=call.type.with_nullable(nullable or call.type is types.NULL))
+    type = call.type.with_nullable(nullable or call.type is types.NULL)
+    return call if type is call.type else call.replace(type=type)
 
 
 def condition(expr: RexNode, where: str, hint: str = "compare it with something") -> RexNode:
@@ -186,7 +189,10 @@ def or_(conditions: Iterable[RexNode]) -> RexNode:
 def _connect(
     op: Operator, neutral: RexNode, decisive: RexNode, conditions: Iterable[RexNode]
 ) -> RexNode:
-    terms = dict.fromkeys(flatten(op, conditions))
+    flat = flatten(op, conditions)
+    if len(flat) == 1:
+        return flat[0]
+    terms = dict.fromkeys(flat)
     terms.pop(neutral, None)
     if decisive in terms:
         return decisive
@@ -197,7 +203,7 @@ def flatten(op: Operator, exprs: Iterable[RexNode]) -> list[RexNode]:
     """`exprs` in order, with each call of `op` replaced by its operands, at any depth."""
     pending = list(exprs)
     for expr in pending:
-        if expr.operands and isinstance(expr, RexCall) and expr.op is op:
+        if isinstance(expr, RexCall) and expr.op is op:
             break
     else:
         return pending
@@ -214,8 +220,12 @@ def flatten(op: Operator, exprs: Iterable[RexNode]) -> list[RexNode]:
 
 def conjuncts(condition: RexNode) -> list[RexNode]:
     """The conditions that must all hold, in the order of their evaluation. None for TRUE."""
-    return [] if condition is TRUE else flatten(AND, [condition])
+    if isinstance(condition, RexCall) and condition.op is AND:
+        return flatten(AND, condition.operands)
+    return [] if condition is TRUE else [condition]
 
 
 def disjuncts(condition: RexNode) -> list[RexNode]:
-    return [] if condition is FALSE else flatten(OR, [condition])
+    if isinstance(condition, RexCall) and condition.op is OR:
+        return flatten(OR, condition.operands)
+    return [] if condition is FALSE else [condition]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from rex import types
@@ -11,7 +12,7 @@ from rex.functions.conversion import CAST, TRY_CAST
 from rex.functions.parameters import TEXT, Parameter, element_of, operand_types
 from rex.functions.table import Computed
 from rex.literals import converted, literal, retyped
-from rex.nodes import RexAggregate, RexCall, RexDynamicParam, RexLiteral, RexNode
+from rex.nodes import RexAggregate, RexCall, RexDynamicParam, RexLiteral, RexNode, type_of
 from rex.type_system import DEFAULT, TypeSystem
 from rex.types import RelDataType
 
@@ -143,32 +144,45 @@ def explicit_operands(call: RexCall | RexAggregate) -> tuple[RexNode, ...]:
     """
     function: Computed = call.op if isinstance(call, RexCall) else call.function
     operands = call.operands if isinstance(call, RexCall) else call.arguments
-    parameters = function.parameters(len(operands)) or ()
-    given = [operand.type for operand in operands]
+    implied = _implied_types(function, tuple(map(type_of, operands)), call.type)
+    return tuple(map(_implied_cast, operands, implied)) if any(implied) else operands
+
+
+def with_explicit_casts(call: RexCall) -> RexCall:
+    operands = explicit_operands(call)
+    return call if operands is call.operands else call.replace(operands=operands)
+
+
+@functools.lru_cache(maxsize=1024)
+def _implied_types(
+    function: Computed, given: tuple[RelDataType, ...], result: RelDataType
+) -> Sequence[RelDataType | None]:
+    """The type to which each operand is cast. None for one that is evaluated as it is."""
+    parameters = function.parameters(len(given)) or ()
     wanted = operand_types(parameters, given, DEFAULT) or given
     all_exact = all(type.name in types.EXACT or type.name in types.UNTYPED for type in given)
-    explicit = []
-    for operand, parameter, type in zip(operands, parameters, wanted, strict=True):
+    implied = []
+    for own, parameter, type in zip(given, parameters, wanted, strict=True):
         if parameter.role == "result":
-            type = call.type
-        elif parameter.role == "alike" and call.type.name in types.NESTED:
-            type = next((part for part in call.type.types if _pads(part, type)), type)
-        elif parameter.role == "arithmetic" and call.type.name in types.APPROXIMATE:
-            type = call.type
-        elif parameter.role == "compared" and all_exact and operand.type.name in types.EXACT:
-            type = operand.type
-        explicit.append(_implied_cast(operand, type))
-    return tuple(explicit)
+            type = result
+        elif parameter.role == "alike" and result.name in types.NESTED:
+            type = next((part for part in result.types if _pads(part, type)), type)
+        elif parameter.role == "arithmetic" and result.name in types.APPROXIMATE:
+            type = result
+        elif parameter.role == "compared" and all_exact and own.name in types.EXACT:
+            type = own
+        suits = own.is_like(type) or own.name == type.name == "VARCHAR"
+        implied.append(None if suits or type.name in types.UNTYPED else type)
+    return implied
 
 
 def _pads(part: RelDataType, type: RelDataType) -> bool:
     return part.name == "CHAR" and type.family == "STRING" and part.precision == type.precision
 
 
-def _implied_cast(operand: RexNode, type: RelDataType) -> RexNode:
-    given = operand.type
-    if given.is_like(type) or type.name in types.UNTYPED or given.name == type.name == "VARCHAR":
+def _implied_cast(operand: RexNode, type: RelDataType | None) -> RexNode:
+    if type is None:
         return operand
     if isinstance(operand, RexLiteral) and (constant := converted(operand, type)):
         return constant
-    return RexCall(CAST, (operand,), type.with_nullable(given.nullable))
+    return RexCall(CAST, (operand,), type.with_nullable(operand.type.nullable))

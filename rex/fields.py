@@ -6,6 +6,7 @@ A set of fields is an `int` whose bit `i` stands for field `i`, as in `RexNode.r
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from rex.nodes import DYNAMIC, RexDynamicParam, RexInputRef, RexLiteral, RexNode
@@ -26,7 +27,17 @@ def first_fields(count: int) -> int:
 
 def ordinals(fields: int) -> list[int]:
     """The members of a set of fields, in order."""
-    return [i for i, bit in enumerate(bin(fields)[:1:-1]) if bit == "1"]
+    return [*itertools.compress(itertools.count(), map("1".__eq__, bin(fields)[:1:-1]))]
+
+
+def moved_fields(fields: int, targets: Mapping[int, int]) -> int:
+    """The set of fields in which field `i` has become field `targets[i]`."""
+    return field_set(map(targets.__getitem__, ordinals(fields)))
+
+
+def are_fields(exprs: Iterable[RexNode]) -> bool:
+    """Whether each is just a reference to a field."""
+    return {RexInputRef}.issuperset(map(type, exprs))
 
 
 def fields_used(exprs: Iterable[RexNode]) -> int:
@@ -60,10 +71,12 @@ def rewriter(replacement: Callable[[RexNode], RexNode | None]) -> Callable[[RexN
         return result
 
     def rewrite(expr: RexNode) -> RexNode:
+        if not (parts := expr.deep_parts()):
+            return visit(expr)
         # Which of the deep parts the top-down order reaches is not known until it has looked.
         reached = {expr}
         deep = []
-        for part in reversed(expr.deep_parts()):
+        for part in reversed(parts):
             if part in reached and part not in done:
                 if (result := replacement(part)) is None:
                     reached.update(part.operands)
@@ -84,10 +97,13 @@ def map_fields(expr: RexNode, replacement: Callable[[RexInputRef], RexNode]) -> 
     if not expr.refs:
         return expr
     if expr.size < 50:
-        return expr.with_operands(tuple([map_fields(x, replacement) for x in expr.operands]))
-    return rewriter(
-        lambda x: replacement(x) if isinstance(x, RexInputRef) else None if x.refs else x
-    )(expr)
+        operands = tuple(map(map_fields, expr.operands, itertools.repeat(replacement)))
+        return expr if operands == expr.operands else expr.with_operands(operands)
+    return rewriter(functools.partial(_of_field, replacement))(expr)
+
+
+def _of_field(replacement: Callable[[RexInputRef], RexNode], expr: RexNode) -> RexNode | None:
+    return replacement(expr) if isinstance(expr, RexInputRef) else None if expr.refs else expr
 
 
 def with_parameters(expr: RexNode, values: Sequence[object]) -> RexNode:
@@ -116,11 +132,11 @@ def shift(expr: RexNode, by: int, start: int = 0) -> RexNode:
     """`expr`, with the fields from `start` on moved `by` places."""
     if not by or not expr.refs >> start:
         return expr
-    return map_fields(
-        expr, lambda ref: ref if ref.index < start else RexInputRef(ref.index + by, ref.type)
-    )
+    if isinstance(expr, RexInputRef):
+        return RexInputRef(expr.index + by, expr.type)
+    return map_fields(expr, functools.partial(shift, by=by, start=start))
 
 
 def positions(kept: Iterable[int]) -> dict[int, int]:
     """Where each of the `kept` fields lands when only they remain, in that order."""
-    return {ordinal: position for position, ordinal in enumerate(kept)}
+    return dict(zip(kept, itertools.count()))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
 from collections.abc import Callable, Hashable, Iterator
@@ -18,68 +19,28 @@ N = TypeVar("N", bound="Node")
 class _Entry(weakref.ref["Node"]):
     """WeakValueDictionary does the same job, at three times the cost of a new node."""
 
-    __slots__ = ("key", "table")
+    __slots__ = ("key",)
     key: Hashable
-    table: dict[Hashable, _Entry]
-
-
-def _forget(entry: _Entry) -> None:
-    # As in WeakValueDictionary: one atomic step, which spares an entry that has taken its place.
-    _remove_dead_weakref(entry.table, entry.key)
 
 
 class Node:
     """The base of types, expressions and plans. Declare a subclass with `@node`."""
 
-    _live: ClassVar[dict[Hashable, _Entry]]
     _defaults: ClassVar[dict[str, Any]] = {}
-    #: How many arguments must be given; and for each number of them, the defaults of the rest.
-    _required: ClassVar[int] = 0
-    _tails: ClassVar[list[tuple[Any, ...]]] = []
     # For a class whose fields Python would call equal when they are not.
     _identify: ClassVar[Callable[..., Hashable] | None] = None
 
     def __init_subclass__(cls) -> None:
-        cls._live = {}
-
-    def __new__(cls, *values: Any, **named: Any) -> Self:
-        if named or len(values) != len(cls._defaults):
-            values = cls._with_defaults(values, named)
-        key = values if cls._identify is None else cls._identify(*values)
-        try:
-            entry = cls._live.get(key)
-        except TypeError:
-            if not any(isinstance(value, list) for value in values):
-                raise
-            return cls(*map(_frozen, values))
-        found: Any = entry and entry()
-        if found is None:
-            made: Any = object.__new__(cls)
-            made.__attrs_init__(*values)
-            entry = _Entry(made, _forget)
-            entry.key, entry.table = key, cls._live
-            # Of two threads that make equal nodes, both get the one that was entered first.
-            while (found := entry.table.setdefault(key, entry)()) is None:
-                _forget(entry)
-        return found  # type: ignore[no-any-return]
-
-    @classmethod
-    def _with_defaults(cls, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
-        if not named and cls._required <= len(values) < len(cls._tails):
-            return values + cls._tails[len(values)]
-        rest = [named.pop(*field) for field in list(cls._defaults.items())[len(values) :]]
-        if named or attrs.NOTHING in rest or len(values) > len(cls._defaults):
-            hint = "" if cls._defaults else "; is it declared with @node?"
-            raise TypeError(f"{cls.__name__} takes ({', '.join(cls._defaults)}){hint}")
-        return (*values, *rest)
+        _intern(cls)
 
     def field_values(self) -> list[Any]:
         """The arguments that make this node, in order."""
-        return list(map(self.__dict__.__getitem__, self._defaults))
+        return [*map(self.__dict__.get, self._defaults)]
 
     def replace(self, **changes: Any) -> Self:
         """This node with some fields changed."""
-        values = [*map(changes.pop, self._defaults, map(self.__dict__.__getitem__, self._defaults))]
+        names = self._defaults
+        values = [*map(changes.pop, names, map(self.__dict__.get, names))]
         return type(self)(*values, **changes)
 
     def __copy__(self) -> Self:
@@ -101,10 +62,53 @@ def node(cls: type[N]) -> type[N]:
     """Make `cls` a frozen attrs class whose instances are interned."""
     cls = attrs.frozen(cls, eq=False, init=False, repr=False, slots=False)
     cls._defaults = {field.name: field.default for field in attrs.fields(cls)}  # type: ignore[arg-type]
-    defaults = tuple(cls._defaults.values())
-    cls._required = sum(default is attrs.NOTHING for default in defaults)
-    cls._tails = [defaults[given:] for given in range(len(defaults))]
+    _intern(cls)
     return cls
+
+
+def _intern(cls: Any) -> None:
+    """Makes a call of `cls` give the live node that has those fields, if there is one."""
+    live: dict[Hashable, _Entry] = {}
+    count, identify = len(cls._defaults), cls._identify
+    initialize: Any = getattr(cls, "__attrs_init__", None)
+    defaults = tuple(cls._defaults.values())
+    tails = {n: defaults[n:] for n in range(count) if attrs.NOTHING not in defaults[n:]}
+
+    def new(_: type, /, *values: Any, **named: Any) -> Any:
+        if named or len(values) != count:
+            tail = None if named else tails.get(len(values))
+            values += tail or _remaining(cls, len(values), named)
+        key = values if identify is None else identify(*values)
+        try:
+            entry = live.get(key)
+        except TypeError:
+            if not any(isinstance(value, list) for value in values):
+                raise
+            return cls(*map(_frozen, values))
+        if entry is None or (found := entry()) is None:
+            made = object.__new__(cls)
+            initialize(made, *values)
+            entry = _Entry(made, forget)
+            entry.key = key
+            # Of two threads that make equal nodes, both get the one that was entered first.
+            while (found := live.setdefault(key, entry)()) is None:
+                forget(entry)
+        return found
+
+    def forget(entry: _Entry) -> None:
+        # As in WeakValueDictionary: one atomic step, which spares an entry that took its place.
+        _remove_dead_weakref(live, entry.key)
+
+    cls.__new__ = new
+
+
+def _remaining(cls: type[Node], given: int, named: dict[str, Any]) -> tuple[Any, ...]:
+    """The fields after the first `given`: those that are named, and the defaults of the others."""
+    rest = [named.pop(*field) for field in list(cls._defaults.items())[given:]]
+    if named or attrs.NOTHING in rest or given > len(cls._defaults):
+        hint = "" if cls._defaults else "; is it declared with @node?"
+        raise TypeError(f"{cls.__name__} takes ({', '.join(cls._defaults)}){hint}")
+    return tuple(rest)
 
 
 class derived(Generic[T]):
@@ -122,6 +126,20 @@ class derived(Generic[T]):
             return self
         value = instance.__dict__[self.compute.__name__] = self.compute(instance)
         return value
+
+
+def remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
+    """Makes a function of a node run once for it. The answer must not hold the node itself."""
+    key = f"{compute.__module__}.{compute.__name__}"
+
+    @functools.wraps(compute)
+    def lookup(node: N) -> T:
+        known = node.__dict__
+        if key not in known:
+            known[key] = compute(node)
+        return known[key]  # type: ignore[no-any-return]
+
+    return lookup
 
 
 class _Link(NamedTuple):

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from rex import types
-from rex.conversions import converter
+from rex.conversions import converter, integer_range
 from rex.errors import DataError, ProgrammingError
 from rex.nodes import RexLiteral
 from rex.type_system import DEFAULT, TypeSystem
@@ -125,6 +125,9 @@ def retyped(constant: RexLiteral, type: RelDataType) -> RexLiteral | None:
         return null(type)
     if source.family != type.family:
         return None
+    if source.name in types.INTEGERS and type.name in types.INTEGERS:
+        low, high = integer_range(type)
+        return RexLiteral(value, type.with_nullable(False)) if low <= value <= high else None
     if type.family == "STRING":
         if type.name == "CHAR":
             value = value.rstrip(" ").ljust(type.digits)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import datetime
 import decimal
 import itertools
+import operator
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol
 
 from rex import types
@@ -89,8 +90,9 @@ class RexNode(Node):
         """Every sub-expression, operands first; with `flags`, those that have any of them."""
         if not flags:
             return postorder([self], lambda expr: expr.operands)
-        roots = [self] if self.flags & flags else []
-        return postorder(roots, lambda expr: [x for x in expr.operands if x.flags & flags])
+        if not self.flags & flags:
+            return []
+        return postorder([self], lambda expr: [x for x in expr.operands if x.flags & flags])
 
     def deep_parts(self) -> Sequence[RexNode]:
         """The sub-expressions too deep to recurse into, operands first. Nearly always none.
@@ -171,7 +173,7 @@ class RexCall(RexNode):
     def __attrs_post_init__(self) -> None:
         op = self.op
         op.check(self.operands)
-        self._summarize(self.operands, op.flags | (FALLIBLE if op.can_fail(self) else 0))
+        self._summarize(self.operands, op.flags | FALLIBLE if op.can_fail(self) else op.flags)
 
     def with_operands(self, operands: tuple[RexNode, ...]) -> RexNode:
         type = self.type
@@ -330,23 +332,21 @@ class RexAggregate(RexNode):
 
     def __attrs_post_init__(self) -> None:
         self.function.check(self.arguments)
-        condition = () if self.filter is None else (self.filter,)
-        keys = (key.expr for key in self.order)
-        self._summarize((*self.arguments, *condition, *self.distinct_keys, *keys), AGGREGATE)
+        operands = self.arguments if self.filter is None else (*self.arguments, self.filter)
+        self._summarize((*operands, *self.distinct_keys, *map(expr_of, self.order)), AGGREGATE)
 
     def with_operands(self, operands: tuple[RexNode, ...]) -> RexAggregate:
-        rest = iter(operands)
-        arguments = _take(rest, self.arguments)
+        rest, type = iter(operands), self.type
+        arguments, filter = _take(rest, self.arguments), self.filter and next(rest)
+        if not type.nullable and self.function.is_nullable(arguments, may_be_empty=False):
+            type = type.with_nullable(True)
         return self.replace(
             arguments=arguments,
-            type=self.type.with_nullable(self.type.nullable or self._may_be_null(arguments)),
-            filter=self.filter and next(rest),
+            type=type,
+            filter=filter,
             distinct_keys=_take(rest, self.distinct_keys),
-            order=_take_keys(rest, self.order),
+            order=self.order and _take_keys(rest, self.order),
         )
-
-    def _may_be_null(self, arguments: tuple[RexNode, ...]) -> bool:
-        return self.function.is_nullable(arguments, may_be_empty=False)
 
 
 @node
@@ -384,7 +384,7 @@ class RexOver(RexNode):
     def __attrs_post_init__(self) -> None:
         self.__dict__["type"] = self.call.type
         offsets = [x for x in (self.frame.lower.offset, self.frame.upper.offset) if x]
-        keys = (key.expr for key in self.order)
+        keys = map(expr_of, self.order)
         self._summarize((*self.call.operands, *self.partition, *keys, *offsets), WINDOW)
 
     def with_operands(self, operands: tuple[RexNode, ...]) -> RexNode:
@@ -396,12 +396,24 @@ class RexOver(RexNode):
         return RexOver(call, partition, order, self.frame.replace(lower=lower, upper=upper))
 
 
+type_of: Callable[[RexNode], RelDataType] = operator.attrgetter("type")
+expr_of: Callable[[SortKey], RexNode] = operator.attrgetter("expr")
+
+
+def flags_of(exprs: Iterable[RexNode]) -> int:
+    """The flags that any of them has."""
+    flags = 0
+    for expr in exprs:
+        flags |= expr.flags
+    return flags
+
+
 def can_fail(exprs: Iterable[RexNode]) -> bool:
-    return any(expr.flags & FALLIBLE for expr in exprs)
+    return flags_of(exprs) & FALLIBLE != 0
 
 
-def _take(source: Iterator[RexNode], like: Iterable[object]) -> tuple[RexNode, ...]:
-    return tuple([next(source) for _ in like])
+def _take(source: Iterator[RexNode], like: Sequence[object]) -> tuple[RexNode, ...]:
+    return tuple(itertools.islice(source, len(like)))
 
 
 def _take_keys(source: Iterator[RexNode], like: Iterable[SortKey]) -> tuple[SortKey, ...]:

@@ -11,6 +11,7 @@ from rex.casts import literal_like
 from rex.conversions import converter
 from rex.functions.comparison import COMPARISONS, REVERSED, SEARCH, sarg_of
 from rex.functions.logic import IS_NOT_NULL, IS_NULL
+from rex.interning import remembered
 from rex.nodes import FALSE, TRUE, UNKNOWN, RexCall, RexLiteral, RexNode
 from rex.sarg import HIGHEST, LOWEST, Sarg, above, below
 from rex.type_system import DEFAULT, TypeSystem
@@ -93,8 +94,11 @@ def _as_number(value: Any, source: RelDataType, target: RelDataType) -> Any:
 
 def search_of(condition: RexNode) -> Search | None:
     """The condition as a search, if it is a comparison with a constant or a test for NULL."""
-    if not isinstance(condition, RexCall):
-        return None
+    return _search_of(condition) if isinstance(condition, RexCall) else None
+
+
+@remembered
+def _search_of(condition: RexCall) -> Search | None:
     op, operands = condition.op, condition.operands
     if op is SEARCH:
         return Search(operands[0], sarg_of(operands[1]), operands[1].type)

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-import attrs
-
 from rex import types
 from rex.errors import ProgrammingError
+from rex.interning import Node, node
 from rex.types import RelDataType
 
 
-@attrs.frozen(cache_hash=True)
-class TypeSystem:
+@node
+class TypeSystem(Node):
     """How a dialect types expressions, and which conversions it writes into the plan."""
 
     dialect: str = "default"
@@ -69,7 +68,7 @@ class TypeSystem:
         if a.family != b.family or len(a.types) != len(b.types):
             return None
         if a.types:
-            system = attrs.evolve(self, pads=False) if a.name == "ROW" else self
+            system = self.replace(pads=False) if a.name == "ROW" else self
             parts = [system._unite(*pair) for pair in zip(a.types, b.types, strict=True)]
             common = None if None in parts else a.replace(types=parts)
         elif a.is_like(b):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from rex.errors import ProgrammingError
 from rex.interning import Node, derived, node
@@ -63,6 +64,7 @@ class RelDataType(Node):
     def __attrs_post_init__(self) -> None:
         if self.name not in _FAMILIES:
             raise ProgrammingError(f"no type named {self.name}")
+        self.__dict__["family"] = _FAMILIES[self.name]
         if self.name == "DECIMAL" and not (
             1 <= (self.precision or 0) <= MAX_PRECISION
             and self.scale is not None
@@ -73,10 +75,11 @@ class RelDataType(Node):
         if self.name == "ROW" and len(self.names) != len(self.types):
             raise ProgrammingError(f"{len(self.names)} names for {len(self.types)} fields")
 
-    @derived
-    def family(self) -> str:
-        """Types of one family compare with each other without a change of meaning."""
-        return _FAMILIES[self.name]
+    if TYPE_CHECKING:
+
+        @property
+        def family(self) -> str:
+            """Types of one family compare with each other without a change of meaning."""
 
     @property
     def element(self) -> RelDataType:
@@ -106,7 +109,7 @@ class RelDataType(Node):
     @derived
     def shape(self) -> tuple[object, ...]:
         """Equal for types that differ only in what may be NULL."""
-        parts = tuple(part.shape for part in self.types)
+        parts = tuple([part.shape for part in self.types])
         return self.name, self.precision, self.scale, parts, self.names, self.unit
 
     def is_like(self, other: RelDataType) -> bool:

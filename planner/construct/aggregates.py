@@ -18,7 +18,16 @@ from rex.errors import ProgrammingError
 from rex.fields import field_set, fields_used, ordinals, positions, remap
 from rex.functions.aggregates import COUNT, GROUP_ID, GROUPING, LITERAL_AGG
 from rex.literals import null
-from rex.nodes import AGGREGATE, TRUE, WINDOW, RexAggregate, RexInputRef, RexLiteral, RexNode
+from rex.nodes import (
+    AGGREGATE,
+    TRUE,
+    WINDOW,
+    RexAggregate,
+    RexInputRef,
+    RexLiteral,
+    RexNode,
+    flags_of,
+)
 
 MAX_GROUPING_SETS = 4096
 Keys = tuple[int, ...]
@@ -46,14 +55,11 @@ def group(
 
     Each of `grouping_sets` lists positions in `keys`.
     """
-    for expr in (*keys, *(operand for each in calls for operand in each.operands)):
-        if expr.flags & (AGGREGATE | WINDOW):
-            hint = "compute the inner one as a column in an earlier step"
-            raise ProgrammingError("cannot group or aggregate an aggregate or window call", hint)
+    if flags_of([*keys, *[x for each in calls for x in each.operands]]) & (AGGREGATE | WINDOW):
+        hint = "compute the inner one as a column in an earlier step"
+        raise ProgrammingError("cannot group or aggregate an aggregate or window call", hint)
     columns = Columns(input)
-    key_fields = [
-        columns.ref(*pair).index for pair in zip(keys, key_names or [None] * len(keys), strict=True)
-    ]
+    key_fields = [ref.index for ref in map(columns.ref, keys, key_names or [None] * len(keys))]
     calls = [_over_fields(each, columns, settings) for each in calls]
     input = columns.relation(variable, settings)
     is_plain = not calls and grouping_sets is None
@@ -106,9 +112,10 @@ def distinct(input: RelNode, settings: Settings = STANDARD) -> RelNode:
 def _over_fields(each: RexAggregate, columns: Columns, settings: Settings) -> RexAggregate:
     if each.function is LITERAL_AGG:
         return each
-    if each.function is COUNT and not each.distinct and settings.count_rows:
+    if each.function is COUNT and each.arguments and not each.distinct and settings.count_rows:
         each = each.replace(arguments=tuple(x for x in each.arguments if x.type.nullable))
-    return each.with_operands(tuple(map(columns.ref, each.operands)))
+    fields = tuple(map(columns.ref, each.operands))
+    return each if fields == each.operands else each.with_operands(fields)
 
 
 def _pruned(input: Project, kept: Sequence[int]) -> RelNode:
@@ -133,6 +140,8 @@ def _aggregate(
         if each.function is GROUPING and each.refs & ~field_set(keys):
             raise ProgrammingError("the arguments of GROUPING must be group keys")
     calls = [_fitted(each, input, wanted, settings) for each in calls]
+    if wanted == [keys] and len(set(calls)) == len(calls) and not any(map(_is_of_group, calls)):
+        return Aggregate(input, keys, tuple(calls), tuple(names), None, settings.unnamed)
     if len(wanted) == 1:
         return _round(input, keys, wanted, calls, names, 0, settings)
     repeats = Counter(sorted(wanted, key=lambda members: (*members, input.width)))
@@ -141,6 +150,10 @@ def _aggregate(
         for n in range(max(repeats.values()))
     ]
     return sets.set_operation(Union, rounds, True, settings)
+
+
+def _is_of_group(each: RexAggregate) -> bool:
+    return each.function is GROUP_ID or each.function is GROUPING
 
 
 def _fitted(

@@ -8,12 +8,13 @@ from planner.construct.aggregates import Grouped
 from planner.nodes import fields_of
 from rex.fields import rewriter
 from rex.nodes import AGGREGATE, RexAggregate, RexInputRef, RexNode
+from rex.traversal import postorder
 
 
 def aggregates_in(exprs: Iterable[RexNode]) -> list[RexAggregate]:
     """The distinct aggregate calls in `exprs`, in order. That of a window call is not one."""
-    parts = (part for expr in exprs for part in expr.walk(AGGREGATE))
-    return list(dict.fromkeys(part for part in parts if isinstance(part, RexAggregate)))
+    parts = postorder(exprs, lambda expr: expr.operands if expr.flags & AGGREGATE else ())
+    return [part for part in parts if isinstance(part, RexAggregate)]
 
 
 def lifter(

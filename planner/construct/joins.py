@@ -18,6 +18,7 @@ from rex.functions.logic import IS_TRUE
 from rex.nodes import (
     CORRELATED,
     FALLIBLE,
+    TRUE,
     RexCall,
     RexInputRef,
     RexNode,
@@ -66,7 +67,7 @@ def correlate(
 
 def _join_condition(conditions: Iterable[RexNode], kind: str, settings: Settings) -> RexNode:
     on = and_([condition(x, "a join", _BY_NAME_HINT) for x in conditions])
-    if not settings.simplify:
+    if not settings.simplify or on is TRUE:
         return on
     if kind == "left_mark":  # Its mark tells UNKNOWN from FALSE.
         return simplify(on)
@@ -75,8 +76,7 @@ def _join_condition(conditions: Iterable[RexNode], kind: str, settings: Settings
 
 def null_safe_equality(term: RexNode) -> RexNode:
     """`a IS NOT DISTINCT FROM b`, if `term` spells that out; else `term`."""
-    options = disjuncts(term)
-    if len(options) == 2:
+    if len(options := disjuncts(term)) == 2:
         for both_null, same in (options, options[::-1]):
             same = same.operands[0] if is_call(same, IS_TRUE) else same
             if is_call(same, EQUALS) and {*conjuncts(both_null)} == {*map(is_null, same.operands)}:

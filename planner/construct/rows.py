@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from planner.construct.settings import STANDARD, Settings
 from planner.metadata.bounds import max_rows
 from planner.names import unique_names
 from planner.nodes import Aggregate, Filter, Project, RelNode, Values, fields_of
 from rex import types
-from rex.calls import and_, condition, is_call
+from rex.calls import and_, condition
 from rex.casts import cast, cast_exactly
 from rex.errors import ProgrammingError
 from rex.fields import substitute
@@ -22,9 +23,11 @@ from rex.nodes import (
     TRUE,
     VOLATILE,
     WINDOW,
+    RexCall,
     RexInputRef,
     RexLiteral,
     RexNode,
+    flags_of,
 )
 from rex.simplify import Simplifier
 from rex.types import RelDataType
@@ -86,15 +89,16 @@ def filter(
 
 
 def is_volatile(project: Project) -> bool:
-    return any(expr.flags & VOLATILE for expr in project.exprs)
+    return flags_of(project.exprs) & VOLATILE != 0
 
 
 def name_of(expr: RexNode, input_names: Sequence[str]) -> str | None:
     """The name that a column has when it is given none: its field's, seen through casts."""
-    while is_call(expr, CAST):
+    while isinstance(expr, RexCall) and expr.op is CAST:
         expr = expr.operands[0]
-    is_field = isinstance(expr, RexInputRef) and expr.index < len(input_names)
-    return input_names[expr.refs.bit_length() - 1] if is_field else None
+    if isinstance(expr, RexInputRef) and expr.index < len(input_names):
+        return input_names[expr.index]
+    return None
 
 
 def column_names(
@@ -102,11 +106,9 @@ def column_names(
 ) -> tuple[str, ...]:
     if len(names) > len(exprs):
         raise ProgrammingError(f"{len(names)} names for {len(exprs)} column(s)")
-    given = [*names, *[None] * (len(exprs) - len(names))]
-    wanted = [
-        name_of(x, input_names) if n is None else n for x, n in zip(exprs, given, strict=True)
-    ]
-    return unique_names(wanted, settings.unnamed)
+    if len(names) < len(exprs) or None in names:
+        names = [name_of(x, input_names) if n is None else n for x, n in zip_longest(exprs, names)]
+    return unique_names(names, settings.unnamed)
 
 
 def project(
@@ -125,28 +127,24 @@ def project(
     """
     exprs = tuple(exprs)
     # A field keeps its name through a merge. A cast is named after what it ends up casting.
-    given = [*names, *[None] * (len(exprs) - len(names))]
-    own = (name_of(x, input.row_type.names) if isinstance(x, RexInputRef) else None for x in exprs)
-    given = [
-        name_of_field if name is None else name
-        for name, name_of_field in zip(given, own, strict=False)
-    ] + given[len(exprs) :]
-    if variable is not None and not any(expr.flags & CORRELATED for expr in exprs):
+    if isinstance(input, Project) and (len(names) < len(exprs) or None in names):
+        names = [
+            name_of(x, input.names) if name is None and isinstance(x, RexInputRef) else name
+            for x, name in zip_longest(exprs, names)
+        ]
+    if variable is not None and not flags_of(exprs) & CORRELATED:
         variable = None
     while isinstance(input, Project) and variable is None:
         merged = merged_exprs(exprs, input, settings.bloat)
         if merged is None:
             break
-        variable = input.variable if any(expr.flags & CORRELATED for expr in merged) else None
+        variable = input.variable if flags_of(merged) & CORRELATED else None
         input, exprs = input.input, merged
-    names = column_names(exprs, given, input.row_type.names, settings)
+    names = column_names(exprs, names, input.row_type.names, settings)
     if settings.simplify:
         exprs = tuple(map(Simplifier().simplify_keeping_type, exprs))
-    if (
-        not force
-        and exprs == fields_of(input)
-        and (not keep_names or names == input.row_type.names)
-    ):
+    is_named_alike = not keep_names or names == input.row_type.names
+    if not force and is_named_alike and len(exprs) == input.width and exprs == fields_of(input):
         return input
     if settings.simplify_values and (
         isinstance(input, Values) or (isinstance(input, Aggregate) and not input.keys)
@@ -201,6 +199,8 @@ def select(input: RelNode, fields: Iterable[int], settings: Settings = STANDARD)
 
 def rename(input: RelNode, names: Names, settings: Settings = STANDARD) -> RelNode:
     """Renames the leading columns. None keeps a name."""
+    if tuple(names) == input.row_type.names:
+        return input
     new = column_names(fields_of(input), names, input.row_type.names, settings)
     if new == input.row_type.names:
         return input

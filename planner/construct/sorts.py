@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from planner.construct import rows
 from planner.construct.columns import Columns
@@ -15,14 +15,14 @@ from rex.nodes import VOLATILE, WINDOW, RexLiteral, RexNode, SortKey
 
 def sort(
     input: RelNode,
-    keys: Iterable[SortKey] = (),
+    keys: Sequence[SortKey] = (),
     offset: RexNode | None = None,
     fetch: RexNode | None = None,
     variable: int | None = None,
     settings: Settings = STANDARD,
 ) -> RelNode:
     """Orders and limits. A key that is not a field is computed below, and dropped above."""
-    offset, fetch = (x and _bound(x) for x in (offset, fetch))
+    offset, fetch = offset and _bound(offset), fetch and _bound(fetch)
     if isinstance(offset, RexLiteral) and offset.value == 0:
         offset = None
     if (
@@ -32,13 +32,13 @@ def sort(
         and not offset
     ):
         return rows.empty(input)
+    if not keys:
+        return _limit(input, offset, fetch)
     columns = Columns(input)
     order: dict[int, FieldOrder] = {}
     for key in keys:
         index = columns.ref(key.expr).index
         order.setdefault(index, FieldOrder(index, key.descending, key.nulls_first))
-    if not order:
-        return _limit(input, offset, fetch)
     ordered = Sort(columns.relation(variable, settings), tuple(order.values()), offset, fetch)
     return rows.select(ordered, range(input.width), settings) if columns.extras else ordered
 

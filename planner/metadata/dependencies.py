@@ -8,12 +8,12 @@ from typing import NamedTuple
 from planner.conditions import compares_as_is
 from planner.metadata.facts import fact
 from planner.metadata.keys import is_unique, unique_keys
-from planner.nodes import Aggregate, Filter, Join, Project, RelNode, Sample, Sort
+from planner.nodes import Aggregate, Filter, Join, Project, RelNode, Sample, Sort, Values
 from planner.nodes.joins import keeps_right, pads_left, pads_right
 from planner.sharing import Shared
 from rex import types
 from rex.calls import conjuncts, is_call
-from rex.fields import field_set, fields_used, first_fields, ordinals, positions
+from rex.fields import field_set, fields_used, first_fields, moved_fields, ordinals, positions
 from rex.functions.comparison import EQUALS, IS_NOT_DISTINCT_FROM
 from rex.functions.logic import IS_NULL
 from rex.nodes import SUB_QUERY, VOLATILE, WINDOW, RexInputRef, RexNode
@@ -42,6 +42,8 @@ def determined(rel: RelNode, fields: int) -> int:
 def determines_row(rel: RelNode, fields: int) -> bool:
     """As `is_unique`, and it also sees the parts of a key that a filter or a join has fixed."""
     if isinstance(rel, Project) and not is_unique(rel, fields):  # It may have dropped such a part.
+        if not unique_keys(rel.input) and not isinstance(rel.input, Values):
+            return False
         exprs = (rel.exprs[field] for field in ordinals(determined(rel, fields)))
         rel, fields = rel.input, fields_used(x for x in exprs if isinstance(x, RexInputRef))
     return is_unique(rel, fields) or (
@@ -52,8 +54,8 @@ def determines_row(rel: RelNode, fields: int) -> bool:
 @fact
 def dependencies(rel: RelNode) -> tuple[Dependency, ...]:
     by_key = [Dependency(key, first_fields(rel.width)) for key in unique_keys(rel)]
-    found = (x for x in (*by_key, *_dependencies(rel)) if x.fixed & ~x.given)
-    return tuple(dict.fromkeys(found))[:_MAX_DEPENDENCIES]
+    found = {x: None for x in (*by_key, *_dependencies(rel)) if x.fixed & ~x.given}
+    return tuple(found)[:_MAX_DEPENDENCIES]
 
 
 def _dependencies(rel: RelNode) -> Iterable[Dependency]:
@@ -115,7 +117,7 @@ def _projected(rel: Project) -> list[Dependency]:
 def _moved(known: Iterable[Dependency], places: Mapping[int, int]) -> list[Dependency]:
     kept = field_set(places)
     return [
-        Dependency(*(field_set(places[x] for x in ordinals(fields & kept)) for fields in each))
-        for each in known
-        if not each.given & ~kept
+        Dependency(moved_fields(given, places), moved_fields(fixed & kept, places))
+        for given, fixed in known
+        if not given & ~kept and fixed & kept
     ]

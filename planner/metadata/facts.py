@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from planner.nodes import RelNode
@@ -22,12 +22,19 @@ def fact(compute: Callable[[RelNode], T]) -> Callable[[RelNode], T]:
 
     @functools.wraps(compute)
     def lookup(rel: RelNode) -> T:
-        if key not in rel.__dict__:
-            pending = [rel]
+        known = rel.__dict__
+        if key not in known:
             if rel.depth > _SHALLOW:
-                pending = postorder(pending, lambda r: [x for x in r.inputs if key not in vars(x)])
-            for next_rel in pending:
-                next_rel.__dict__[key] = compute(next_rel)
-        return rel.__dict__[key]  # type: ignore[no-any-return]
+                for below in deep_inputs(rel, lambda input: key in vars(input)):
+                    lookup(below)
+            known[key] = compute(rel)
+        return known[key]  # type: ignore[no-any-return]
 
     return lookup
+
+
+def deep_inputs(rel: RelNode, is_known: Callable[[RelNode], bool]) -> Sequence[RelNode]:
+    """What a function that recurses and remembers must be asked first, to be safe at any depth."""
+    if rel.depth <= _SHALLOW:
+        return ()
+    return postorder(rel.inputs, lambda input: () if is_known(input) else input.inputs)

@@ -26,7 +26,7 @@ from planner.nodes import (
 )
 from planner.nodes.joins import keeps_right, pads_left, pads_right
 from planner.sharing import Shared
-from rex.fields import field_set, first_fields, ordinals, positions
+from rex.fields import field_set, first_fields, moved_fields, ordinals, positions
 from rex.nodes import RexInputRef
 from rex.values import comparison_key
 
@@ -45,8 +45,10 @@ def unique_keys(rel: RelNode) -> tuple[int, ...]:
     """Some smallest keys, each a set of fields. The empty set means at most one row."""
     if max_rows(rel) <= 1:
         return (0,)
+    if len(keys := set(_keys(rel))) < 2:
+        return tuple(keys)
     smallest: list[int] = []
-    for key in sorted(set(_keys(rel)), key=lambda key: (key.bit_count(), key)):
+    for key in sorted(sorted(keys), key=int.bit_count):
         if not any(other & ~key == 0 for other in smallest):
             smallest.append(key)
     return tuple(smallest[:_MAX_KEYS])
@@ -64,7 +66,7 @@ def _keys(rel: RelNode) -> Iterable[int]:
             return [fields for fields in candidates if _values_differ(rel, fields)]
         case Filter(source) | Sort(source) | Sample(source) | Exchange(source) | Shared(source):
             return unique_keys(source)
-        case Project(source, exprs) | Calc(source, exprs):
+        case Project(source, exprs) | Calc(source, exprs) if unique_keys(source):
             refs = reversed(list(enumerate(exprs)))
             return _moved(source, {x.index: i for i, x in refs if isinstance(x, RexInputRef)})
         case Aggregate(source, keys, sets=None):
@@ -84,8 +86,7 @@ def _keys(rel: RelNode) -> Iterable[int]:
 
 def _moved(source: RelNode, places: dict[int, int]) -> list[int]:
     kept = field_set(places)
-    keys = (key for key in unique_keys(source) if key & ~kept == 0)
-    return [field_set(places[field] for field in ordinals(key)) for key in keys]
+    return [moved_fields(key, places) for key in unique_keys(source) if key & ~kept == 0]
 
 
 def _join_keys(join: Join) -> list[int]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from planner.metadata import bounds
 from planner.metadata.columns import DEFAULT_ROWS, Column, table_column, table_rows
+from planner.metadata.facts import deep_inputs
 from planner.metadata.keys import is_unique
 from planner.metadata.origins import Source, is_padded, sources
 from planner.metadata.selectivity import fan_out, selectivity
@@ -35,7 +36,6 @@ from planner.tables import Statistics, TableDescription
 from rex.calls import conjuncts
 from rex.fields import field_set, first_fields
 from rex.nodes import RexNode
-from rex.traversal import postorder
 
 if TYPE_CHECKING:
     from planner.materialization import ViewIndex
@@ -76,8 +76,9 @@ class MetadataQuery:
         """At least 1, unless the plan is proven empty."""
         rows = self._rows
         if rel not in rows:
-            for each in postorder([rel], lambda r: [x for x in r.inputs if x not in rows]):
-                rows[each] = min(max(estimate_rows(each, self), 1), bounds.max_rows(each), MAX_ROWS)
+            for below in deep_inputs(rel, rows.__contains__):
+                self.row_count(below)
+            rows[rel] = min(max(estimate_rows(rel, self), 1), bounds.max_rows(rel), MAX_ROWS)
         return rows[rel]
 
     def assume(self, rel: RelNode, rows: float) -> None:
@@ -151,7 +152,7 @@ class MetadataQuery:
 @functools.singledispatch
 def estimate_rows(rel: RelNode, mq: MetadataQuery) -> float:
     """The row count of one operator. Ask `mq.row_count`, which remembers and bounds it."""
-    rows = [mq.row_count(input) for input in rel.inputs]
+    rows = [*map(mq.row_count, rel.inputs)]
     match rel:
         case TableScan(table):
             return table_rows(mq.statistics(table))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from rex.errors import ProgrammingError
@@ -21,6 +23,9 @@ from rex.traversal import postorder
 from rex.types import RelDataType
 
 Terms = Iterable[tuple[str, object]]
+
+_CLASS_NUMBERS = itertools.count(1)
+_inputs_of = operator.attrgetter("inputs")
 
 
 class RelNode(Node):
@@ -53,9 +58,15 @@ class RelNode(Node):
     #: The flags of `rex.nodes` that hold anywhere in the plan.
     flags: int
     depth: int
+    #: A bit for each class that one of its operators is an instance of, outside sub-queries.
+    kinds: int
+    kind_bit: ClassVar[int] = 1
+    _own_kinds: ClassVar[int] = 1
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        cls.kind_bit = 1 << next(_CLASS_NUMBERS)
+        cls._own_kinds = sum(vars(base).get("kind_bit", 0) for base in cls.__mro__)
         for name, annotation in vars(cls).get("__annotations__", {}).items():
             if name in cls._input_fields + cls._expression_fields:
                 continue
@@ -68,17 +79,19 @@ class RelNode(Node):
         fields = self.__dict__
         fields["inputs"] = inputs = _gather(fields, self._input_fields)
         fields["expressions"] = expressions = _gather(fields, self._expression_fields)
-        flags, depth = self.own_flags(), 0
+        flags, kinds, depth = self.own_flags(), self._own_kinds, 0
         for input in inputs:
             if not isinstance(input, RelNode):
                 raise ProgrammingError(f"the input of {self.name} is a plan, not {input!r}")
             flags |= input.flags
-            depth = max(depth, input.depth)
+            kinds |= input.kinds
+            if input.depth > depth:
+                depth = input.depth
         for expr in expressions:
             if not isinstance(expr, RexNode):
                 raise ProgrammingError(f"{self.name} needs an expression, not {expr!r}")
             flags |= expr.flags
-        fields["flags"], fields["depth"] = flags & ~AGGREGATE, depth + 1
+        fields["flags"], fields["kinds"], fields["depth"] = flags & ~AGGREGATE, kinds, depth + 1
         fields["row_type"] = row_type = self.derive_row_type()
         fields["width"] = len(getattr(row_type, "types", ()))
 
@@ -111,14 +124,23 @@ class RelNode(Node):
         """Whether this operator's own expressions may raise an error."""
         return can_fail(self.expressions)
 
+    def holds(self, kind: type[RelNode]) -> bool:
+        """Whether the plan has such an operator, outside its sub-queries. It takes no walk."""
+        return self.kinds & kind.kind_bit != 0
+
     def with_inputs(self, inputs: Iterable[RelNode]) -> Self:
         """The same operator over other inputs, whose fields must be where they were."""
         inputs = tuple(inputs)
-        if inputs == self.inputs:
-            return self
+        return self if inputs == self.inputs else type(self)(*self.values_over(inputs))
+
+    def values_over(self, inputs: Sequence[RelNode]) -> list[Any]:
+        """The arguments that make this operator over other inputs."""
+        fields = self.__dict__.copy()
         if self._input_fields == ("input",):
-            return self.replace(input=inputs[0])
-        return self.replace(**_scatter(self.__dict__, self._input_fields, iter(inputs)))
+            fields["input"] = inputs[0]
+        else:
+            fields |= _scatter(fields, self._input_fields, iter(inputs))
+        return [*map(fields.get, self._defaults)]
 
     def map_expressions(self, change: Callable[[RexNode], RexNode]) -> Self:
         changed = tuple(map(change, self.expressions))
@@ -135,15 +157,15 @@ class RelNode(Node):
 
     def walk(self, sub_queries: bool = False) -> list[RelNode]:
         """Every operator, inputs first, and a shared one once."""
-        if sub_queries:
+        if sub_queries and self.flags & SUB_QUERY:
             return postorder([self], lambda rel: (*rel.inputs, *rel.sub_plans()))
-        return postorder([self], lambda rel: rel.inputs)
+        return postorder([self], _inputs_of)
 
     def transform(self, change: Callable[[RelNode], RelNode]) -> RelNode:
         """The plan with `change` applied to each operator, inputs first."""
         done: dict[RelNode, RelNode] = {}
         for rel in self.walk():
-            done[rel] = change(rel.with_inputs([done[input] for input in rel.inputs]))
+            done[rel] = change(rel.with_inputs(map(done.__getitem__, rel.inputs)))
         return done[self]
 
     def __repr__(self) -> str:
@@ -176,30 +198,28 @@ def check_expressions(
     A reference may be nullable though its field is not, so that narrowing a plan's type never
     breaks the operators above it.
     """
-    pending = list(exprs)
+    pending, seen = list(exprs), set()
     for expr in pending:
-        if expr.flags & (WINDOW | AGGREGATE) & ~allowed:
+        if isinstance(expr, RexInputRef):
+            if expr.index >= len(fields) or expr.type is not fields[expr.index]:
+                _check_reference(rel, expr, fields)
+        elif expr.flags & (WINDOW | AGGREGATE) & ~allowed:
             kind = "a window" if expr.flags & WINDOW & ~allowed else "an aggregate"
             hint = "compute it as a column in an earlier step"
             raise ProgrammingError(f"{kind} function is not allowed in a {rel.name}", hint)
-    seen: set[RexNode] = set()
-    count = len(fields)
-    for expr in pending:
-        if isinstance(expr, RexInputRef):
-            if expr.index >= count:
-                raise ProgrammingError(
-                    f"{rel.name} reads {expr}, but its input has {len(fields)} field(s)",
-                    "an expression is for the relation that was on top when it was made",
-                )
-            field = fields[expr.index]
-            if expr.type is not field and not expr.type.admits(field):
-                raise ProgrammingError(
-                    f"{rel.name} reads {expr} as {expr.type.full_text}, not {field.full_text}",
-                    "an expression is for the relation that was on top when it was made",
-                )
         elif expr.refs and expr not in seen:
             seen.add(expr)
             pending += expr.operands
+
+
+def _check_reference(rel: RelNode, ref: RexInputRef, fields: tuple[RelDataType, ...]) -> None:
+    hint = "an expression is for the relation that was on top when it was made"
+    if ref.index >= len(fields):
+        problem = f"{rel.name} reads {ref}, but its input has {len(fields)} field(s)"
+        raise ProgrammingError(problem, hint)
+    if not ref.type.admits(field := fields[ref.index]):
+        problem = f"{rel.name} reads {ref} as {ref.type.full_text}, not {field.full_text}"
+        raise ProgrammingError(problem, hint)
 
 
 def _gather(fields: dict[str, Any], names: tuple[str, ...]) -> tuple[Any, ...]:

@@ -12,7 +12,6 @@ from planner.names import unique_names
 from planner.nodes.base import RelNode, Terms, check_expressions
 from planner.tables import TableDescription
 from rex import types
-from rex.calls import condition as as_condition
 from rex.errors import ProgrammingError
 from rex.fields import input_refs
 from rex.interning import Node, node
@@ -25,6 +24,7 @@ from rex.nodes import (
     RexInputRef,
     RexLiteral,
     RexNode,
+    type_of,
 )
 from rex.text import node_text, value_text
 from rex.types import RelDataType
@@ -43,13 +43,13 @@ def variable_terms(variable: int | None) -> Terms:
 
 
 def check_condition(rel: RelNode, condition: RexNode, fields: tuple[RelDataType, ...]) -> None:
-    if as_condition(condition, rel.name) is not condition:
+    if condition.type.name != "BOOLEAN":
         raise ProgrammingError(f"the condition of {rel.name} must be BOOLEAN, not {condition.type}")
     check_expressions(rel, [condition], fields)
 
 
 def check_ordinals(rel: RelNode, ordinals: Sequence[int], input: RelNode) -> None:
-    if any(not 0 <= ordinal < input.width for ordinal in ordinals):
+    if ordinals and not 0 <= min(ordinals) <= max(ordinals) < input.width:
         fields = set_text(ordinals)
         raise ProgrammingError(f"{rel.name} reads {fields} of an input with {input.width} field(s)")
 
@@ -108,7 +108,7 @@ def _projected_type(rel: Project | Calc) -> RelDataType:
     check_expressions(rel, rel.exprs, rel.input.row_type.types, allowed=WINDOW)
     if len(set(rel.names)) != len(rel.names):
         raise ProgrammingError(f"the names of a {rel.name} must differ: {list_text(rel.names)}")
-    return types.row_of(rel.names, [expr.type for expr in rel.exprs])
+    return types.row_of(rel.names, map(type_of, rel.exprs))
 
 
 @node
@@ -199,8 +199,8 @@ class Sort(RelNode):
 
     def derive_row_type(self) -> RelDataType:
         check_ordinals(self, [key.index for key in self.order], self.input)
-        check_expressions(self, self.expressions, ())
         for bound in self.expressions:
+            check_expressions(self, [bound], ())
             if bound.type.name not in types.NUMBERS:
                 raise ProgrammingError(f"OFFSET and FETCH take a number, not {bound.type}")
             if isinstance(bound, RexLiteral) and (bound.value is None or bound.value < 0):
@@ -237,22 +237,20 @@ class Aggregate(RelNode):
         return self.sets or (self.keys,)
 
     def derive_row_type(self) -> RelDataType:
-        row = self.input.row_type
-        self._check()
-        always = set(self.keys).intersection(*self.grouping_sets)
-        keys = [
-            row.types[k].with_nullable(row.types[k].nullable or k not in always) for k in self.keys
-        ]
-        names = unique_names(
-            [*(row.names[key] for key in self.keys), *self.names], self.unnamed, "_"
-        )
-        return types.row_of(names, [*keys, *(call.type for call in self.calls)])
+        row, sets = self.input.row_type, self.grouping_sets
+        self._check(sets)
+        fields = [*map(row.types.__getitem__, self.keys), *map(type_of, self.calls)]
+        if self.sets:
+            always = set(self.keys).intersection(*sets)
+            for i, key in enumerate(self.keys):
+                fields[i] = fields[i].with_nullable(fields[i].nullable or key not in always)
+        names = [*map(row.names.__getitem__, self.keys), *self.names]
+        return types.row_of(unique_names(names, self.unnamed, "_"), fields)
 
-    def _check(self) -> None:
+    def _check(self, sets: tuple[tuple[int, ...], ...]) -> None:
         check_ordinals(self, self.keys, self.input)
         check_expressions(self, self.calls, self.input.row_type.types, allowed=AGGREGATE)
-        sets = self.grouping_sets
-        if self.keys != tuple(sorted(set[int]().union(*sets))) or len(set(sets)) != len(sets):
+        if list(self.keys) != sorted(set().union(*sets)) or len(set(sets)) != len(sets):
             raise ProgrammingError("the keys must be in order, and be those of distinct sets")
         if len(self.names) != len(self.calls):
             raise ProgrammingError(f"{len(self.names)} names for {len(self.calls)} aggregate calls")
@@ -260,10 +258,10 @@ class Aggregate(RelNode):
             function = call.function
             if function.window:
                 raise ProgrammingError(f"{function.name} needs OVER")
-            operand = RexLiteral if function.name == "LITERAL_AGG" else RexInputRef
-            if not all(isinstance(x, operand) for x in call.operands):
+            expected = RexLiteral if function.name == "LITERAL_AGG" else RexInputRef
+            if not {expected}.issuperset(map(type, call.operands)):
                 raise ProgrammingError(f"the operands of {call} must be fields")
-            if function.is_nullable(call.arguments, () in sets) and not call.type.nullable:
+            if not call.type.nullable and function.is_nullable(call.arguments, () in sets):
                 raise ProgrammingError(f"{call} may be NULL, but its type is {call.type.full_text}")
 
     def terms(self) -> Terms:

@@ -36,9 +36,12 @@ def keeps_right(kind: str) -> bool:
 def joined_type(left: RelDataType, right: RelDataType, kind: str = "inner") -> RelDataType:
     if not keeps_right(kind):
         return left
-    sides = ((left, pads_left(kind)), (right, pads_right(kind)))
-    fields = [t.with_nullable(True) if padded else t for side, padded in sides for t in side.types]
+    fields = _padded(left, pads_left(kind)) + _padded(right, pads_right(kind))
     return types.row_of(unique_names(left.names + right.names), fields)
+
+
+def _padded(row: RelDataType, is_padded: bool) -> tuple[RelDataType, ...]:
+    return tuple([type.with_nullable(True) for type in row.types]) if is_padded else row.types
 
 
 @node

@@ -76,7 +76,8 @@ class _Pusher:
         below, kept = through(rel, terms) if terms else ([[]] * len(rel.inputs), terms)
         inputs = []
         for input, own in zip(rel.inputs, below, strict=True):
-            inputs.append((yield self.push(input, [x for term in own for x in self.terms(term)])))
+            simple = own and [x for term in own for x in self.terms(term)]
+            inputs.append((yield self.push(input, simple)))
         return self.filtered(rel.with_inputs(inputs), kept)
 
     def join(self, rel: Join, terms: Terms) -> Recursive[RelNode]:
@@ -95,6 +96,8 @@ class _Pusher:
         return self.filtered(Join(left, right, and_(on), kind), above)
 
     def terms(self, condition: RexNode) -> Terms:
+        if condition is TRUE:
+            return []
         simple = self.simplifier.simplify(condition, unknown_as=False)
         return [factor for term in conjuncts(simple) for factor in factored(term)]
 
@@ -129,6 +132,8 @@ def _is_stop(rel: RelNode) -> bool:
 
 def filter_shared(plan: RelNode) -> RelNode:
     """Makes a shared sub-plan leave out the rows that the filters of all its readers drop."""
+    if not plan.holds(Shared):
+        return plan
     readers: defaultdict[RelNode, list[RexNode]] = defaultdict(list)
     for rel in plan.walk():
         for input in rel.inputs:

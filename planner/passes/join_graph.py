@@ -14,9 +14,9 @@ from planner.conditions import compares_as_is, join_key, swapped
 from planner.nodes import Filter, Join, JoinKind, Project, RelNode
 from planner.recursion import Recursive
 from rex.calls import conjuncts, is_call
-from rex.fields import field_set, fields_used, remap
+from rex.fields import are_fields, field_set, fields_used, first_fields, ordinals, remap
 from rex.functions.comparison import EQUALS
-from rex.nodes import FALLIBLE, VOLATILE, RexInputRef, RexNode
+from rex.nodes import FALLIBLE, VOLATILE, RexNode
 
 _MAX_STEPS_BETWEEN_JOINS = 3
 
@@ -63,13 +63,13 @@ class Part(NamedTuple):
 
 def is_join_tree(rel: RelNode) -> bool:
     """Whether it is a join that may move, perhaps under a few filters and choices of columns."""
-    for _ in range(_MAX_STEPS_BETWEEN_JOINS + 1):
+    for _ in range(_MAX_STEPS_BETWEEN_JOINS + 1 if rel.holds(Join) else 0):
         match rel:
             case Join(condition=condition, kind=kind):
                 return kind != "full" and not condition.flags & VOLATILE
             case Filter(source, condition) if not condition.flags & VOLATILE:
                 rel = source
-            case Project(source, exprs) if all(isinstance(x, RexInputRef) for x in exprs):
+            case Project(source, exprs) if are_fields(exprs):
                 rel = source
             case _:
                 break
@@ -77,7 +77,7 @@ def is_join_tree(rel: RelNode) -> bool:
 
 
 class JoinGraph:
-    """`prepare` gives what a leaf is to become, such as itself with its own joins in order."""
+    """`prepare` gives what a leaf with joins of its own is to become."""
 
     def __init__(self, prepare: Callable[[RelNode], Recursive[RelNode]]) -> None:
         self._prepare = prepare
@@ -104,7 +104,7 @@ class JoinGraph:
                 other = yield self.add(right)
                 part = Part(part.fields + other.fields, part.members | other.members)
                 for term in conjuncts(condition):
-                    self._add_condition(term, part, is_key=join_key(term, left.width) is not None)
+                    self._add_condition(term, part, left.width)
             case Join(_, right, condition, kind):
                 leaf = yield self._add_leaf(right)
                 leaf.kind, self._attached = kind, self._attached | leaf.members
@@ -114,32 +114,29 @@ class JoinGraph:
                 return Part(part.fields + leaf.output, part.members | leaf.members)
             case Filter(_, condition):
                 for term in conjuncts(condition):
-                    self._add_condition(term, part, is_key=False)
+                    self._add_condition(term, part, 0)
         return part  # type: ignore[no-any-return]
 
     def _add_leaf(self, rel: RelNode) -> Recursive[Leaf]:
-        rel = yield self._prepare(rel)
+        if rel.holds(Join):
+            rel = yield self._prepare(rel)
         *fields, own = range(self._count, self._count + rel.width + 1)
-        self._count = own + 1
-        self.leaves.append(Leaf(rel, fields, own, members=field_set([*fields, own])))
+        members, self._count = first_fields(rel.width + 1) << self._count, own + 1
+        self.leaves.append(Leaf(rel, fields, own, members=members))
         return self.leaves[-1]
 
-    def _add_condition(self, term: RexNode, part: Part, is_key: bool) -> None:
-        term = remap(term, part.fields)
-        if _equates_fields(term) and not term.refs & self._attached:
-            touched = [each for each in self.classes if each & term.refs]
-            self.classes = [each for each in self.classes if not each & term.refs]
-            self.classes.append(sum(touched) | term.refs)
+    def _add_condition(self, term: RexNode, part: Part, left_width: int) -> None:
+        """`left_width` is that of the join whose condition has the term, or else 0."""
+        read = field_set(map(part.fields.__getitem__, ordinals(term.refs)))
+        if _equates_fields(term) and read.bit_count() == 2 and not read & self._attached:
+            touched = [each for each in self.classes if each & read]
+            self.classes = [each for each in self.classes if not each & read]
+            self.classes.append(sum(touched) | read)
         else:
-            is_late = bool(term.flags & FALLIBLE) and not is_key
-            needs = part.members if is_late or not term.refs else term.refs
-            self.conditions.append(Condition(term, needs, is_late))
+            is_late = bool(term.flags & FALLIBLE) and not join_key(term, left_width)
+            needs = part.members if is_late or not read else read
+            self.conditions.append(Condition(remap(term, part.fields), needs, is_late))
 
 
 def _equates_fields(term: RexNode) -> bool:
-    return (
-        is_call(term, EQUALS)
-        and term.size == 3
-        and term.refs.bit_count() == 2
-        and compares_as_is(*term.operands)
-    )
+    return is_call(term, EQUALS) and term.size == 3 and compares_as_is(*term.operands)

@@ -50,7 +50,7 @@ def _reordered(plan: RelNode, mq: MetadataQuery, wanted: Callable[[RelNode], boo
     done: dict[RelNode, RelNode] = {}
 
     def visit(rel: RelNode) -> Recursive[RelNode]:
-        if rel in done or not rel.inputs:
+        if rel in done or not rel.holds(Join):
             return done.get(rel, rel)
         if is_join_tree(rel) and wanted(rel):
             graph = JoinGraph(visit)
@@ -89,18 +89,21 @@ class _Assembly:
             for i, leaf in enumerate(self.leaves)
             if leaf.kind != "inner"
         }
+        if len(self.leaves) < 3:  # There is one tree, so its size needs no estimate.
+            self.search = JoinSearch([()] * len(self.classes), [], attachments)
+            return
         edges = [self.edge(leaves, x) for leaves, x in self.conditions] + self.compound_keys()
         self.search = JoinSearch(list(map(self.members, self.classes)), edges, attachments)
 
     def best(self) -> Built:
         parts = []
         for i, leaf in enumerate(self.leaves):
-            classes = field_set(k for k, each in enumerate(self.classes) if each & leaf.members)
+            classes = sum([1 << k for k, each in enumerate(self.classes) if each & leaf.members])
             parts.append(Tree(0, max(self.mq.row_count(leaf.rel), 1), 1 << i, classes))
         return run(self.build(self.search.best(parts)))
 
     def leaves_with(self, numbers: int) -> int:
-        return field_set(i for i, leaf in enumerate(self.leaves) if leaf.members & numbers)
+        return sum([1 << i for i, leaf in enumerate(self.leaves) if leaf.members & numbers])
 
     def column(self, number: int) -> Column:
         if number not in self.homes:

@@ -63,6 +63,8 @@ def sort_remove_duplicate_keys(rel: Sort) -> RelNode | None:
     Sort(sort0=[$0], dir0=[ASC])
       Scan(emp)
     """
+    if len(rel.order) < 2:
+        return None
     order, fields = [], 0
     for key in rel.order:
         if not determined(rel.input, fields) >> key.index & 1:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Literal
 
 import attrs
@@ -14,6 +16,8 @@ from rex.traversal import postorder
 
 #: A member of a group, or one of the two enforcers.
 Role = Literal["member", "converter", "sort"]
+
+_inputs_of, _order_of = attrgetter("inputs"), attrgetter("order")
 
 
 @attrs.define(eq=False, repr=False)
@@ -29,15 +33,15 @@ class Choice:
 
     def walk(self) -> list[Choice]:
         """Every choice, inputs first, and a shared one once."""
-        return postorder([self], lambda choice: choice.inputs)
+        return postorder([self], _inputs_of)
 
     def physical(self) -> RelNode:
         choices = self.walk()
-        uses = Counter([input for choice in choices for input in choice.inputs])
+        uses = Counter(chain.from_iterable(map(_inputs_of, choices)))
         built: dict[Choice, RelNode] = {}
         shared: set[RelNode] = set()
         for choice in choices:
-            inputs = [built[input] for input in choice.inputs]
+            inputs = [*map(built.__getitem__, choice.inputs)]
             if choice.role == "converter":
                 built[choice] = choice.offer.algorithm(*inputs)
             else:
@@ -64,8 +68,8 @@ def only_choice(operators: Sequence[RelNode], convention: Convention) -> Choice 
     chosen: dict[RelNode, Choice] = {}
     for rel in operators:
         offers = list(convention.offers(rel, ()))
-        if len(offers) != 1 or any(need.order for need in offers[0].needs):
+        if len(offers) != 1 or any(map(_order_of, offers[0].needs)):
             return None
-        inputs = tuple([chosen[input] for input in rel.inputs])
+        inputs = tuple(map(chosen.__getitem__, rel.inputs))
         chosen[rel] = Choice(convention, offers[0], "member", inputs, 0)
     return chosen[operators[-1]]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from planner.metadata.query import MetadataQuery
 from planner.nodes import FieldOrder, RelNode
 from planner.sharing import Converter as Converter
+from rex.interning import derived
 
 Order = tuple[FieldOrder, ...]
 
@@ -52,11 +53,15 @@ class Convention:
 
     def build(self, offer: Offer, inputs: Sequence[RelNode], shared: Container[RelNode]) -> RelNode:
         """The physical operator. It may absorb an input that is not among the `shared`."""
-        return offer.algorithm(*offer.rel.with_inputs(inputs).field_values())
+        return offer.algorithm(*offer.rel.values_over(inputs))
 
     def offer(self, rel: RelNode, algorithm: type[RelNode]) -> Offer:
         """An offer that takes its inputs in this convention, and in any order."""
-        return Offer(rel, algorithm, (Traits(self),) * len(rel.inputs))
+        return Offer(rel, algorithm, (self._any_order,) * len(rel.inputs))
+
+    @derived
+    def _any_order(self) -> Traits:
+        return Traits(self)
 
 
 LOGICAL = Convention()

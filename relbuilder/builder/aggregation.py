@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, cast
 
 from planner import construct
 from planner.construct import pivots
@@ -14,7 +14,7 @@ from planner.names import unique_names
 from planner.nodes import fields_of
 from relbuilder.builder.calls import CURRENT, END, START, AggCall, Bound, GroupKey, key_value
 from relbuilder.builder.columns import Expr, as_expr, col, operand, resolve, spread, truth
-from relbuilder.builder.frames import Frame, Scope
+from relbuilder.builder.frames import Aliases, Frame, Scope
 from relbuilder.builder.projections import Projections
 from rex.errors import ProgrammingError
 from rex.nodes import RexAggregate, RexInputRef, RexNode
@@ -152,7 +152,7 @@ class Aggregation(Projections):
           LogicalTableScan(table=[[emp]])
         """
         scope = self._scope(self._top())
-        values = [as_expr(truth(call)) for call in spread(calls)]
+        values = [*map(as_expr, map(truth, spread(calls)))]
         exprs = [resolve(value, scope) for value in values]
         plain = [expr for expr in exprs if isinstance(expr, RexAggregate)]
         if len(plain) < len(exprs):
@@ -178,23 +178,23 @@ class Aggregation(Projections):
         grouped = construct.group(
             top.rel,
             bound[: len(keys)],
-            [call for call in bound[len(keys) :] if isinstance(call, RexAggregate)],
+            cast("list[RexAggregate]", bound[len(keys) :]),
             names,
             key_names=key_names,
             grouping_sets=sets,
             variable=variable,
             settings=self._settings,
         )
-        frame = Frame(grouped.rel)
-        labels, aliases = list(frame.names), list(frame.aliases)
+        own_names = grouped.rel.row_type.names
+        labels, aliases = list(own_names), [Aliases()] * len(own_names)
         for expr, name, field in zip(keys, key_names, grouped.key_fields, strict=True):
             if isinstance(expr, RexInputRef):
                 labels[field], aliases[field] = (
                     name or top.names[expr.index],
                     top.aliases[expr.index],
                 )
-        is_renamed = unique_names(labels) != frame.names
-        return Frame(frame.rel, tuple(labels), tuple(aliases), is_renamed), grouped, keys
+        is_renamed = unique_names(labels) != own_names
+        return Frame(grouped.rel, tuple(labels), tuple(aliases), is_renamed), grouped, keys
 
     def aggregate_rex(self, key: Any, *columns: Any, project_key: bool = False) -> Self:
         """Groups, and computes expressions of the keys and of aggregate calls.

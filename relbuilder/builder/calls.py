@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -29,6 +30,8 @@ T = TypeVar("T")
 
 def key_value(key: Any) -> Value:
     """A group key or a sort key, which may also be a name or an ordinal."""
+    if isinstance(key, Expr):
+        return key
     if key is None:
         raise ProgrammingError("None is not a key", "for no keys, give []")
     if isinstance(key, int) and not isinstance(key, bool):
@@ -82,9 +85,6 @@ class _Late(Expr):
     #: The scope in which the builder made it, for `to_rex`.
     _home: Scope | None = None
 
-    def _parts(self) -> Sequence[Any]:
-        return ()
-
     def to_rex(self) -> Value:
         """The call as an expression. One made from a `col` stays as it is until a step takes it.
 
@@ -116,13 +116,14 @@ class AggCall(_Late):
         self._function, self._arguments, self._home = function_name(function), arguments, home
 
     def _make(self, scope: Scope) -> RexAggregate:
+        scopes = itertools.repeat(scope)
         call = aggregate_call(
             scope.functions.get(self._function, self._function),
-            *(resolve(argument, scope) for argument in self._arguments),
+            *map(resolve, self._arguments, scopes),
             distinct=self._distinct,
             filter=None if self._filter is None else resolve(self._filter, scope),
-            order=[sort_key(key, scope) for key in self._order],
-            distinct_keys=[resolve(key, scope) for key in self._unique],
+            order=[*map(sort_key, self._order, scopes)],
+            distinct_keys=[*map(resolve, self._unique, scopes)],
             approximate=self._approximate,
             ignore_nulls=self._ignore_nulls,
             system=scope.system,

@@ -30,27 +30,32 @@ class Expr:
     alias: str | None = None
     descending: bool = False
     nulls_come_first: bool | None = None
-    _is_leaf = False
+    _depth = 1
+    _operands: Sequence[Any] = ()
 
     def __init__(self, make: Make, *operands: Any) -> None:
-        self._make, self._operands, self._is_leaf = make, operands, True
+        self._make, self._operands = make, operands
         for x in operands:
             if isinstance(x, Expr):
-                self._is_leaf = False
+                self._depth = max(self._depth, x._depth + 1)
                 if x.descending or x.nulls_come_first is not None:
                     raise ProgrammingError(
                         "a sort direction would be lost inside an expression",
                         'put it last, as in (col("a") + 1).desc()',
                     )
 
-    def _resolve(self, scope: Scope) -> RexNode:
-        if self._is_leaf:
+    def _resolve(self, scope: Scope, done: dict[Expr, RexNode]) -> RexNode:
+        """A part that is used twice is resolved once, which keeps one RAND() one."""
+        if self._depth == 1:
             return self._make(scope, *self._operands)
-        done: dict[Expr, RexNode] = {}
-        for expr in postorder([self], lambda e: [x for x in e._parts() if isinstance(x, Expr)]):
-            parts = [done[x] if isinstance(x, Expr) else x for x in expr._parts()]
-            done[expr] = expr._make(scope, *parts)
-        return done[self]
+        operands = []
+        for part in self._parts():
+            if isinstance(part, Expr):
+                if part not in done:
+                    done[part] = part._resolve(scope, done)
+                part = done[part]
+            operands.append(part)
+        return self._make(scope, *operands)
 
     def _reads_column(self) -> bool:
         return self._make is not operators.constant or isinstance(self._operands[0], RexNode)
@@ -292,7 +297,8 @@ class Expr:
 
 #: What the builder's expression methods return: resolved at once, unless it holds a `col`.
 Value = RexNode | Expr
-_SINGLE = (Expr, str, bytes, dict)
+_SINGLE = (Expr, str, RexNode, bytes, dict)
+_SHALLOW = 24
 
 
 def col(name: str) -> Expr:
@@ -323,11 +329,13 @@ def checked_name(name: object) -> str:
 
 def operand(value: Any) -> Value:
     """An expression, where any other Python value is a constant."""
-    return value if isinstance(value, RexNode | Expr) else lit(value)
+    return value if isinstance(value, (Expr, RexNode)) else Expr(operators.constant, value)
 
 
 def truth(value: Any) -> Value:
     """An expression that is to be a condition or a column."""
+    if isinstance(value, Expr):
+        return value
     if isinstance(value, bool):
         raise ProgrammingError(
             f"got the Python bool {value} in place of an expression; `b.field(...) == x` compares "
@@ -367,4 +375,14 @@ def as_expr(value: Value) -> Expr:
 
 
 def resolve(value: Value, scope: Scope) -> RexNode:
-    return value._resolve(scope) if isinstance(value, Expr) else value
+    if not isinstance(value, Expr):
+        return value
+    done: dict[Expr, RexNode] = {}
+    if value._depth > _SHALLOW:
+        for part in postorder([value], _inner_parts)[:-1]:
+            done[part] = part._resolve(scope, done)
+    return value._resolve(scope, done)
+
+
+def _inner_parts(expr: Expr) -> list[Expr]:
+    return [part for part in expr._parts() if isinstance(part, Expr)]

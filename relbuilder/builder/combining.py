@@ -15,7 +15,7 @@ from planner.nodes.joins import keeps_right
 from relbuilder.builder.aggregation import Aggregation
 from relbuilder.builder.calls import key_value
 from relbuilder.builder.columns import Value, checked_name, resolve, spread, truth
-from relbuilder.builder.frames import Frame
+from relbuilder.builder.frames import Frame, Scope
 from relbuilder.builder.projections import Variables
 from relbuilder.type_names import parse_type
 from rex.calls import call
@@ -32,12 +32,11 @@ class Combining(Aggregation):
         names, aliases = left.names + right.names, left.aliases + right.aliases
         return self._replace(2, Frame(rel, names, aliases, left.is_renamed or right.is_renamed))
 
-    def _condition(self, given: Any) -> RexNode:
-        frames = self._top(2)
+    def _condition(self, given: Any, scope: Scope) -> RexNode:
         if not isinstance(given, str):
-            return resolve(truth(given), self._scope(frames))
-        left, right = (self._scope([frame]).column(given) for frame in frames)
-        return call("=", left, shift(right, frames[0].rel.width), system=self._settings.system)
+            return resolve(truth(given), scope)
+        left, right = (self._scope([frame]).column(given) for frame in scope.inputs)
+        return call("=", left, shift(right, scope.inputs[0].rel.width), system=scope.system)
 
     def join(self, kind: str, *conditions: Any, variables: Variables = ()) -> Self:
         """Joins the top two: `inner`, `left`, `right`, `full`, `semi`, `anti` or `left_mark`.
@@ -69,9 +68,8 @@ class Combining(Aggregation):
             raise ProgrammingError("a join has at most one correlation variable")
         if not variables and left.serial and fields_read(left.serial, free_accesses(right.rel)):
             variables = [left.variable()]
-        terms, variable = self._scope(frames).bind(
-            list(map(self._condition, conditions)), variables
-        )
+        scope = self._scope(frames)
+        terms, variable = scope.bind([self._condition(x, scope) for x in conditions], variables)
         spelled: Any = kind.lower()
         return self._joined(
             construct.join(left.rel, right.rel, spelled, terms, variable, settings), spelled
@@ -148,7 +146,8 @@ class Combining(Aggregation):
         [('low',), ('high',), ('high',), ('low',)]
         """
         left, right = self._top(2)
-        on, nearest = self._condition(condition), self._condition(match)
+        scope = self._scope(self._top(2))
+        on, nearest = self._condition(condition, scope), self._condition(match, scope)
         return self._joined(
             construct.asof_join(left.rel, right.rel, kind, on, nearest, self._settings), kind
         )

@@ -22,6 +22,7 @@ from rex.nodes import (
     RexInputRef,
     RexNode,
     RexSubQuery,
+    flags_of,
     fresh_serial,
 )
 from rex.type_system import TypeSystem
@@ -90,7 +91,7 @@ class Scope(NamedTuple):
 
     def column(self, name: str) -> RexNode:
         """`name`, `alias.name`, or either of them followed by the fields of a ROW."""
-        if "." not in name and (found := self._find(None, name)):
+        if "." not in name and (found := self._only(name) or self._find(None, name)):
             return found
         parts = name.split(".")
         for end in range(len(parts), 0, -1):
@@ -109,10 +110,18 @@ class Scope(NamedTuple):
             raise self.unknown(name)
         return found.index
 
+    def _only(self, name: str) -> RexNode | None:
+        """The field that has just this spelling, if no other does: the usual case."""
+        names: tuple[str, ...] = ()
+        types: tuple[RelDataType, ...] = ()
+        for frame in self.inputs:
+            names, types = names + frame.names, types + frame.rel.row_type.types
+        if names.count(name) != 1:
+            return None
+        position = names.index(name)
+        return RexInputRef(position, types[position])
+
     def _find(self, alias: str | None, name: str) -> RexNode | None:
-        if alias is None and len(self.inputs) == 1 and self.inputs[0].names.count(name) == 1:
-            (frame,) = self.inputs
-            return input_refs(frame.rel.row_type)[frame.names.index(name)]
         for any_case in (False, True)[: 1 + self.dialect.ignores_case]:
             found = [
                 (input, position)
@@ -148,7 +157,7 @@ class Scope(NamedTuple):
         self, exprs: Sequence[RexNode], variables: Sequence[RexCorrelVariable] = ()
     ) -> tuple[list[RexNode], int | None]:
         """`exprs` with one variable for the inputs' row, where they had several; and its number."""
-        if not variables and not any(expr.flags & CORRELATED for expr in exprs):
+        if not variables and not flags_of(exprs) & CORRELATED:
             return list(exprs), None
         parts = (part for expr in exprs for part in expr.walk(SUB_QUERY))
         used = set(map(owner, outer_accesses(x for x in parts if isinstance(x, RexSubQuery))))

@@ -28,15 +28,16 @@ def resolved(_: Scope, expr: RexNode) -> RexNode:
 
 
 def constant(scope: Scope, value: Any) -> RexNode:
+    if not isinstance(value, (RexNode, list, tuple, dict)):
+        return literal(value, scope.system)
     if isinstance(value, RexNode):
         return value
-    if not isinstance(value, list | tuple | dict):
-        return literal(value, scope.system)
     name = "ARRAY" if isinstance(value, list) else "ROW" if isinstance(value, tuple) else "MAP"
     parts = [part for pair in value.items() for part in pair] if isinstance(value, dict) else value
     return call(name, *(constant(scope, part) for part in parts), system=scope.system)
 
 
+@functools.lru_cache(maxsize=512)
 def function_name(written: str) -> str:
     """The name in the function table, where `mysql:CONCAT` is that dialect's CONCAT."""
     dialect, colon, name = written.rpartition(":")

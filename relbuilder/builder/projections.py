@@ -18,11 +18,12 @@ from relbuilder.builder.columns import (
     spread,
     truth,
 )
-from relbuilder.builder.frames import Frame
+from relbuilder.builder.frames import Frame, Scope
 from relbuilder.builder.sub_queries import SubQueries
 from relbuilder.type_names import parse_type
 from rex.errors import ProgrammingError
-from rex.nodes import RexCorrelVariable, RexInputRef, RexNode, SortKey
+from rex.literals import literal
+from rex.nodes import RexCorrelVariable, RexInputRef, RexNode, SortKey, expr_of
 
 Variables = Sequence[RexCorrelVariable]
 
@@ -32,7 +33,8 @@ _NOT_GIVEN = object()
 class Projections(SubQueries):
     def _keep(self, rel: RelNode) -> Self:
         """Replaces the top by a relation with the same fields."""
-        return self._replace(1, self._top()[0].over(rel))
+        self._frames[-1] = self._frames[-1].over(rel)
+        return self
 
     def as_(self, alias: str) -> Self:
         """Gives the top relation an alias, by which its fields can be told from others.
@@ -207,18 +209,21 @@ class Projections(SubQueries):
           LogicalTableScan(table=[[emp]])
         """
         scope = self._scope(self._top())
-        order = [sort_key(key_value(key), scope) for key in spread(keys)]
-        exprs, variable = scope.bind([key.expr for key in order])
-        if variable is not None:
-            order = [
-                SortKey(x, k.descending, k.nulls_first) for x, k in zip(exprs, order, strict=True)
-            ]
+        order, variable = _bound_keys(spread(keys), scope) if keys else ([], None)
+        bounds = _row_count(offset, scope), _row_count(fetch, scope)
+        rel = construct.sort(scope.inputs[0].rel, order, *bounds, variable, self._settings)
+        return self._keep(rel)
 
-        def bound(given: Any) -> RexNode | None:
-            is_absent = given is None or (isinstance(given, int) and given < 0)
-            return None if is_absent else resolve(operand(given), scope)
 
-        rel = scope.inputs[0].rel
-        return self._keep(
-            construct.sort(rel, order, bound(offset), bound(fetch), variable, self._settings)
-        )
+def _bound_keys(keys: Sequence[Any], scope: Scope) -> tuple[list[SortKey], int | None]:
+    order = [sort_key(key_value(key), scope) for key in keys]
+    exprs, variable = scope.bind([*map(expr_of, order)])
+    if variable is not None:
+        order = [key.replace(expr=expr) for expr, key in zip(exprs, order, strict=True)]
+    return order, variable
+
+
+def _row_count(given: Any, scope: Scope) -> RexNode | None:
+    if isinstance(given, int):
+        return None if given < 0 else literal(given)
+    return None if given is None else resolve(operand(given), scope)

@@ -28,7 +28,7 @@ class Stack:
     """A step changes the stack last of all, so a mistake leaves no trace."""
 
     def __init__(self, db: Connection | None = None) -> None:
-        if not isinstance(db, Connection | None):
+        if db is not None and not isinstance(db, Connection):
             raise ProgrammingError(f"RelBuilder takes a connection, not a {type(db).__name__}")
         #: The connection whose tables it scans.
         self.db = db or Connection()

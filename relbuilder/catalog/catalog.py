@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from planner.names import matching
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from relbuilder.materialized import MaterializedView
 
 T = TypeVar("T")
+
+#: A scan that stays alive keeps the facts that have been proved of it.
+_scan_of = functools.lru_cache(maxsize=512)(TableScan)
 
 
 class Catalog:
@@ -75,7 +79,9 @@ class Catalog:
             self._metadata_schemas[name] = metadata_schema(name, self, self.dialect)
         return self._metadata_schemas[name]
 
-    def _candidates(self, path: Sequence[str]) -> Iterator[Namespace]:
+    def _candidates(self, path: Sequence[str]) -> Iterable[Namespace]:
+        if not path and not self.default:
+            return [self.root]
         starts = (self.default[:length] for length in range(len(self.default), -1, -1))
         return filter(None, (self._descend((*start, *path)) for start in starts))
 
@@ -174,7 +180,7 @@ class Catalog:
         """The full name of a table or view, and the finished plan that reads it."""
         name, found = self.find(path)
         if isinstance(found, Table):
-            return name, TableScan(TableDescription(name, found.row_type, found.keys, False))
+            return name, _scan_of(TableDescription(name, found.row_type, found.keys, False))
         return name, self.plan_of(found, name)
 
     def plan_of(self, view: View, name: Path) -> RelNode:
@@ -202,6 +208,8 @@ class Catalog:
             hint = "run the plan on a connection that has it"
             raise ProgrammingError(f'no table "{".".join(description.name)}"', hint)
         row_type, described = table.row_type, description.row_type
+        if described is row_type and description.keys == table.keys:
+            return table
         if not described.admits(row_type) or not set(description.keys) <= set(table.keys):
             self.changed()
             raise ProgrammingError(

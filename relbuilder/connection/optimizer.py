@@ -45,7 +45,7 @@ class Optimizer:
 
     def matches_views(self, plan: RelNode) -> bool:
         """Whether it may be answered from views that it does not name."""
-        is_query = not any(isinstance(rel, TableModify | Delta) for rel in plan.walk())
+        is_query = not plan.holds(TableModify) and not plan.holds(Delta)
         return is_query and any(stage.name == "use_views" for stage in self.pipeline.stages)
 
     def _query(
@@ -54,7 +54,7 @@ class Optimizer:
         self.catalog.refresh()
         tables = [self.catalog.table(table) for table in tables_read(plan)]
         operators = plan.walk()
-        is_stream = any(x.is_stream for x in tables) or any(isinstance(x, Delta) for x in operators)
+        is_stream = plan.holds(Delta) or any(table.is_stream for table in tables)
         if any(map(has_engine, operators)):
             if all(has_engine(rel) or isinstance(rel, PythonOperator) for rel in operators):
                 return plan

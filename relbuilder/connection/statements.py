@@ -16,6 +16,7 @@ from relbuilder.engines.python import CustomScan
 from rex import types
 from rex.compiler import new_context
 from rex.errors import Error, NotSupportedError
+from rex.interning import remembered
 from rex.types import RelDataType
 
 
@@ -43,11 +44,11 @@ def plan_text(text: str) -> Outcome:
     return Outcome(types.row_of(["PLAN"], [types.VARCHAR]), ListedRows([(text,)]))
 
 
-def tables_read(plan: RelNode) -> list[TableDescription]:
-    scans = (
-        rel.table for rel in plan.walk(sub_queries=True) if isinstance(rel, TableScan | CustomScan)
-    )
-    return [table for table in scans if not table.is_transient]
+@remembered
+def tables_read(plan: RelNode) -> tuple[TableDescription, ...]:
+    kinds = TableScan, CustomScan
+    tables = [rel.table for rel in plan.walk(sub_queries=True) if isinstance(rel, kinds)]
+    return tuple([table for table in tables if not table.is_transient])
 
 
 class Compiled:
@@ -58,9 +59,9 @@ class Compiled:
     ) -> None:
         self._catalog, self._version, self._row_type = catalog, catalog.version, plan.row_type
         self._modify = plan if isinstance(plan, TableModify) else None
-        self._is_stream = any(isinstance(rel, Delta) for rel in plan.walk())
+        self._is_stream = plan.holds(Delta)
         # Of the logical plan: what the optimizer left out, it left out because of keys.
-        tables = tables_read(plan) + (tables_read(physical) if catalog.materialized else [])
+        tables = tables_read(plan) + (tables_read(physical) if catalog.materialized else ())
         self._sizes = {table: self._size(catalog.table(table)) for table in tables}
         self._prepared = executor.prepare(physical.inputs[0] if self._modify else physical)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from planner import nodes
@@ -34,6 +35,9 @@ def prefer_named_engine(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuer
 _DUCKDB_START = 2000.0
 #: Turning one value from Arrow into Python, or back.
 _PER_VALUE = 0.15
+#: The rows that Python takes through an operator in the time that DuckDB takes to start.
+_TINY = 5000
+_NO_MORE_ROWS = (nodes.Filter, nodes.Project, nodes.Sort, nodes.Aggregate, nodes.SetOp)
 
 
 def microseconds(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
@@ -54,6 +58,24 @@ def microseconds(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> f
     if algorithm is python.Skipped or not issubclass(algorithm, python.Enumerable):
         return 0.0
     return 50 + 0.06 * _python_steps(rel, algorithm, mq)
+
+
+def is_tiny(operators: Sequence[RelNode], mq: MetadataQuery) -> bool:
+    """Whether Python would finish before DuckDB had started, even if every join kept every pair.
+
+    Then nothing is worth estimating.
+    """
+    most: dict[RelNode, float] = {}
+    for rel in operators:
+        if isinstance(rel, nodes.TableScan | nodes.Values):
+            most[rel] = mq.row_count(rel)
+        elif isinstance(rel, _NO_MORE_ROWS):
+            most[rel] = sum(map(most.__getitem__, rel.inputs))
+        elif isinstance(rel, nodes.Join):
+            most[rel] = (most[rel.left] + 1) * (most[rel.right] + 1)
+        else:
+            return False
+    return sum(most.values()) < _TINY
 
 
 def _conversion(rel: RelNode, mq: MetadataQuery) -> float:

@@ -11,8 +11,9 @@ from planner.nodes import RelNode, TableScan
 from planner.tables import Table
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, CostModel, VolcanoPlanner
+from planner.volcano.choices import only_choice
 from relbuilder.adapters.columnar import ColumnarTable, FileTable
-from relbuilder.engines.costs import ValueConversion, microseconds, prefer_named_engine
+from relbuilder.engines.costs import ValueConversion, is_tiny, microseconds, prefer_named_engine
 from relbuilder.engines.dependencies import needed_fields
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable
@@ -84,7 +85,11 @@ class Planning:
         forms = set(map(_is_columnar, self._tables.values()))
         if not (is_usual and len(forms) < 2 and own and own.name == "DuckDB"):
             return None
-        whole = on_one_engine(self._operators, self._python, own, self._costs(plan), self._mq)
+        suits_python = self._preferences.cost_model is microseconds and True not in forms
+        if suits_python and is_tiny(self._operators, self._mq):
+            whole = only_choice(self._operators, self._python)
+        else:
+            whole = on_one_engine(self._operators, self._python, own, self._costs(plan), self._mq)
         return _Placed(plan, whole, []) if whole else None
 
     def _placed(self, plan: RelNode) -> _Placed:

@@ -39,6 +39,8 @@ class Held:
 
 def spooled_parts(physical: RelNode) -> set[RelNode]:
     """What lies under each spool, and each query of a source that would be sent twice."""
+    if not physical.holds(Converter):
+        return set()
     converters = [rel for rel in physical.walk() if isinstance(rel, Converter)]
     parts = {rel.input for rel in converters}
     readers = Counter(

@@ -26,7 +26,7 @@ from rex.types import RelDataType
 Handler = Callable[[Any, Scope], RexNode]
 H = TypeVar("H", bound=Handler)
 
-_HANDLERS: dict[type[exp.Expr], tuple[Handler, tuple[str, ...]]] = {}
+_HANDLERS: dict[type[exp.Expr], tuple[Handler, frozenset[str]]] = {}
 
 BINARY: dict[type[exp.Expr], str] = {
     exp.Add: "+",
@@ -56,18 +56,19 @@ def handles(*classes: type[exp.Expr], parts: str = "this") -> Callable[[H], H]:
     """
 
     def declare(handler: H) -> H:
-        _HANDLERS.update(dict.fromkeys(classes, (handler, tuple(parts.split()))))
+        _HANDLERS.update(dict.fromkeys(classes, (handler, frozenset(parts.split()) - {"*"})))
         return handler
 
     return declare
 
 
 def convert(node: exp.Expr, scope: Scope) -> RexNode:
-    node = unwrapped(node)
     if type(node) not in _HANDLERS:
+        if type(node) is exp.Paren:
+            return convert(unwrapped(node), scope)
         raise scope.source.unsupported(node)
     handler, parts = _HANDLERS[type(node)]
-    if parts != ("*",):
+    if parts and not parts.issuperset(node.args):
         scope.source.only(node, *parts)
     try:
         if scope.dialect.name == "postgres" and isinstance(node, (*_COMPARISONS, exp.In)):
@@ -139,14 +140,13 @@ def _refuse_json(operator: exp.Expr, scope: Scope) -> None:
 
 def name_parts(node: exp.Expr, scope: Scope) -> list[str] | None:
     """The parts of a name with dots in it; None for any other expression."""
-    after: list[exp.Expr] = []
+    parts: list[exp.Expr] = []
     while isinstance(node, exp.Dot):
-        after.insert(0, node.expression)
+        parts.insert(0, node.expression)
         node = node.this
-    parts = [*node.parts, *after] if isinstance(node, exp.Column) else [node, *after]
-    if all(isinstance(part, exp.Identifier) for part in parts):
-        return [scope.source.name(part) for part in parts]
-    return None
+    parts[:0] = node.parts if isinstance(node, exp.Column) else [node]
+    is_name = {exp.Identifier}.issuperset(map(type, parts))
+    return [*map(scope.source.name, parts)] if is_name else None
 
 
 @handles(exp.Column, exp.Identifier, exp.Dot, parts="this table db catalog quoted expression")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import attrs
 from sqlglot import exp
 
 from planner import construct
@@ -21,14 +20,14 @@ from rex.calls import and_, conjuncts, is_call, or_
 from rex.errors import Error, ProgrammingError
 from rex.fields import map_fields
 from rex.functions.comparison import AT_LEAST, AT_MOST, GREATER, LESS
-from rex.nodes import RexCorrelVariable, RexFieldAccess, RexNode, fresh_serial
+from rex.nodes import CORRELATED, RexCorrelVariable, RexFieldAccess, RexNode, fresh_serial
 
 
 def from_clause(first: exp.Expr, joins: Sequence[exp.Join], outer: Scope) -> Relation:
     """sqlglot lists commas and JOINs alike, but a comma binds more loosely."""
     groups: list[tuple[exp.Expr, list[exp.Join]]] = [(first, [])]
     for join in joins:
-        if any(value for key, value in join.args.items() if key != "this") or _is_apply(join):
+        if [*filter(join.args.get, join.args)] != ["this"] or _is_apply(join):
             groups[-1][1].append(join)
         else:
             groups.append((join.this, []))
@@ -43,7 +42,7 @@ def from_clause(first: exp.Expr, joins: Sequence[exp.Join], outer: Scope) -> Rel
                 raise error.locate(error.at or outer.source.span(join)) from None
         if result is not None:
             rel = _joined(result.rel, relation.rel, "inner", [], beside, None)
-            relation = Relation(rel, _side_by_side(result, relation, outer))
+            relation = Relation(rel, result.columns.beside(relation.columns, result.rel.width))
         result = relation
     assert result is not None
     return result
@@ -54,10 +53,11 @@ def _is_apply(join: exp.Join) -> bool:
 
 
 def _is_lateral(item: exp.Expr, scope: Scope) -> bool:
-    is_function = isinstance(item, exp.Table) and not isinstance(item.this, exp.Identifier)
-    return (
-        is_function or isinstance(item, exp.Lateral | exp.Unnest) or scope.dialect.name == "duckdb"
-    )
+    if scope.dialect.name == "duckdb":
+        return True
+    if isinstance(item, exp.Table):
+        return not isinstance(item.this, exp.Identifier)
+    return isinstance(item, exp.Lateral | exp.Unnest)
 
 
 def _item(node: exp.Expr, scope: Scope, outer: Scope) -> Relation:
@@ -69,13 +69,6 @@ def _item(node: exp.Expr, scope: Scope, outer: Scope) -> Relation:
         finally:
             node.args["joins"] = joins
     return table_item(node, scope, lambda inner: _item(inner, scope, outer))
-
-
-def _side_by_side(left: Relation, right: Relation, scope: Scope) -> Columns:
-    names = {column.table for column in right.columns.all} - {()}
-    for table in names & {column.table for column in left.columns.all}:
-        raise ProgrammingError(f'FROM has two tables named "{table[-1]}"', "give one an alias")
-    return left.columns.beside(right.columns, left.rel.width)
 
 
 def _join(left: Relation, join: exp.Join, beside: Scope, outer: Scope) -> Relation:
@@ -96,7 +89,7 @@ def _join(left: Relation, join: exp.Join, beside: Scope, outer: Scope) -> Relati
         raise outer.source.unsupported(join, f"{join.side} {join.kind} JOIN")
     lateral = beside.over(left, "FROM")
     right = _item(join.this, lateral if _is_lateral(join.this, outer) else outer, outer)
-    columns = _side_by_side(left, right, outer)
+    columns = left.columns.beside(right.columns, left.rel.width)
     scope = Scope(
         outer.env, outer, columns, joined_type(left.rel.row_type, right.rel.row_type), "ON"
     )
@@ -135,7 +128,7 @@ def _joined(
     variable: int | None,
 ) -> RelNode:
     settings = lateral.settings
-    if not fields_read(lateral.variable, free_accesses(right)):
+    if not right.flags & CORRELATED or not fields_read(lateral.variable, free_accesses(right)):
         return construct.join(left, right, kind, terms, variable, settings)
     if variable is None:
         return construct.join(left, right, kind, terms, lateral.variable, settings)
@@ -193,7 +186,7 @@ def _using(
         a, b = (side.columns.find((), name, scope.dialect.ignores_case) for side in (left, right))
         if a is None or b is None:
             side = right if a else left
-            raise attrs.evolve(scope, parent=None, columns=side.columns).unknown([name])
+            raise scope.but(parent=None, columns=side.columns).unknown([name])
         b = b.shifted(left.rel.width)
         terms.append(scope.call("=", scope.value(a), scope.value(b)))
         fields = {"full": a.fields + b.fields, "right": b.fields}.get(kind, a.fields)

@@ -34,6 +34,7 @@ from rex.functions.table import AggregateFunction, Function, overloads
 from rex.functions.time_windows import GROUP_WINDOW_NAMES, group_window
 from rex.literals import flag
 from rex.nodes import (
+    CORRELATED,
     RexAggregate,
     RexCorrelVariable,
     RexFieldAccess,
@@ -60,7 +61,7 @@ class _Call:
 
     def read(self, node: exp.Expr) -> exp.Expr:
         """Notes the clauses that follow a call, and gives the call."""
-        while True:
+        while not isinstance(node, exp.Anonymous):
             match node:
                 case exp.Window():
                     self.window = node
@@ -71,8 +72,9 @@ class _Call:
                 case exp.IgnoreNulls() | exp.RespectNulls():
                     self.ignore_nulls = isinstance(node, exp.IgnoreNulls)
                 case _:
-                    return node
+                    break
             node = node.this
+        return node
 
     def read_argument(self, node: exp.Expr) -> None:
         match node:
@@ -233,19 +235,21 @@ def _lambda(node: exp.Lambda, earlier: Sequence[RexNode], scope: Scope) -> RexNo
             return scope.special(parts) if scope.special else None
         return scope.members(parameters[key], parts[1:])
 
-    body = convert(node.this, attrs.evolve(scope, special=parameter))
+    body = convert(node.this, scope.but(special=parameter))
     return RexLambda(tuple(parameters.values()), body)
 
 
 def _aggregate(written: _Call, function: str | Function, scope: Scope) -> RexNode:
     if written.window:
         return over(_aggregate_call(written, function, scope), written.window, scope)
-    result = _aggregate_call(written, function, attrs.evolve(scope, aliases_before="last"))
+    result = _aggregate_call(written, function, scope.but(aliases_before="last"))
     if result.function.window:
         raise ProgrammingError(f"{written.name} needs OVER (...)")
     # By the standard, one that reads only columns of an outer query belongs to that query.
-    owners = set() if result.refs else set(map(owner, outer_accesses([result])))
-    home = next((outer for outer in scope.chain() if outer.variable in owners), scope)
+    home = scope
+    if result.flags & CORRELATED and not result.refs:
+        owners = set(map(owner, outer_accesses([result])))
+        home = next((outer for outer in scope.chain() if outer.variable in owners), scope)
     if home.outer_aggregates is None:
         raise ProgrammingError(f"an aggregate function is not allowed in {home.clause}")
     if home.variable == scope.variable:

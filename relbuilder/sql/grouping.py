@@ -30,6 +30,7 @@ from rex.nodes import (
     RexFieldAccess,
     RexInputRef,
     RexNode,
+    flags_of,
     fresh_serial,
 )
 
@@ -82,12 +83,12 @@ def group_by(group: exp.Group | None, items: Sequence[Item], scope: Scope) -> Gr
         return [key]
 
     def sets(node: exp.Expr) -> Sets:
-        if call_name(node) == "GROUPING SETS":
+        if (name := call_name(node)) == "GROUPING SETS":
             return [each for member in node.expressions for each in sets(member)]
-        if call_name(node) == "ROLLUP":
+        if name == "ROLLUP":
             units = list(map(keys, node.expressions))
             return [list(itertools.chain(*units[:n])) for n in range(len(units), -1, -1)]
-        if call_name(node) == "CUBE":
+        if name == "CUBE":
             return _product([[keys(member), []] for member in node.expressions])
         return (
             _product(list(map(sets, node.expressions)))
@@ -139,15 +140,10 @@ class Groups:
         self._scope, self._clauses = scope, node
         outer = scope.outer_aggregates or {}
         keys, sets = by
-        calls = aggregates_in([*(item.expr for item in items), *others, *outer.values()])
-        if len(sets) == 1 and not scope.dialect.is_calcite:
-            sets = [
-                keys := [
-                    *keys,
-                    *_determined(keys, [*(item.expr for item in items), *others], scope),
-                ]
-            ]
-        is_calcite = scope.dialect.is_calcite
+        exprs, is_calcite = [*(item.expr for item in items), *others], scope.dialect.is_calcite
+        calls = aggregates_in([*exprs, *outer.values()])
+        if len(sets) == 1 and keys and not is_calcite and scope.columns.keys:
+            keys = [*keys, *_determined(keys, exprs, scope)]
         labels = {
             x.expr: x.name or (f"EXPR${i}" if is_calcite else None)
             for i, x in reversed(list(enumerate(items)))
@@ -197,7 +193,7 @@ class Groups:
         """The expressions over the groups, and the variable by which sub-queries see one."""
         row = RexCorrelVariable(fresh_serial(), self.rel.row_type)
         lifted = list(map(self._lift, exprs))
-        if any(expr.flags & CORRELATED for expr in lifted):
+        if flags_of(lifted) & CORRELATED:
             if self._scope.variable in (references := self._scope.env.references):
                 references[references.index(self._scope.variable)] = row.id
             fields = input_refs(self._scope.row_type)
@@ -217,8 +213,8 @@ class Groups:
 def _determined(keys: Sequence[RexNode], exprs: Sequence[RexNode], scope: Scope) -> list[RexNode]:
     """Grouping by a table's key also groups by those of its columns that the query reads."""
     grouped = {key.index for key in keys if isinstance(key, RexInputRef)}
-    tables = {c.table for c in scope.columns.all if c.is_key and c.fields[0] in grouped}
-    tables -= {c.table for c in scope.columns.all if c.is_key and c.fields[0] not in grouped}
+    tables = {column.table for column in scope.columns.keys if column.fields[0] in grouped}
+    tables -= {column.table for column in scope.columns.keys if column.fields[0] not in grouped}
     if not tables:
         return []
     read: dict[RexNode, None] = {}

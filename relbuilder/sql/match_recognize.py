@@ -6,7 +6,6 @@ import functools
 import re
 from collections.abc import Sequence
 
-import attrs
 from sqlglot import exp
 
 from planner.construct.matches import match
@@ -258,7 +257,7 @@ def _inside(scope: Scope, variables: set[str]) -> Scope:
         offset = [literal(int(name in ("PREV", "NEXT")))] if len(arguments) == 1 else []
         return call(ops.NAVIGATION[name], *convert_all(arguments, inner), *offset)
 
-    return attrs.evolve(scope, special=field, special_calls=navigation, outer_aggregates={})
+    return scope.but(special=field, special_calls=navigation, outer_aggregates={})
 
 
 def _navigated(definition: RexNode, own: str, is_calcite: bool) -> RexNode:

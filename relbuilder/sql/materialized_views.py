@@ -22,7 +22,7 @@ _VERBS = ("CREATE OR REPLACE", "CREATE", "REFRESH", "DROP")
 
 def action_of(source: Source, items: list[Item]) -> Action | None:
     """None for any other statement."""
-    if not any(word(item) == "MATERIALIZED" for item in items[1:4]):
+    if "MATERIALIZED" not in map(word, items[1:4]):
         return None
     header = _Header(source, items)
     verb = next((verb for verb in _VERBS if header.takes(f"{verb} MATERIALIZED VIEW")), None)

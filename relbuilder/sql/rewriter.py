@@ -52,6 +52,7 @@ _OPERAND_ENDS = {
     T.NULL,
     T.PLACEHOLDER,
 }
+_ARROWS = ("->", "->>")
 _CONSTRAINTS = {"CONSTRAINT", "PRIMARY KEY", "UNIQUE", "FOREIGN KEY", "CHECK", "LIKE"}
 
 
@@ -65,37 +66,58 @@ def rewrite(source: Source, items: list[Item]) -> list[Token]:
 
 
 def _rewrite_level(source: Source, items: list[Item], output: list[Token], callee: str) -> None:
-    items = _match_recognize(source, items)
-    hidden = _special_names(source.dialect)
-    position = 0
-    while position < len(items):
-        item, name = items[position], word(items[position])
-        found = None
+    if source.mentions_patterns:
+        items = _match_recognize(source, items)
+    done = 0
+    for position in _notable(items):
+        if position >= done:
+            output += items[done:position]  # type: ignore[arg-type]
+            found = _rewritten(source, items, position, callee)
+            replacement, done = found or ([items[position]], position + 1)
+            for each in replacement:
+                if isinstance(each, Group):
+                    _add_group(source, each, output)
+                else:
+                    output.append(each)
+    output += items[done:]  # type: ignore[arg-type]
+
+
+def _notable(items: list[Item]) -> list[int]:
+    """Where a rewrite may start: at brackets, at the name before them, or at a word of ours."""
+    found = []
+    for position, item in enumerate(items):
         if isinstance(item, Group):
-            found = _after_group(source, items, position)
-        elif name and kind_at(items, position - 1) is not T.DOT:
-            if name in ("->", "->>"):
-                found = _json_arrow(source, items, position, callee)
-            elif rule := _REWRITES.get(name):
-                found = rule(source, items, position)
-            if found is None and parenthesized(items, position + 1):
-                found = _call(source, items, position, name in hidden)
-        replacement, position = found or ([item], position + 1)
-        for each in replacement:
-            if isinstance(each, Group):
-                if each.token_type is T.L_BRACKET and output:
-                    output[-1:] = _not_a_type(output[-1], source.dialect)
-                name = (
-                    output[-1].text.upper().rstrip()
-                    if output and output[-1].token_type is not T.STRING
-                    else ""
-                )
-                output.append(each.open)
-                _rewrite_level(source, each.items, output, name)
-                each.close.comments = ["sqlglot.anonymous"] if name.isidentifier() else []
-                output.append(each.close)
-            else:
-                output.append(each)
+            found += position - 1, position
+        elif item.text.upper() in _TRIGGERS:
+            found.append(position)
+    return found
+
+
+def _rewritten(source: Source, items: list[Item], position: int, callee: str) -> Rewritten:
+    if isinstance(items[position], Group):
+        return _after_group(source, items, position)
+    name = word(items[position])
+    if not name or kind_at(items, position - 1) is T.DOT:
+        return None
+    found = None
+    if name in _ARROWS:
+        found = _json_arrow(source, items, position, callee)
+    elif rule := _REWRITES.get(name):
+        found = rule(source, items, position)
+    if found is None and parenthesized(items, position + 1):
+        return _call(source, items, position, name in _special_names(source.dialect))
+    return found
+
+
+def _add_group(source: Source, group: Group, output: list[Token]) -> None:
+    if group.token_type is T.L_BRACKET and output:
+        output[-1:] = _not_a_type(output[-1], source.dialect)
+    is_named = output and output[-1].token_type is not T.STRING
+    callee = output[-1].text.upper().rstrip() if is_named else ""
+    output.append(group.open)
+    _rewrite_level(source, group.items, output, callee)
+    group.close.comments = ["sqlglot.anonymous"] if callee.isidentifier() else []
+    output.append(group.close)
 
 
 @functools.cache
@@ -159,9 +181,9 @@ def _after_group(source: Source, items: list[Item], position: int) -> Rewritten:
             bounds = tokens.split(group.items, T.COLON)
             if len(bounds) == 1:
                 return [_postfix(source, "ITEM", group, group.items)], position + 1
-    elif any(item.token_type is T.DASH for item in group.items[1:]):
-        is_call = previous is not None and previous.token_type is T.VAR
-        found = None if is_call else literal_syntax.qualifier(source, items, position + 1)
+    elif previous is None or previous.token_type is not T.VAR:
+        is_difference = T.DASH in [item.token_type for item in group.items[1:]]
+        found = literal_syntax.qualifier(source, items, position + 1) if is_difference else None
         if found and found[1] == 1 and (" TO " in found[0] or source.dialect.is_calcite):
             return [group, _postfix(source, types.interval(found[0]), group)], found[2]
     return None
@@ -469,3 +491,4 @@ _REWRITES: dict[str, Rewrite] = {
     "LEFT": _asof,
     "MATCH_CONDITION": _match_condition,
 }
+_TRIGGERS = {*_REWRITES, *_ARROWS}

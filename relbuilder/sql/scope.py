@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 from sqlglot import exp
@@ -17,7 +17,6 @@ from planner.correlation import outer_accesses, owner
 from planner.names import matching, member
 from planner.nodes import RelNode
 from relbuilder.catalog import Catalog, Path
-from relbuilder.dialects import Dialect
 from relbuilder.sql.source import CURLY_HINT, CURLY_QUOTE, Source
 from rex import types
 from rex.calls import call
@@ -30,6 +29,7 @@ from rex.nodes import (
     RexFieldAccess,
     RexInputRef,
     RexNode,
+    flags_of,
     fresh_serial,
 )
 from rex.types import RelDataType
@@ -57,7 +57,7 @@ class Column(NamedTuple):
     is_key: bool = False
 
     def shifted(self, by: int) -> Column:
-        return Column(self.name, self.table, tuple([f + by for f in self.fields]), self.is_key)
+        return Column(self.name, self.table, tuple(map(by.__add__, self.fields)), self.is_key)
 
 
 class Columns:
@@ -74,11 +74,27 @@ class Columns:
         return _of_table(table, tuple(names), tuple(key))
 
     def beside(self, right: Columns, width: int) -> Columns:
-        return _SideBySide([*self._parts, *((x, at + width) for x, at in right._parts)])
+        for table in self.tables & right.tables:
+            raise ProgrammingError(f'FROM has two tables named "{table[-1]}"', "give one an alias")
+        parts = self._parts + [(part, at + width) for part, at in right._parts]
+        return _SideBySide(parts, self.tables | right.tables)
+
+    def aliased(self, table: Path, names: Iterable[str]) -> Columns:
+        """The visible columns under other names, as those of one table."""
+        return _aliased(self, table, tuple(names))
 
     @property
     def _parts(self) -> list[tuple[Columns, int]]:
         return [(self, 0)]
+
+    @derived
+    def tables(self) -> frozenset[Path]:
+        return frozenset(column.table for column in self.all) - {()}
+
+    @derived
+    def keys(self) -> Sequence[Column]:
+        """The columns that are part of their table's primary key."""
+        return [column for column in self.all if column.is_key]
 
     @derived
     def _index(self) -> list[Mapping[str, list[Column]]]:
@@ -122,15 +138,26 @@ def _of_table(table: Path, names: tuple[str, ...], key: tuple[int, ...]) -> Colu
     return Columns(columns, columns)
 
 
+@functools.lru_cache(maxsize=256)
+def _aliased(old: Columns, table: Path, names: tuple[str, ...]) -> Columns:
+    pairs = zip(names, old.visible, strict=True)
+    columns = [Column(name, table, column.fields, column.is_key) for name, column in pairs]
+    return Columns(columns, columns)
+
+
 class _SideBySide(Columns):
     """A join's. Listing them at each join would take time quadratic in the number of tables."""
 
-    def __init__(self, parts: list[tuple[Columns, int]]) -> None:
-        self._tables = parts
+    def __init__(self, parts: list[tuple[Columns, int]], tables: frozenset[Path]) -> None:
+        self._tables, self.tables = parts, tables
 
     @property
     def _parts(self) -> list[tuple[Columns, int]]:
         return self._tables
+
+    @derived
+    def keys(self) -> Sequence[Column]:
+        return [column.shifted(at) for part, at in self._tables for column in part.keys]
 
     @derived
     def all(self) -> Sequence[Column]:
@@ -148,15 +175,16 @@ class _SideBySide(Columns):
         return names
 
     def named(self, name: str, is_visible: bool = True) -> Sequence[Column]:
-        folded = name.casefold()
-        return [
-            column.shifted(at)
-            for part, at in self._tables
-            for column in part._index[-is_visible].get(folded, ())
-        ]
+        folded, found = name.casefold(), []
+        for part, at in self._tables:
+            for column in part._index[-is_visible].get(folded, ()):
+                found.append(column.shifted(at) if at else column)
+        return found
 
 
 def in_table(columns: Sequence[Column], table: Sequence[str], ignores_case: bool) -> list[Column]:
+    if exact := [column for column in columns if column.table[-len(table) :] == tuple(table)]:
+        return exact
     names = ["\0".join(column.table[-len(table) :]) for column in columns]
     return [columns[i] for i in matching("\0".join(table), names, ignores_case)]
 
@@ -183,7 +211,7 @@ class Environment:
     references: list[int] = attrs.field(factory=list)
 
 
-@attrs.define(eq=False)
+@attrs.define(eq=False, slots=False)
 class Scope:
     """The row that a clause's expressions read, inside the scopes of the queries around it."""
 
@@ -208,20 +236,18 @@ class Scope:
     outer_aggregates: dict[int, RexAggregate] | None = None
     groups_may_be_empty: bool = True
 
-    @property
-    def source(self) -> Source:
-        return self.env.source
+    def __attrs_post_init__(self) -> None:
+        env = self.env
+        self.source, self.dialect, self.settings = env.source, env.source.dialect, env.settings
 
-    @property
-    def dialect(self) -> Dialect:
-        return self.env.source.dialect
-
-    @property
-    def settings(self) -> Settings:
-        return self.env.settings
+    def but(self, **changes: Any) -> Scope:
+        """A copy with some fields changed."""
+        twin = object.__new__(Scope)
+        twin.__dict__ = self.__dict__ | changes
+        return twin
 
     def call(self, name: str, *operands: RexNode) -> RexNode:
-        return call(name, *operands, system=self.env.settings.system)
+        return call(name, *operands, system=self.settings.system)
 
     def over(self, relation: Relation, clause: str) -> Scope:
         """The scope, inside this one, of a clause that reads `relation`."""
@@ -235,8 +261,9 @@ class Scope:
 
     def variable_in(self, exprs: Sequence[RexNode]) -> int | None:
         """The variable, if a sub-query in `exprs` reads the row through it."""
-        correlated = [expr for expr in exprs if expr.flags & CORRELATED]
-        return self.variable if self.variable in map(owner, outer_accesses(correlated)) else None
+        if flags_of(exprs) & CORRELATED and self.variable in map(owner, outer_accesses(exprs)):
+            return self.variable
+        return None
 
     def value(self, column: Column, from_inside: bool = False) -> RexNode:
         if from_inside:
@@ -252,22 +279,25 @@ class Scope:
         if len(parts) == 1:
             return self._find(parts, 0) or self._alias(parts)
         # A table of any query around comes before a column of this one.
-        found = (self._find(parts, length) for length in range(len(parts) - 1, -1, -1))
-        return next(filter(None, found), None)
+        for table_length in reversed(range(len(parts))):
+            if found := self._find(parts, table_length):
+                return found
+        return None
 
     def _find(self, parts: Sequence[str], table_length: int) -> RexNode | None:
         table, name = parts[:table_length], parts[table_length]
-        for scope in self.chain():
+        scope: Scope | None = self
+        while scope:
             if scope.special and (found := scope.special(parts)):
                 return found
             if scope is self and self.aliases_before == "columns" and (found := self._alias(parts)):
                 return found
             if column := scope.columns.find(table, name, self.dialect.ignores_case):
-                return self.members(
-                    scope.value(column, scope is not self), parts[table_length + 1 :]
-                )
+                value, fields = scope.value(column, scope is not self), parts[table_length + 1 :]
+                return self.members(value, fields) if fields else value
             if scope is self and self.aliases_before == "outer" and (found := self._alias(parts)):
                 return found
+            scope = scope.parent
         return None
 
     def name_of(self, expr: RexNode) -> str | None:

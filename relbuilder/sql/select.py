@@ -34,6 +34,8 @@ from rex.nodes import (
     RexInputRef,
     RexNode,
     SortKey,
+    expr_of,
+    flags_of,
 )
 from rex.traversal import postorder
 
@@ -56,12 +58,12 @@ class Output:
 
     @property
     def exprs(self) -> list[RexNode]:
-        selected, keys = (item.expr for item in self.items), (key.expr for key in self.order)
-        return [*selected, *keys, *self.distinct_on, *self.qualify]
+        selected = [item.expr for item in self.items]
+        return [*selected, *map(expr_of, self.order), *self.distinct_on, *self.qualify]
 
     def with_exprs(self, exprs: Sequence[RexNode], variable: int) -> Output:
         rest = iter(exprs)
-        items = [item._replace(expr=next(rest)) for item in self.items]
+        items = [Item(next(rest), item.name, item.is_from_star) for item in self.items]
         order = [key.replace(expr=next(rest)) for key in self.order]
         distinct_on = [next(rest) for _ in self.distinct_on]
         return Output(items, order, list(rest), self.distinct, distinct_on, variable)
@@ -82,17 +84,15 @@ def select(node: exp.Select, outer: Scope, keeps_order: bool) -> Query:
     rel = filtered(relation, where.this, outer, scope.aliases) if where else relation.rel
     items = items or _items(node, scope)
     group, having = node.args.get("group"), node.args.get("having")
-    by = group_by(
-        group,
-        items,
-        attrs.evolve(_later(scope, "GROUP BY"), outer_aggregates=None) if group else scope,
-    )
+    by = group_by(group, items, _later(scope, "GROUP BY").but(outer_aggregates=None))
     tests = [condition(having.this, _having_scope(scope, by.keys))] if having else []
     output = _output(node, items, scope)
-    if group or having or scope.outer_aggregates or any(x.flags & AGGREGATE for x in output.exprs):
+    if group or having or scope.outer_aggregates or flags_of(output.exprs) & AGGREGATE:
         groups = Groups(rel, by, items, [*tests, *output.exprs], scope, node)
-        tests, variable = groups.lift(tests)
-        rel = construct.filter(groups.rel, tests, _if_read(variable, tests), outer.settings)
+        rel = groups.rel
+        if tests:
+            tests, variable = groups.lift(tests)
+            rel = construct.filter(rel, tests, _if_read(variable, tests), outer.settings)
         output = output.with_exprs(*groups.lift(output.exprs))
         return finish(rel, output, limits(node, outer), outer, keeps_order, is_grouped=True)
     return finish(rel, output, limits(node, outer), outer, keeps_order, is_grouped=False)
@@ -118,7 +118,7 @@ def filtered(
 
 
 def _later(scope: Scope, clause: str, aliases_before: str = "outer") -> Scope:
-    return attrs.evolve(scope, clause=clause, aliases_before=aliases_before)
+    return scope.but(clause=clause, aliases_before=aliases_before)
 
 
 def _having_scope(scope: Scope, keys: Sequence[RexNode]) -> Scope:
@@ -127,7 +127,7 @@ def _having_scope(scope: Scope, keys: Sequence[RexNode]) -> Scope:
     found = {name: scope.columns.named(name) for name in scope.aliases}
     hidden = {name for name in found if any(grouped >> c.fields[0] & 1 for c in found[name])}
     aliases = {name: expr for name, expr in scope.aliases.items() if name not in hidden}
-    return attrs.evolve(scope, clause="HAVING", aliases=aliases, aliases_before="columns")
+    return scope.but(clause="HAVING", aliases=aliases, aliases_before="columns")
 
 
 def _if_read(variable: int | None, exprs: Sequence[RexNode]) -> int | None:
@@ -241,9 +241,7 @@ def finish(
             raise ProgrammingError(
                 "with SELECT DISTINCT, ORDER BY can use only the selected columns"
             )
-    flags = 0
-    for expr in output.exprs:
-        flags |= expr.flags
+    flags = flags_of([*exprs, *extras])
     is_plain = not (output.distinct or output.distinct_on or output.qualify or bounds.with_ties)
     if extras and is_plain and not is_calcite and not flags & (WINDOW | VOLATILE | SUB_QUERY):
         # As one would build it: sort, then drop the columns that were only sorted by.
@@ -292,7 +290,9 @@ def finish(
 
 def _names(items: Sequence[Item]) -> Sequence[str]:
     """Names that were written twice stay so, and are ambiguous to the query around."""
-    names = unique_names(f"EXPR${i}" if x.name is None else x.name for i, x in enumerate(items))
+    wanted = [f"EXPR${i}" if item.name is None else item.name for i, item in enumerate(items)]
+    if (names := unique_names(wanted)) == tuple(wanted):
+        return names
     first = {item.name: item.expr for item in reversed(items)}
     return [
         item.name

@@ -50,6 +50,10 @@ class Source:
     #: Where each `?` stands.
     parameters: list[int] = attrs.field(factory=list)
     is_stream: bool = False
+    mentions_patterns: bool = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self.mentions_patterns = "MATCH_RECOGNIZE" in self.text.upper()
 
     def noted(self, note: object, place: Item) -> Token:
         """A token that parses as a number, and that `note_on` turns back into the note."""
@@ -66,17 +70,12 @@ class Source:
 
     def read_type(self, items: list[Item], start: int) -> tuple[RelDataType, int]:
         """The type that begins at `items[start]`, and the position after it."""
-        end = start + 1
-        angles = 0
-        while (
-            end < len(items)
-            and (angles or items[end].token_type is not T.COMMA)
-            and end - start < 4096
-        ):
-            if tokens.word(items[start]) in ("STRUCT", "ARRAY", "MAP", "ROW"):
+        end, angles = start + 1, 0
+        is_nested = tokens.word(tokens.at(items, start)) in ("STRUCT", "ARRAY", "MAP", "ROW")
+        last = min(len(items), start + (4096 if is_nested else 41))
+        while end < last and (angles or items[end].token_type not in (T.COMMA, T.STRING)):
+            if is_nested:
                 angles += {"<": 1, ">": -1}.get(tokens.word(items[end]), 0)
-            elif end - start > 40:
-                break
             end += 1
         words = [list(tokens.words_of([item])) for item in items[start:end]]
         reader = TypeReader([word for each in words for word in each], self.dialect)
@@ -119,17 +118,17 @@ class Source:
 
     def name(self, node: exp.Expr) -> str:
         """The name that an identifier stands for."""
-        if isinstance(node, exp.Column) and not node.table:
-            node = node.this
         if not isinstance(node, exp.Identifier):
+            if isinstance(node, exp.Column) and not node.table:
+                return self.name(node.this)
             raise ProgrammingError("expected a name here", at=self.span(node))
         # The rewriter hides a name from sqlglot by putting a blank after it.
         return node.name if node.quoted else self.dialect.fold(node.name.rstrip(" "))
 
     def path(self, table: exp.Expr) -> list[str]:
-        if not isinstance(table, exp.Table) or not table.parts:
+        if not isinstance(table, exp.Table) or not (parts := table.parts):
             raise ProgrammingError("expected the name of a table here", at=self.span(table))
-        return [self.name(part) for part in table.parts]
+        return [*map(self.name, parts)]
 
     def span(self, node: exp.Expr) -> Span | None:
         """The place of the first name or literal in a tree, or in the nearest one around it."""
@@ -145,8 +144,9 @@ class Source:
 
     def only(self, node: exp.Expr, *known: str) -> None:
         """Refuses a node that has any part but these, which would otherwise be ignored."""
-        for key, value in node.args.items():
-            if value and key not in known:
+        args = node.args
+        for key in filter(args.get, args):
+            if key not in known:
                 raise self.unsupported(
                     node, f"{key.strip('_').replace('_', ' ').upper()} in {_title(node)}"
                 )

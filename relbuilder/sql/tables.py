@@ -61,6 +61,9 @@ def _of_query(query: Query, table: Path = ()) -> Relation:
 
 def _primary(node: exp.Expr, scope: Scope, nested: Callable[[exp.Expr], Relation]) -> Relation:
     source, inner = scope.source, node.this
+    if isinstance(node, exp.Table) and not isinstance(inner, exp.Func):
+        source.only(node, "this", "db", "catalog", "ordinality", *_AFTER_AN_ITEM)
+        return _named(source.path(node), scope)
     # Expressions here have no input of their own, and read the tables to their left as outer ones.
     no_input = Scope(scope.env, scope, clause="FROM")
     if isinstance(node, exp.Lateral):
@@ -78,15 +81,15 @@ def _primary(node: exp.Expr, scope: Scope, nested: Callable[[exp.Expr], Relation
         return nested(inner)
     if not isinstance(node, exp.Table):
         raise source.unsupported(node)
-    source.only(node, "this", "db", "catalog", "ordinality", *_AFTER_AN_ITEM)
-    if isinstance(inner, exp.Func):
-        source.only(node, "this", "ordinality", *_AFTER_AN_ITEM)
-        return _function(inner, node, no_input)
-    path = source.path(node)
+    source.only(node, "this", "ordinality", *_AFTER_AN_ITEM)
+    return _function(inner, node, no_input)
+
+
+def _named(path: Sequence[str], scope: Scope) -> Relation:
     if len(path) == 1 and (cte := scope.cte(path[0])):
         return _of_query(cte, tuple(path))
     catalog = scope.env.catalog
-    if [part.upper() for part in path] == ["DUAL"] and not catalog.lookup(path, lambda s: s.tables):
+    if [*map(str.upper, path)] == ["DUAL"] and not catalog.lookup(path, lambda s: s.tables):
         return _of_query(
             Query(inferred_values(["DUMMY"], [[literal("X")]]), ["DUMMY"]), tuple(path)
         )
@@ -106,20 +109,16 @@ def _aliased(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
     if not alias:
         return relation
     table = (scope.source.name(alias.this),) if alias.this else ()
-    columns = relation.columns.visible
     given = [*alias.columns]
     item = node.this if isinstance(node, exp.Lateral) else node
     if isinstance(item, exp.Unnest) and isinstance(item.args.get("offset"), exp.Identifier):
         given.append(item.args["offset"])  # sqlglot takes the ordinal's name out of the list.
-    names = renamed([column.name for column in columns], given, scope)
+    names = renamed([column.name for column in relation.columns.visible], given, scope)
     if scope.dialect.is_calcite and list(names) == ["EXPR$0"] and isinstance(relation.rel, Values):
         names = table or names
-    columns = [
-        column._replace(name=name, table=table) for column, name in zip(columns, names, strict=True)
-    ]
     is_written_here = given and isinstance(relation.rel, Values) and isinstance(node, exp.Subquery)
     rel = construct.rename(relation.rel, names) if is_written_here else relation.rel
-    return Relation(rel, Columns(columns, columns))
+    return Relation(rel, relation.columns.aliased(table, names))
 
 
 def renamed(names: Sequence[str], given: Sequence[exp.Expr], scope: Scope) -> Sequence[str]:

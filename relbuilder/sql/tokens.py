@@ -26,6 +26,9 @@ _PREFIXES = {T.DASH, T.PLUS, T.TILDE, T.NOT, T.INTERVAL, T.ANY, T.PARAMETER, T.C
 _CHAINED = {T.NOT, T.ARROW, T.FARROW, T.COLON_EQ, T.WITH, T.SELECT, T.FROM}
 _EXPONENT_AND_SIGN = re.compile(r"[eE]\d+[-+]")
 _CHAIN_ENDS = {T.AND, T.OR, T.COMMA, T.WHEN, T.UNION, T.INTERSECT, T.EXCEPT}
+#: The tokens that bear on how deep the parser recurses.
+_STRUCTURAL = {*_CLOSERS, *_CLOSERS.values(), *_PREFIXES, *_CHAINED, *_CHAIN_ENDS}
+_STRUCTURAL |= {T.HINT, T.CASE, T.END, T.JOIN, T.ON, T.USING, T.SEMICOLON}
 
 
 class Group(NamedTuple):
@@ -89,7 +92,8 @@ def statements(text: str, dialect: Dialect) -> Iterator[list[Item]]:
         start = len(text) - len(text[done:].lstrip())
         hint = "is a quote or a comment left open?"
         raise ProgrammingError("cannot read this", hint, Span(text, start, start + 1)) from error
-    return (part for part in split(_grouped(tokens, text), T.SEMICOLON) if part)
+    items = _grouped(tokens, text)
+    return filter(None, split(items, T.SEMICOLON) if ";" in text else [items])
 
 
 def _scanned(scanner: Tokenizer, text: str) -> list[Token]:
@@ -122,6 +126,10 @@ def _grouped(tokens: list[Token], text: str) -> list[Item]:
         kind = token.token_type
         if token.comments:
             token.comments = []  # sqlglot obeys some comments.
+        if kind not in _STRUCTURAL:
+            items.append(token)
+            prefixes, previous = 0, kind
+            continue
         prefixes = prefixes + 1 if kind in _PREFIXES else 0
         chain = 0 if kind in _CHAIN_ENDS else chain + (kind in _CHAINED)
         if kind in _CLOSERS:
@@ -131,7 +139,9 @@ def _grouped(tokens: list[Token], text: str) -> list[Item]:
             opener, around, depth = outer.pop()
             around.append(Group(opener, items, token))
             items, chain = around, 0
-        elif kind in (T.R_PAREN, T.R_BRACKET, T.R_BRACE):
+        elif kind in _CHAIN_ENDS:
+            items.append(token)
+        elif kind in _CLOSERS.values():
             raise ProgrammingError(f"this {token.text} closes nothing", at=span(text, token))
         elif kind is not T.HINT:
             items.append(token)
@@ -180,7 +190,8 @@ def parenthesized(items: Sequence[Item], position: int) -> Group | None:
 
 
 def phrase_at(items: Sequence[Item], position: int, phrase: str) -> bool:
-    return all(word(at(items, position + i)) == w for i, w in enumerate(phrase.split()))
+    wanted = phrase.split()
+    return position >= 0 and [*map(word, items[position : position + len(wanted)])] == wanted
 
 
 def split(items: Iterable[Item], separator: TokenType = T.COMMA) -> list[list[Item]]:

@@ -12,14 +12,10 @@ from typing import Any
 
 from rex import types
 from rex.functions.parameters import ANY, BOOL, RESULT, Parameter
-from rex.functions.table import NEVER, Operator, scalar
+from rex.functions.table import NEVER, Operator, any_nullable, scalar
 from rex.nodes import RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
-
-
-def any_nullable(operands: Sequence[RexNode]) -> bool:
-    return any(operand.type.nullable for operand in operands)
 
 
 def united(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from rex import types
 from rex.errors import DataError
-from rex.functions.logic import any_nullable, united
+from rex.functions.logic import united
 from rex.functions.parameters import ANY, INT, RESULT, Parameter
-from rex.functions.table import NEVER, PARTIAL, aggregate, same_as
+from rex.functions.table import NEVER, PARTIAL, aggregate, any_nullable, same_as
 from rex.nodes import RexAggregate, RexLiteral, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from types import EllipsisType
@@ -13,9 +14,11 @@ import attrs
 from rex import types
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.parameters import Parameter, operand_types
-from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode
+from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode, type_of
 from rex.type_system import DEFAULT, TypeSystem
 from rex.types import RelDataType
+
+_is_nullable = operator.attrgetter("type.nullable")
 
 #: Parameters in order, where a final `...` repeats the last; or a function of their number.
 Signature = tuple[Parameter | EllipsisType, ...] | Callable[[int], Sequence[Parameter] | None]
@@ -56,7 +59,7 @@ class Function:
         return _parameters(self, count)
 
     def check(self, operands: Sequence[RexNode]) -> None:
-        if self.parameters(len(operands)) is None:
+        if _parameters(self, len(operands)) is None:
             raise ProgrammingError(f"{self.name} does not take {len(operands)} operand(s)")
 
     @property
@@ -100,12 +103,9 @@ class Computed(Function):
     def skips_nulls(self) -> bool:
         return self.nulls in ("strict", "partial")
 
-    def _base_type(self, operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
-        return self.returns(operands, system) if callable(self.returns) else self.returns
-
     def _gives_null(self, operands: Sequence[RexNode]) -> bool:
         if self.nulls == "strict":
-            return any(operand.type.nullable for operand in operands)
+            return any_nullable(operands)
         return self.nulls(operands) if callable(self.nulls) else self.nulls != "never"
 
 
@@ -123,18 +123,18 @@ class Operator(Computed):
     niladic: bool = False
 
     def result_type(self, operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
-        type = self._base_type(operands, system)
+        type = self.returns(operands, system) if callable(self.returns) else self.returns
         return type.with_nullable(type.name in types.UNTYPED or self._gives_null(operands))
 
     def retype(self, call: RexCall, operands: Sequence[RexNode]) -> RelDataType:
         """The type of `call`, widened for those of `operands` that have become nullable."""
-        for old, new in zip(call.operands, operands, strict=False):
-            if old.type is not new.type and not old.type.admits(new.type):
-                derived = self.result_type(operands, DEFAULT)
-                if derived.types and derived.is_like(call.type):
-                    return DEFAULT.least_restrictive([call.type, derived]) or derived
-                return call.type.with_nullable(call.type.nullable or derived.nullable)
-        return call.type
+        old, new = [*map(type_of, call.operands)], [*map(type_of, operands)]
+        if old == new or all(map(RelDataType.admits, old, new)):
+            return call.type
+        derived = self.result_type(operands, DEFAULT)
+        if derived.types and derived.is_like(call.type):
+            return DEFAULT.least_restrictive([call.type, derived]) or derived
+        return call.type.with_nullable(call.type.nullable or derived.nullable)
 
     def can_fail(self, call: RexCall) -> bool:
         return self.fails if isinstance(self.fails, bool) else self.fails(call)
@@ -175,7 +175,7 @@ class AggregateFunction(Computed):
     def result_type(
         self, operands: Sequence[RexNode], system: TypeSystem, may_be_empty: bool
     ) -> RelDataType:
-        type = self._base_type(operands, system)
+        type = self.returns(operands, system) if callable(self.returns) else self.returns
         nullable = type.name in types.UNTYPED or self.is_nullable(operands, may_be_empty)
         return type.with_nullable(nullable)
 
@@ -250,6 +250,10 @@ def macro(name: str, signature: Signature, called: tuple[str, ...] = ()) -> Decl
 def same_as(position: int) -> Callable[[Sequence[RexNode], TypeSystem], RelDataType]:
     """For `returns`: the type of that operand."""
     return lambda operands, _: operands[position].type
+
+
+def any_nullable(operands: Sequence[RexNode]) -> bool:
+    return any(map(_is_nullable, operands))
 
 
 def constant(operand: RexNode) -> Any:

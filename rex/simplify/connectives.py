@@ -28,15 +28,18 @@ def simplify_connective(op: Operator, terms: list[RexNode], unknown_as: bool | N
     if len(terms) > 1:
         is_safe = not can_fail(terms)
         terms = _merge_searches(op, _without_mirrors(terms), unknown_as)
-        terms = _absorb(op, _cancel_opposites(op, terms, unknown_as), is_safe)
-        if op is OR or unknown_as is False:
-            narrowed = _given_earlier(op, terms, unknown_as)
-            if narrowed != terms:
+        terms = _cancel_opposites(op, terms, unknown_as)
+        present = {term.op for term in terms if isinstance(term, RexCall)}
+        if (OR if op is AND else AND) in present:
+            terms = _absorb(op, terms, is_safe)
+            may_narrow = op is OR or unknown_as is False
+            if may_narrow and (narrowed := _given_earlier(op, terms, unknown_as)) != terms:
                 return simplify_connective(op, narrowed, unknown_as)
-        if op is AND and unknown_as is False:
-            terms = _settle_null_tests(terms, is_safe)
-        if op is AND and is_safe:
-            terms.sort(key=lambda term: _place_in_and(term, unknown_as))
+        if op is AND and present & {IS_NULL, IS_NOT_NULL, NOT}:
+            if unknown_as is False:
+                terms = _settle_null_tests(terms, is_safe)
+            if is_safe:
+                terms.sort(key=lambda term: _place_in_and(term, unknown_as))
     return connect(terms)
 
 
@@ -94,6 +97,8 @@ def plainest(search: Search, unknown_as: bool | None) -> RexNode:
 
 def _merge_searches(op: Operator, terms: list[RexNode], unknown_as: bool | None) -> list[RexNode]:
     """`x > 1 AND x < 5` is one search on `x`, in the place of its first term."""
+    if len({term.refs for term in terms}) == len(terms):
+        return terms
     groups: defaultdict[RexNode, dict[RexNode, Search]] = defaultdict(dict)
     for term in terms:
         if not term.flags & VOLATILE and (search := search_of(term)):

@@ -11,6 +11,7 @@ from rex.compiler import evaluate
 from rex.errors import DataError
 from rex.functions.arithmetic import MINUS, NEGATE, PLUS, TIMES
 from rex.functions.comparison import (
+    COMPARISONS,
     NEGATED,
     SEARCH,
 )
@@ -38,6 +39,7 @@ from rex.nodes import (
     UNKNOWN,
     VOLATILE,
     RexCall,
+    RexInputRef,
     RexLiteral,
     RexNode,
 )
@@ -50,6 +52,7 @@ from rex.simplify.nulls import strict_operands
 # Logic is pushed through a call only up to this depth, which bounds the recursion.
 _PUSH_DEPTH = 24
 _COPY_SIZE = 60
+_ORDERINGS = frozenset(COMPARISONS.values())
 
 
 class Simplifier:
@@ -83,7 +86,7 @@ class Simplifier:
         return simple if simple.type is expr.type else cast_exactly(simple, expr.type)
 
     def _visit(self, expr: RexNode, unknown_as: UnknownAs) -> RexNode:
-        if not expr.operands and unknown_as is None and not self._facts:
+        if not self._facts and (_is_plain(expr) if expr.operands else unknown_as is None):
             return expr
         key = expr, unknown_as
         result = self._done.get(key)
@@ -206,6 +209,15 @@ class Simplifier:
         if len(kept) > 1:
             return RexCall(COALESCE, tuple(kept), call.type)
         return self._part(cast(next(iter(kept), UNKNOWN), call.type), None)
+
+
+def _is_plain(expr: RexNode) -> bool:
+    """Whether it compares a field with another or with a value, as most conditions do."""
+    if expr.size != 3 or not isinstance(expr, RexCall) or expr.op not in _ORDERINGS:
+        return False
+    a, b = expr.operands
+    is_other = isinstance(b, RexInputRef) or (isinstance(b, RexLiteral) and b.value is not None)
+    return isinstance(a, RexInputRef) and is_other and a is not b and b.type.name != "BOOLEAN"
 
 
 def _may_raise(expr: RexNode) -> bool:

@@ -16,7 +16,7 @@ from relbuilder.engines.python import nodes
 from relbuilder.engines.python.keys import split_condition
 from relbuilder.engines.spools import EnumerableSpool
 from rex.calls import and_
-from rex.fields import substitute
+from rex.fields import are_fields, substitute
 from rex.nodes import TRUE, WINDOW, RexInputRef, RexNode
 
 # Merging ever longer conditions would make a long chain of filters take quadratic time.
@@ -157,7 +157,7 @@ def _calc(rel: Filter | Project | Calc, input: RelNode, may_merge: bool) -> Calc
 def _only_selects(calc: Calc) -> bool:
     """Other Calcs share a loop all the same, and merging would repeat their computations."""
     is_short = calc.condition.size < _MAX_MERGED_SIZE
-    return is_short and all(isinstance(expr, RexInputRef) for expr in calc.exprs)
+    return is_short and are_fields(calc.exprs)
 
 
 def _merge_orders(join: Join) -> tuple[Order, Order] | None:

@@ -10,7 +10,7 @@ from planner.conditions import join_key
 from relbuilder.engines.python.pipeline import tuple_of
 from rex import types
 from rex.calls import and_, conjuncts, is_call
-from rex.casts import explicit_operands
+from rex.casts import with_explicit_casts
 from rex.compiler import Compiler
 from rex.functions.logic import IS_TRUE
 from rex.nodes import FALLIBLE, RexCall, RexNode
@@ -35,7 +35,7 @@ def split_condition(condition: RexNode, left_width: int) -> tuple[list[Equality]
         key = None
         # A key is computed for every row, so an earlier conjunct could not guard it.
         if isinstance(test, RexCall) and not (position and test.flags & FALLIBLE):
-            key = join_key(test.replace(operands=explicit_operands(test)), left_width)
+            key = join_key(with_explicit_casts(test), left_width)
         if key:
             keys.append(Equality(key.left, key.right, key.nulls_match, term.type.nullable))
         else:
