@@ -48,10 +48,17 @@ def column_statistics(values: Sequence[Any], rows: int) -> ColumnStatistics:
     if not present or isinstance(present[0], list | tuple | dict):
         return ColumnStatistics(null_fraction=nulls)
     counts = collections.Counter(present)
-    # Haas and Stokes: the more values were seen only once, the more were not seen at all.
-    once = sum(count == 1 for count in counts.values())
-    distinct = len(counts) / (1 - (1 - len(values) / rows) * once / len(present))
+    distinct = distinct_values(counts, len(values) / rows)
     finite = [v for v in counts if not isinstance(v, float) or math.isfinite(v)]
     return ColumnStatistics(
         round(distinct), nulls, min(finite, default=None), max(finite, default=None)
     )
+
+
+def distinct_values(counts: collections.Counter[Any], share: float) -> float:
+    """How many a column has, given how often each was seen in that share of its rows.
+
+    Haas and Stokes: the more values were seen only once, the more were not seen at all.
+    """
+    once = sum(count == 1 for count in counts.values())
+    return len(counts) / (1 - (1 - share) * once / counts.total())

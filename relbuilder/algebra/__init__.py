@@ -2,8 +2,8 @@
 
 from relbuilder.algebra.datasets import Dataset, load_dataset, read_datasets
 from relbuilder.algebra.extensions import read_algebra
+from relbuilder.algebra.labels import label
 from relbuilder.algebra.literal_text import name_text
-from relbuilder.algebra.phrases import label
 from relbuilder.algebra.reading import syntax_tree
 from relbuilder.algebra.recognizing import is_algebra, is_complete
 from relbuilder.algebra.styles import STYLES

@@ -13,18 +13,14 @@ from typing import Any, NamedTuple
 from planner.correlation import adopted, finished, free_accesses, variable_of
 from planner.nodes import Aggregate, Correlate, Project, RelNode, TableScan, TableSpool
 from planner.nodes.base import checked_plan
-from planner.tables import Table, TableDescription
 from relbuilder.builder import RelBuilder
 from relbuilder.builder.frames import Frame
-from relbuilder.catalog import Namespace
-from relbuilder.connection import Connection
 from relbuilder.python_writer.expressions import ExpressionWriter
 from relbuilder.python_writer.layout import IMPORTS, Code, Group, constant, flat, invoke, lines
+from relbuilder.python_writer.stand_ins import connection_for
 from relbuilder.python_writer.steps import aggregation, steps
 from rex.errors import Error, NotSupportedError
-from rex.functions.table import FUNCTIONS, Function
-from rex.nodes import CORRELATED, RexAggregate, RexCall, RexInputRef, RexOver
-from rex.types import RelDataType
+from rex.nodes import CORRELATED, RexInputRef
 
 _AS_WRITTEN = {
     "simplify": False,
@@ -84,7 +80,7 @@ class _Program:
     def __init__(self, plan: RelNode, settings: dict[str, Any]) -> None:
         self._plan, self._settings = adopted(plan), settings
         operators = self._plan.walk(sub_queries=True)
-        self._db = _connection_for(operators)
+        self._db = connection_for(operators)
         self._b = RelBuilder(self._db).transform(**settings)
         self._names = {
             name: getattr(importlib.import_module(module), name)
@@ -141,13 +137,8 @@ class _Program:
         pending = [(root, False)]
         while pending:
             rel, has_inputs = pending.pop()
-            inputs = (
-                ()
-                if rel in self._parts
-                else rel.inputs[:1]
-                if isinstance(rel, Correlate)
-                else rel.inputs
-            )
+            inputs = rel.inputs[:1] if isinstance(rel, Correlate) else rel.inputs
+            inputs = () if rel in self._parts else inputs
             if inputs and not has_inputs:
                 pending += [(rel, True), *((input, False) for input in reversed(inputs))]
             elif not isinstance(rel, TableSpool):
@@ -250,42 +241,3 @@ def _tidied(code: Code) -> Code:
     if isinstance(code, Group):
         return code._replace(items=[_tidied(item) for item in code.items if item != []])
     return code if isinstance(code, str) else list(map(_tidied, code))
-
-
-class _Described(Table):
-    def __init__(self, description: TableDescription) -> None:
-        self._description = description
-
-    @property
-    def row_type(self) -> RelDataType:
-        return self._description.row_type
-
-    @property
-    def keys(self) -> tuple[tuple[int, ...], ...]:
-        return self._description.keys
-
-
-def _connection_for(operators: Sequence[RelNode]) -> Connection:
-    """One with the tables and the Python functions that these use, and no rows."""
-    db = Connection()
-    for rel in operators:
-        if isinstance(rel, TableScan) and not rel.table.is_transient:
-            *path, name = rel.table.name
-            schema = db.catalog.root
-            for part in path:
-                schema = schema.schemas.setdefault(part, Namespace((*schema.path, part)))
-            schema.tables[name] = _Described(rel.table)
-        for part_of in (part for expr in rel.expressions for part in expr.walk()):
-            call = part_of.call if isinstance(part_of, RexOver) else part_of
-            function: Function | None = (
-                call.op
-                if isinstance(call, RexCall)
-                else call.function
-                if isinstance(call, RexAggregate)
-                else None
-            )
-            if function and function not in FUNCTIONS.get(
-                (function.called or (function.name,))[0], ()
-            ):
-                db.catalog.root.functions[function.name] = function
-    return db

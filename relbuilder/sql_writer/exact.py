@@ -10,7 +10,7 @@ from planner.conditions import equated_fields
 from planner.nodes import RelNode
 from relbuilder.sql_writer.checking import can_write
 from relbuilder.sql_writer.dialect import is_comparison
-from relbuilder.sql_writer.dialects.standard import Standard, arguments
+from relbuilder.sql_writer.dialects.standard import Standard
 from relbuilder.sql_writer.fragments import Sql
 from rex import types
 from rex.calls import is_call
@@ -18,6 +18,7 @@ from rex.conversions import integer_range
 from rex.functions.comparison import COMPARISONS, EQUALS
 from rex.functions.conversion import CAST
 from rex.functions.logic import TESTS
+from rex.functions.spellings import arguments
 from rex.functions.table import Computed, constant
 from rex.nodes import (
     AGGREGATE,

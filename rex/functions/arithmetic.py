@@ -86,9 +86,13 @@ def _by_type(call: RexCall, plain: Evaluation, exact: Evaluation) -> Evaluation:
     return exact if call.type.name == "DECIMAL" else plain
 
 
+def division_by_zero() -> DataError:
+    return DataError("division by zero", "guard it with NULLIF(divisor, 0) or a CASE")
+
+
 def nonzero(divisor: Any) -> Any:
     if not divisor:
-        raise DataError("division by zero", "guard it with NULLIF(divisor, 0) or a CASE")
+        raise division_by_zero()
     return divisor
 
 

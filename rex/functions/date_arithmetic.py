@@ -9,7 +9,7 @@ from typing import Any
 from rex import intervals, types
 from rex.calls import call
 from rex.errors import DataError, ProgrammingError
-from rex.functions.parameters import FLAG, INT, Parameter, keyword
+from rex.functions.parameters import DATETIME, FLAG, INT, INTERVAL, Parameter, keyword
 from rex.functions.spellings import clamped
 from rex.functions.table import Operator, Spelling, constant, documented, macro, scalar
 from rex.functions.time_units import (
@@ -38,8 +38,6 @@ Evaluation = Callable[..., Any]
 _DATE = Parameter("date", frozenset({"DATE"}), types.DATE)
 _DAYS = Parameter("integer", types.INTEGERS, types.INTEGER)
 _MOMENT = Parameter("datetime", types.DATETIMES, types.TIMESTAMP)
-_MOMENT_OR_TEXT = Parameter("datetime", types.DATETIMES, types.TIMESTAMP, types.STRINGS)
-_INTERVAL = Parameter("interval", types.INTERVALS, types.DURATION)
 _YEARS = 10_000
 _KINDS = {"YEAR_MONTH": types.MONTHS, "DAY_TIME": types.DURATION}
 
@@ -113,7 +111,7 @@ def _move(name: str, sign: int, direction: str, examples: str) -> Operator:
     """
     declare = scalar(
         name,
-        (_MOMENT_OR_TEXT, _INTERVAL),
+        (DATETIME, INTERVAL),
         _moved_type,
         per_call=True,
         fails=lambda call: call.type.name != "TIME",
@@ -144,7 +142,7 @@ LATER = _move("+", 1, "later", "2024-04-30")
 EARLIER = _move("-", -1, "earlier", "2024-02-29")
 
 
-@macro("+", (_INTERVAL, _MOMENT))
+@macro("+", (INTERVAL, _MOMENT))
 def INTERVAL_PLUS_MOMENT(system: TypeSystem, interval: RexNode, moment: RexNode) -> RexNode:
     """The same as with the interval last.
 
@@ -241,7 +239,7 @@ def _duckdb_qualified(call: RexCall) -> str:
 
 @scalar(
     "-",
-    (_MOMENT_OR_TEXT, _MOMENT_OR_TEXT, FLAG),
+    (DATETIME, DATETIME, FLAG),
     _distance_type,
     fails=False,
     called=("$DATETIME_MINUS",),
@@ -279,7 +277,7 @@ def _duckdb_added(call: RexCall) -> str:
 
 @scalar(
     "TIMESTAMPADD",
-    (FLAG, INT, _MOMENT_OR_TEXT),
+    (FLAG, INT, DATETIME),
     _added_type,
     per_call=True,
     called=("TIMESTAMPADD", "DATEADD"),
@@ -315,7 +313,7 @@ def _duckdb_units_between(call: RexCall) -> str:
 
 @scalar(
     "TIMESTAMPDIFF",
-    (FLAG, _MOMENT_OR_TEXT, _MOMENT_OR_TEXT),
+    (FLAG, DATETIME, DATETIME),
     _count_type,
     per_call=True,
     fails=False,

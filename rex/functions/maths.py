@@ -143,7 +143,7 @@ def _duckdb_truncate(call: RexCall) -> str | None:
     checked=True,
     fails=lambda call: call.type.name == "REAL",
     called=("TRUNCATE", "TRUNC"),
-    sql={"duckdb": _duckdb_truncate, "postgres": "TRUNC({*})"},
+    sql={"duckdb": _duckdb_truncate},
 )
 def TRUNCATE(number: Any, places: int = 0) -> Any:
     """Cut towards zero, to that many decimal places.

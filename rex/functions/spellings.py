@@ -7,10 +7,19 @@ from typing import Any
 
 from rex.duckdb_sql.names import compares_alike, text_literal
 from rex.functions.table import UNSUPPORTED, Spelling
-from rex.nodes import RexCall
+from rex.nodes import RexAggregate, RexCall, RexNode
 
 #: For a function that DuckDB lacks, or has with another meaning.
 NOT_IN_DUCKDB: Mapping[str, Spelling] = {"duckdb": UNSUPPORTED}
+
+
+def spelled(spelling: Spelling, call: Any) -> str | None:
+    """The template that a spelling gives for one call."""
+    return spelling(call) if callable(spelling) else spelling
+
+
+def arguments(call: Any) -> tuple[RexNode, ...]:
+    return call.arguments if isinstance(call, RexAggregate) else call.operands
 
 
 def refusing(condition: str, message: str, value: str) -> Callable[[RexCall], str]:
@@ -34,12 +43,7 @@ def clamped(number: str, low: int, high: int) -> str:
 
 def by_count(spellings: Mapping[int, Spelling]) -> Callable[[Any], str | None]:
     """A spelling for each number of operands. Any other number is UNSUPPORTED."""
-
-    def spell(call: Any) -> str | None:
-        chosen = spellings.get(len(getattr(call, "arguments", call.operands)))
-        return chosen(call) if callable(chosen) else chosen
-
-    return spell
+    return lambda call: spelled(spellings.get(len(arguments(call))), call)
 
 
 def if_comparable(template: str) -> Callable[[Any], str | None]:

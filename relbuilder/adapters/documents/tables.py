@@ -16,6 +16,7 @@ from relbuilder.adapters.documents.fields import Document, Field
 from relbuilder.adapters.documents.queries import Query
 from relbuilder.adapters.documents.replies import Replies
 from relbuilder.adapters.documents.stores import DocumentStore
+from relbuilder.adapters.samples import distinct_values
 from relbuilder.engines.cancellation import Cancellation
 from rex import types
 from rex.errors import ProgrammingError
@@ -105,7 +106,9 @@ class DocumentTable(Table):
             if len(field.path) == 1 and not field.type.types:
                 values = [repr(x) for body in bodies if (x := body.get(field.path[0])) is not None]
                 nulls = 1 - len(values) / len(bodies)
-                known[index] = ColumnStatistics(_distinct(values, rows * (1 - nulls)), nulls)
+                share = len(bodies) / max(rows, len(bodies))
+                distinct = distinct_values(Counter(values), share) if values else 1
+                known[index] = ColumnStatistics(distinct, nulls)
         return Statistics(rows, known)
 
     @contextlib.contextmanager
@@ -119,11 +122,3 @@ class DocumentTable(Table):
 
 def _row_type(columns: Columns) -> RelDataType:
     return types.row_of(columns, [field.type for field in columns.values()])
-
-
-def _distinct(values: Sequence[str], rows: float) -> float:
-    """Haas and Stokes's estimate: the more values are seen just once, the more are unseen."""
-    counts = Counter(values)
-    once = sum(count == 1 for count in counts.values())
-    seen = len(values)
-    return seen * len(counts) / (seen - once + once * seen / max(rows, seen)) if seen else 1

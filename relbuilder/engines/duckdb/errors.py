@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from rex.errors import DataError, Error, InternalError, OperationalError
+from rex.functions.arithmetic import division_by_zero
 
 _KIND = re.compile(r"\b([A-Z][A-Za-z]*(?: [A-Za-z]+){0,2}?) Error: ")
 # What DuckDB adds to a message about the SQL and the settings, neither of which users have seen.
@@ -36,7 +37,7 @@ def _ours(error: Exception, sql: str) -> Error:
     kind = kinds[-1] if kinds else ""
     message = _ASIDE.sub("", message)
     if message.startswith("Division by zero"):
-        return DataError("division by zero", "guard it with NULLIF(divisor, 0) or a CASE")
+        return division_by_zero()
     if kind in _BAD_VALUES:
         return DataError(message)
     if kind in _SURROUNDINGS or (not kind and isinstance(error, OSError | MemoryError)):

@@ -8,10 +8,11 @@ from relbuilder.adapters.arrow.rows import array_of_values
 from relbuilder.engines.spark.values import CARRIERS, carried
 from relbuilder.engines.spark.workers import GATHER, WorkerFunction
 from relbuilder.sql_writer.dialects.spark import Spark
-from relbuilder.sql_writer.dialects.standard import Standard, arguments
+from relbuilder.sql_writer.dialects.standard import Standard
 from relbuilder.sql_writer.fragments import Sql
 from rex import types
 from rex.functions.comparison import COMPARISONS
+from rex.functions.spellings import arguments
 from rex.functions.table import Computed, Spelling, Typed
 from rex.nodes import FALLIBLE, RexCall, RexNode
 from rex.types import RelDataType

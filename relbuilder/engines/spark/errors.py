@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from rex import errors
 from rex.compiler import data_errors
 from rex.errors import DataError, Error, InternalError, OperationalError, ProgrammingError
+from rex.functions.arithmetic import division_by_zero
 
 _SEALED = re.compile(r"RuntimeError: relbuilder error ([0-9a-f]+)")
 _CONDITION = re.compile(r"\[([A-Z][A-Z_]+)(?:\.[A-Z_]+)*\] (.*?) ?SQLSTATE: (\w{5})", re.DOTALL)
@@ -69,7 +70,7 @@ def _ours(text: str) -> Error:
     conditions = _CONDITION.findall(text)
     for name, message, state in conditions:
         if name.endswith("_BY_ZERO"):
-            return DataError("division by zero", "guard it with NULLIF(divisor, 0) or a CASE")
+            return division_by_zero()
         if name == "ARITHMETIC_OVERFLOW":
             return DataError("overflow: a result is out of range", "cast to a wider type first")
         if name in ("USER_RAISED_EXCEPTION", "EXCEED_LIMIT_LENGTH") or state.startswith("22"):

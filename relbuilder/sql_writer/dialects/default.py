@@ -11,6 +11,7 @@ from relbuilder.sql_writer.dialects.readable import ReadableDialect, is_rounded
 from relbuilder.sql_writer.fragments import ATOM, LOOSEST, MARK, OTHER, Sql
 from rex import intervals, types
 from rex.functions.row_patterns import NAVIGATION
+from rex.functions.spellings import spelled
 from rex.functions.table import AggregateFunction, Computed, Function, Typed, constant
 from rex.literals import typed_value
 from rex.nodes import RexAggregate, RexCall, RexNode, RexSubQuery
@@ -104,8 +105,7 @@ class Default(ReadableDialect):
             if own := _SYNTAX.get(function.name):
                 template = own(self, call)
             if template is None and "" in function.sql:
-                found = function.sql[""]
-                template = found(call) if callable(found) else found
+                template = spelled(function.sql[""], call)
         if template is not None:
             return Typed(template)
         name = self.function_name(function)

@@ -160,9 +160,6 @@ class Postgres(Standard):
         is_sized = type.family == "STRING" or type.name == "DECIMAL"
         return Sql(self.cast(value.text, type)) if is_sized else value
 
-    def as_text(self, source: RelDataType) -> str | None:
-        return "RTRIM({0})" if source.name == "CHAR" else super().as_text(source)
-
     def sized(self, text: str, target: RelDataType) -> str:
         return f"CAST({text} AS {target})"
 

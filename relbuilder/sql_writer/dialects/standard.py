@@ -11,6 +11,7 @@ from rex import intervals, types
 from rex.conversions import is_lossless
 from rex.functions.comparison import COMPARISONS
 from rex.functions.logic import TESTS
+from rex.functions.spellings import arguments, spelled
 from rex.functions.table import Computed, Spelling, Typed, constant
 from rex.nodes import RexAggregate, RexCall, RexNode
 from rex.types import RelDataType
@@ -27,16 +28,11 @@ def as_named(names: str) -> dict[str, Spelling]:
     return {name: f"{name}({{*}})" for name in names.split()}
 
 
-def arguments(call: Any) -> tuple[RexNode, ...]:
-    return call.arguments if isinstance(call, RexAggregate) else call.operands
-
-
 def by_type(**spellings: Spelling) -> Spelling:
     """A spelling for each kind of first operand: integer, decimal, real, text, boolean or other."""
 
     def spell(call: Any) -> str | None:
-        chosen = spellings.get(_kind(arguments(call)[0].type), spellings.get("other"))
-        return chosen(call) if callable(chosen) else chosen
+        return spelled(spellings.get(_kind(arguments(call)[0].type), spellings.get("other")), call)
 
     return spell
 
@@ -140,7 +136,7 @@ STANDARD: dict[str, Spelling] = {
 
 
 class Standard(ReadableDialect):
-    """A database with a table of spellings. A function that is not in it is refused."""
+    """A database. A function is refused unless `spellings` or its own declaration spells it."""
 
     takes_default_types = True
     aggregates = frozenset(
@@ -164,11 +160,11 @@ class Standard(ReadableDialect):
         return not type.types
 
     def spelling(self, function: Computed, call: RexNode) -> str:
-        found = self.spellings.get(function.usage)
+        found = function.sql.get(self.name)
         kinds = {each.name for each in function.parameters(len(arguments(call))) or ()}
-        if function.usage not in self.spellings and not kinds & _SPECIAL:
-            found = self.spellings.get(function.name, function.sql.get(self.name))
-        template = found(call) if callable(found) else found
+        if not kinds & _SPECIAL:
+            found = self.spellings.get(function.name, found)
+        template = spelled(self.spellings.get(function.usage, found), call)
         if function.name == "CAST" and isinstance(call, RexCall):
             template = self.conversion(call, call.operands[0].type, call.type)
         if template is None or not is_built_in(function):

@@ -40,7 +40,6 @@ class ExactSQLite(Exact, SQLite):
         **SQLite.spellings,
         **dict.fromkeys(("SUM", "$SUM0"), _sum),
         "AVG": "COALESCE(AVG({0}), CASE WHEN COUNT({0}) > 0 THEN 'NaN' END)",
-        "CHAR_LENGTH": "LENGTH({0})",
         # They are not in every build.
         **dict.fromkeys(("FLOOR", "CEIL"), None),
     }
