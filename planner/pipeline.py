@@ -18,7 +18,18 @@ from planner.passes.sub_queries import remove_sub_queries
 from planner.passes.time_windows import lower_time_windows
 from planner.passes.trimming import trim_fields
 from planner.passes.windows import windows_as_projects
-from planner.rules import aggregates, empty, projects, sets, sideways, sort_pushing, sorts, values
+from planner.rules import (
+    aggregates,
+    early_grouping,
+    empty,
+    join_removal,
+    projects,
+    sets,
+    sideways,
+    sort_pushing,
+    sorts,
+    values,
+)
 from planner.sharing import fenced, unfenced
 from planner.tracing import Step, check_rewrite, fault
 from rex.errors import ProgrammingError, unknown_name
@@ -166,8 +177,8 @@ SIMPLIFY = Phase(
         sets.intersect_merge,
         sets.minus_merge,
         aggregates.aggregate_remove,
-        aggregates.aggregate_join_remove,
-        aggregates.aggregate_project_join_remove,
+        join_removal.aggregate_join_remove,
+        join_removal.aggregate_project_join_remove,
         sorts.sort_remove_redundant,
         sorts.sort_remove,
         sorts.sort_remove_duplicate_keys,
@@ -193,7 +204,9 @@ DEFAULT = Pipeline(
         Stage("order_joins", order_joins),
         Stage(
             "group_early",
-            Phase([aggregates.aggregate_below_join, aggregates.aggregate_below_project_join]),
+            Phase(
+                [early_grouping.aggregate_below_join, early_grouping.aggregate_below_project_join]
+            ),
         ),
     ]
 )

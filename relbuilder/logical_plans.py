@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from planner.nodes import Calc, Filter, Project, RelNode
+from planner.nodes import Calc, RelNode
 from planner.volcano.conventions import Converter
 from relbuilder.engines.python.nodes import CustomScan
-from rex.nodes import TRUE
 
 
 def has_engine(rel: RelNode) -> bool:
@@ -33,12 +32,4 @@ def without_engines(plan: RelNode) -> RelNode:
 
 def logical_plan(plan: RelNode) -> RelNode:
     """A physical plan as one that can be built on, and optimized again."""
-
-    def split(rel: RelNode) -> RelNode:
-        match rel:
-            case Calc(input, exprs, names, condition):
-                source = input if condition is TRUE else Filter(input, condition)
-                return Project(source, exprs, names)
-        return rel
-
-    return without_engines(plan).transform(split)
+    return without_engines(plan).transform(lambda x: x.as_project() if isinstance(x, Calc) else x)

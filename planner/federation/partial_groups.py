@@ -9,7 +9,8 @@ from planner.federation.homes import Homes
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Join, Project, RelNode, Union
 from planner.rules.aggregate_unions import aggregate_union_transpose
-from planner.rules.aggregates import grouped_below_join, through_project
+from planner.rules.aggregates import through_project
+from planner.rules.early_grouping import grouped_below_join
 
 #: A source groups more slowly than it sends, so the rows must shrink at least this many times.
 _LEAST_REDUCTION = 2

@@ -140,6 +140,11 @@ class Calc(RelNode):
         check_condition(self, self.condition, self.input.row_type.types)
         return _projected_type(self)
 
+    def as_project(self) -> Project:
+        """The Project, above a Filter if it needs one, that has its rows."""
+        input = self.input if self.condition is TRUE else Filter(self.input, self.condition)
+        return Project(input, self.exprs, self.names)
+
     def terms(self) -> Terms:
         width = self.input.width
         steps: dict[str, int] = {}

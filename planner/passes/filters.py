@@ -58,8 +58,8 @@ class _Pusher:
         match rel:
             case Filter(source, condition):
                 result = yield self.push(source, self.terms(condition) + terms)
-            case Calc(source, exprs, names, condition):
-                result = yield self.push(Project(Filter(source, condition), exprs, names), terms)
+            case Calc():
+                result = yield self.push(rel.as_project(), terms)
             case Join():
                 result = yield self.join(rel, terms)
             case Project() | Shared() if terms and (isinstance(rel, Shared) or _is_stop(rel)):

@@ -13,12 +13,9 @@ from planner.nodes.joins import keeps_right
 from planner.regrouping import (
     aggregated,
     call_over,
-    fields_read,
-    ignores_duplicates,
     layer,
-    rolled_up,
 )
-from planner.rules.join_sides import by_side, rejoined, without_middle
+from planner.rules.join_sides import by_side, rejoined
 from rex.calls import aggregate_call, call, conjuncts
 from rex.casts import cast_exactly
 from rex.fields import field_set, input_refs, ordinals
@@ -159,27 +156,3 @@ def aggregate_join_transpose_extended(rel: Aggregate) -> RelNode | None:
             Scan(sale)
     """
     return _transposed(rel)
-
-
-@rule(Aggregate, (Join, Join))
-def aggregate_join_join_remove(rel: Aggregate) -> RelNode | None:
-    """Aggregate((R ⟕ S) ⟕ T) = Aggregate(R ⟕ T), where nothing reads S or counts duplicates
-
-    >>> show(
-    ...     "SELECT DISTINCT name FROM emp e LEFT JOIN sale ON e.id = emp"
-    ...     " LEFT JOIN dept d ON dept = d.id",
-    ...     "AGGREGATE_PROJECT_MERGE",
-    ... )
-    Aggregate(group=[{5}])
-      Join(condition=[=($1, $4)], joinType=[left])
-        Scan(emp)
-        Scan(dept)
-    """
-    assert isinstance(rel.input, Join)
-    found = without_middle(rel.input, fields_read(rel))
-    if not found or not ignores_duplicates(rel):
-        return None
-    joined, places = found
-    refs = {old: fields_of(joined)[new] for old, new in places.items()}
-    calls = [call_over(each, refs) for each in rel.calls]
-    return rolled_up(rel, joined, [places[key] for key in rel.keys], calls)

@@ -10,12 +10,6 @@ from rex.calls import and_
 from rex.nodes import SUB_QUERY, TRUE, WINDOW
 
 
-def as_project(rel: Calc) -> Project:
-    """The Project, above a Filter if it needs one, that does what a Calc does."""
-    input = rel.input if rel.condition is TRUE else Filter(rel.input, rel.condition)
-    return Project(input, rel.exprs, rel.names)
-
-
 def _as_calc(rel: RelNode) -> Calc | None:
     # A Calc has no variable through which a sub-query could see its row.
     if any(expr.flags & SUB_QUERY for expr in rel.expressions):
@@ -35,7 +29,7 @@ def _merged(rel: RelNode) -> RelNode | None:
     if not above or (above.condition is not TRUE and any(x.flags & WINDOW for x in below.exprs)):
         return None
     bloat = construct.STANDARD.bloat
-    merged = merged_exprs([*above.exprs, above.condition], as_project(below), bloat)
+    merged = merged_exprs([*above.exprs, above.condition], below.as_project(), bloat)
     if merged is None:
         return None
     return Calc(below.input, merged[:-1], above.names, and_([below.condition, merged[-1]]))
@@ -115,4 +109,4 @@ def calc_split(rel: Calc) -> RelNode | None:
       Filter(condition=[>($1, 1)])
         Scan(sale)
     """
-    return as_project(rel)
+    return rel.as_project()

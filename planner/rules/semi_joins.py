@@ -1,4 +1,4 @@
-"""Joins that only ask whether a row has a match, and joins that need not be made at all."""
+"""Joins that only ask whether a row has a match."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from planner import construct
 from planner.conditions import equal_fields, join_key, swapped
 from planner.filtering import split
 from planner.matching import rule
-from planner.metadata.keys import is_unique
 from planner.nodes import Aggregate, Filter, Join, Project, RelNode, fields_of
 from planner.regrouping import fields_read
-from planner.rules.join_sides import by_side, has_right, without_middle
+from planner.rules.join_removal import matches_once
+from planner.rules.join_sides import by_side, has_right
 from planner.rules.rebuilding import padded, reprojected
 from rex.calls import conjuncts, is_call
 from rex.fields import field_set, fields_used, ordinals, remap, substitute
@@ -20,11 +20,6 @@ from rex.nodes import FALLIBLE, SUB_QUERY, VOLATILE, WINDOW, RexInputRef, RexNod
 from rex.simplify.padding import is_untrue_without
 
 _UNSAFE = FALLIBLE | VOLATILE | SUB_QUERY
-
-
-def _matches_once(join: Join) -> bool:
-    """Whether a left row has at most one match."""
-    return is_unique(join.right, field_set(b for _, b in equal_fields(join)))
 
 
 def _ungrouped(join: Join) -> RelNode | None:
@@ -116,47 +111,10 @@ def join_on_unique_to_semi_join(rel: Project) -> RelNode | None:
     assert isinstance(join, Join)
     if rel.variable is not None or has_right(join, fields_used(rel.exprs)):
         return None
-    if join.kind not in ("inner", "left") or not _matches_once(join):
+    if join.kind not in ("inner", "left") or not matches_once(join):
         return None
     semi = join.replace(kind="semi", semi_join_done=False)
     return reprojected(rel, semi if join.kind == "inner" else join.left, rel.exprs)
-
-
-@rule(Project, Join)
-def project_join_remove(rel: Project) -> RelNode | None:
-    """Project(R ⟕ S, e) = Project(R, e), where e reads only R and the join is on a key of S
-
-    >>> show("SELECT sal FROM emp LEFT JOIN dept ON dept = dept.id")
-    Project(sal=[$3])
-      Scan(emp)
-    """
-    join, exprs = rel.input, rel.exprs
-    assert isinstance(join, Join)
-    if join.kind == "right":
-        join, places = swapped(join)
-        exprs = tuple(remap(expr, places) for expr in exprs)
-    if join.kind != "left" or rel.variable is not None or has_right(join, fields_used(exprs)):
-        return None
-    return reprojected(rel, join.left, exprs) if _matches_once(join) else None
-
-
-@rule(Project, (Join, Join))
-def project_join_join_remove(rel: Project) -> RelNode | None:
-    """Project((R ⟕ S) ⟕ T, e) = Project(R ⟕ T, e), where nothing reads S, joined on a key
-
-    >>> show("SELECT qty FROM emp e LEFT JOIN dept d ON dept = d.id LEFT JOIN sale ON e.id = emp")
-    Project(qty=[$5])
-      Join(condition=[=($0, $4)], joinType=[left])
-        Scan(emp)
-        Scan(sale)
-    """
-    top, lower = rel.input, rel.input.inputs[0]
-    assert isinstance(top, Join) and isinstance(lower, Join)
-    found = without_middle(top, fields_used(rel.exprs))
-    if not found or rel.variable is not None or not _matches_once(lower):
-        return None
-    joined, places = found
-    return reprojected(rel, joined, [remap(expr, places) for expr in rel.exprs])
 
 
 @rule(Filter, Join)

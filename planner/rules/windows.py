@@ -11,7 +11,6 @@ from planner.metadata.predicates import constants
 from planner.nodes import Calc, Filter, Project, RelNode, Window, fields_of
 from planner.nodes.windows import Spec, spec_of
 from planner.regrouping import LAYERED, key_refs, layer
-from planner.rules.calcs import as_project
 from rex import types
 from rex.calls import conjuncts, is_call
 from rex.fields import field_set, fields_used, first_fields, ordinals, rewriter, substitute
@@ -103,7 +102,7 @@ def calc_to_window(rel: Calc) -> RelNode | None:
       Window(window#0=[window(aggs [COUNT()])])
         Scan(dept)
     """
-    return project_to_logical_project_and_window(as_project(rel))
+    return project_to_logical_project_and_window(rel.as_project())
 
 
 @rule(Project, Window)

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import attrs
 
 from planner.matching import Rule
-from planner.nodes import RelNode, plan_of
+from planner.nodes import RelNode
+from planner.nodes.replacing import replaced
 from planner.tracing import check_rewrite
 from relbuilder.counterexamples.report import Counterexample
 from relbuilder.counterexamples.search import STEPS, counterexample
 from rex.errors import ProgrammingError
-from rex.fields import rewriter
-from rex.nodes import RexNode, RexSubQuery
 
 if TYPE_CHECKING:
     from relbuilder.connection import Connection
@@ -82,20 +81,4 @@ def _rewrites(rule: Rule, plan: RelNode) -> Iterator[RelNode]:
     for rel in plan.walk(sub_queries=True):
         if (result := rule(rel)) is not None:
             check_rewrite(rule.name, rel, result)
-            yield replaced(plan, rel, result)
-
-
-def replaced(plan: RelNode, old: RelNode, new: RelNode) -> RelNode:
-    """The plan with `new` wherever it had `old`, in sub-queries too."""
-    done: dict[RelNode, RelNode] = {}
-
-    def replace(expr: RexNode) -> RexNode | None:
-        if not isinstance(expr, RexSubQuery):
-            return None
-        return expr.replace(plan=done[plan_of(expr)], operands=tuple(map(rewrite, expr.operands)))
-
-    rewrite = rewriter(replace)
-    for rel in plan.walk(sub_queries=True):
-        inputs = [done[input] for input in rel.inputs]
-        done[rel] = new if rel is old else rel.with_inputs(inputs).map_expressions(rewrite)
-    return done[plan]
+            yield replaced(plan, {rel: result}.get)

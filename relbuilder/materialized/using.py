@@ -7,15 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from planner.correlation import adopted, finished
 from planner.materialization import ViewIndex
 from planner.nodes import RelNode, TableScan
-from planner.nodes.base import plan_of
+from planner.nodes.replacing import replaced
 from planner.tracing import Step
 from relbuilder.catalog import Catalog
 from relbuilder.materialized.freshness import tables_of
 from relbuilder.materialized.view import MaterializedView, StoredRows, core_of
 from rex.errors import ProgrammingError
-from rex.fields import rewriter
-from rex.nodes import SUB_QUERY, RexNode, RexSubQuery
-from rex.traversal import postorder
 
 Obstacle = Callable[[MaterializedView], str]
 
@@ -59,10 +56,10 @@ def resolved(
         core = core_of(query)
         whole = expanded(core, catalog, (view,))
         if copy and copy.core is whole and not obstacle(view):
-            query = _replaced(query, {core: copy.reader}.get)
-        return _replaced(query, replacement)
+            query = replaced(query, {core: copy.reader}.get)
+        return replaced(query, replacement)
 
-    result = _replaced(plan, replacement)
+    result = replaced(plan, replacement)
     return result if result is plan else finished(result)
 
 
@@ -81,30 +78,7 @@ def expanded(plan: RelNode, catalog: Catalog, within: tuple[MaterializedView, ..
             raise ProgrammingError(f'the view "{view.name}" is defined in terms of itself')
         return adopted(expanded(view.plan, catalog, (*within, view)))
 
-    return finished(_replaced(plan, replacement))
-
-
-def _replaced(plan: RelNode, replacement: Callable[[RelNode], RelNode | None]) -> RelNode:
-    """From the root down and into sub-queries, but not into a replacement."""
-    done: dict[RelNode, RelNode] = {}
-
-    def parts(rel: RelNode) -> list[RelNode]:
-        if other := replacement(rel):
-            done[rel] = other
-            return []
-        return [*rel.inputs, *rel.sub_plans()]
-
-    def sub_query(expr: RexNode) -> RexNode | None:
-        if not isinstance(expr, RexSubQuery):
-            return None if expr.flags & SUB_QUERY else expr
-        return expr.replace(plan=done[plan_of(expr)], operands=tuple(map(rewrite, expr.operands)))
-
-    rewrite = rewriter(sub_query)
-    for rel in postorder([plan], parts):
-        if rel not in done:
-            rebuilt = rel.with_inputs([done[input] for input in rel.inputs])
-            done[rel] = rebuilt.map_expressions(rewrite) if rel.flags & SUB_QUERY else rebuilt
-    return done[plan]
+    return finished(replaced(plan, replacement))
 
 
 def unused(

@@ -13,13 +13,12 @@ from relbuilder.substrait.messages import Fields, Message, one_of
 from relbuilder.substrait.vocabulary import Declarations
 from rex import types
 from rex.errors import ProgrammingError
+from rex.functions.time_units import EPOCH
+from rex.intervals import MICROSECOND
 from rex.literals import literal, null
 from rex.nodes import RexLiteral
 from rex.types import RelDataType
 from rex.values import Months
-
-_EPOCH = datetime.datetime(1970, 1, 1)
-_MICROSECOND = datetime.timedelta(microseconds=1)
 
 
 def write_literal(constant: RexLiteral, declarations: Declarations) -> Fields:
@@ -44,7 +43,7 @@ def _written(value: Any, type: RelDataType) -> tuple[str, Any]:
             digits = unscaled.to_bytes(16, "little", signed=True)
             return kind, {"value": digits, "precision": type.precision, "scale": type.scale}
         case "date":
-            return kind, (value - _EPOCH.date()).days
+            return kind, (value - EPOCH.date()).days
         case "uuid":
             return kind, value.bytes
         case "interval_year":
@@ -56,8 +55,8 @@ def _written(value: Any, type: RelDataType) -> tuple[str, Any]:
             signed = {name: sign * part for name, part in parts.items()}
             return "interval_day_to_second", {**signed, "precision": MICROSECONDS}
         case _ if kind in CLOCKS:
-            moment = datetime.datetime.combine(_EPOCH, value) if type.name == "TIME" else value
-            ticks = (moment.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
+            moment = datetime.datetime.combine(EPOCH, value) if type.name == "TIME" else value
+            ticks = (moment.replace(tzinfo=None) - EPOCH) // MICROSECOND
             digits = MICROSECONDS if type.precision is None else min(type.precision, MICROSECONDS)
             return kind, {"precision": digits, "value": ticks // 10 ** (MICROSECONDS - digits)}
     return kind, value
@@ -91,7 +90,7 @@ def _read(kind: str, value: Any) -> tuple[Any, RelDataType]:
                 raise ProgrammingError(f"a literal is not a value of {type}")
             return Decimal(f"{unscaled}E-{value.scale}"), type
         case "date":
-            return _EPOCH.date() + datetime.timedelta(value), types.DATE
+            return EPOCH.date() + datetime.timedelta(value), types.DATE
         case "uuid":
             return uuid.UUID(bytes=value), types.UUID
         case "interval_year_to_month":
@@ -107,11 +106,11 @@ def _read(kind: str, value: Any) -> tuple[Any, RelDataType]:
             return months if months[0] else rest
         case _ if kind in CLOCKS:
             type = types.sized(CLOCKS[kind], min(value.precision, MICROSECONDS))
-            moment = _EPOCH + _duration(value.value, value.precision)
+            moment = EPOCH + _duration(value.value, value.precision)
             if type.name != "TIME":
                 zone = datetime.UTC if type.name == types.ZONED else None
                 return moment.replace(tzinfo=zone), type
-            if moment.date() != _EPOCH.date():
+            if moment.date() != EPOCH.date():
                 raise ProgrammingError("a TIME literal is not within a day")
             return moment.time(), type
     return value, PLAIN[kind]

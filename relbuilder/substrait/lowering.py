@@ -30,8 +30,8 @@ def lowered(plan: RelNode) -> RelNode:
 
 def _lowered(rel: RelNode) -> RelNode:
     match rel:
-        case Calc(input, exprs, names, condition):
-            return Project(construct.filter(input, [condition]), exprs, names)
+        case Calc():
+            return rel.as_project()
         case SetOp(operands):
             return rel.with_inputs(construct.cast_columns(x, rel.row_type.types) for x in operands)
         case Join(kind="left_mark") if rel.condition.type.nullable:

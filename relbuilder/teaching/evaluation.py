@@ -11,6 +11,7 @@ from planner import construct
 from planner.correlation import finished, free_accesses, owner, rebinder, variable_of
 from planner.explain import operator_text
 from planner.nodes import Correlate, Join, RelNode, RepeatUnion, TableScan, TableSpool, fields_of
+from planner.nodes.replacing import replaced
 from planner.tables import TableDescription
 from relbuilder.connection import Connection
 from relbuilder.logical_plans import logical_plan
@@ -19,7 +20,6 @@ from relbuilder.plan_diff.field_names import FieldNames
 from relbuilder.row_formats import as_table, row_count
 from relbuilder.teaching.listing import Listing
 from relbuilder.teaching.queries import Query, read_query
-from relbuilder.teaching.substitution import substituted
 from rex.calls import aggregate_call
 from rex.errors import DataError, NotSupportedError, ProgrammingError
 from rex.functions.aggregates import COUNT
@@ -178,4 +178,4 @@ def _with_table(plan: RelNode, table: TableDescription, rows: RelNode) -> RelNod
                 return rel
         return None
 
-    return substituted(plan, replacement)
+    return replaced(plan, replacement)

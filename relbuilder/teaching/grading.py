@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from planner import construct
 from planner.nodes import Delta, Minus, RelNode, TableScan
+from planner.nodes.replacing import replaced
 from relbuilder.connection import Connection
 from relbuilder.connection.parameters import declared_in
 from relbuilder.counterexamples.databases import tables_of
@@ -25,7 +26,6 @@ from relbuilder.teaching.queries import (
     language_of,
     read_query,
 )
-from relbuilder.teaching.substitution import substituted
 from rex.errors import Error, ProgrammingError, unknown_name
 
 _COLUMNS = ("any", "position", "names")
@@ -73,7 +73,7 @@ def grade(
     answer_has_sets = is_over_sets(answer, bags)
     if answer_has_sets or is_over_sets(reference, bags):
         sets = _as_sets([wanted, plan], None if answer_has_sets else examiner)
-        wanted, plan = substituted(wanted, sets.get), substituted(plan, sets.get)
+        wanted, plan = replaced(wanted, sets.get), replaced(plan, sets.get)
     if answer_has_sets or not duplicates:
         wanted = comparable.without_duplicates(wanted)
     wanted = wanted if order else comparable.without_order(wanted)

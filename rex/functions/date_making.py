@@ -9,7 +9,7 @@ from rex.calls import call
 from rex.casts import cast
 from rex.errors import DataError
 from rex.functions.dialects import general
-from rex.functions.parameters import ANY, DATE, FLOAT, INT, TIMESTAMP, Parameter, optional
+from rex.functions.parameters import ANY, DATE, FLOAT, INT, INTEGRAL, TIMESTAMP, Parameter, optional
 from rex.functions.spellings import NOT_IN_DUCKDB, refusing
 from rex.functions.table import documented, macro, scalar
 from rex.functions.time_units import (
@@ -83,8 +83,6 @@ _converting("TIME", types.TIME, "13:45:00")
 _converting("DATETIME", types.TIMESTAMP, "2024-02-29 13:45:00")
 _converting("TO_DATE", types.DATE, "2024-02-29")
 
-_COUNT = Parameter("integer", types.INTEGERS, types.BIGINT)
-
 
 def _since_1970(unit: str, size: int, field: str, *aliases: str) -> None:
     def from_count(count: int) -> datetime.datetime:
@@ -106,7 +104,7 @@ def _since_1970(unit: str, size: int, field: str, *aliases: str) -> None:
     name, moment = f"TIMESTAMP_{unit.upper()}", f"make_timestamp(CAST({{0}} AS BIGINT) * {size})"
     scalar(
         name,
-        (_COUNT,),
+        (INTEGRAL,),
         types.TIMESTAMP,
         called=(name, *aliases),
         sql={"duckdb": lambda call: duckdb_moment(call, moment)},

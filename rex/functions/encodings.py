@@ -12,7 +12,7 @@ from rex import types
 from rex.casts import cast
 from rex.errors import DataError, ProgrammingError
 from rex.functions.dialects import general
-from rex.functions.parameters import ANY, BYTES, INT, TEXT, Parameter, keyword
+from rex.functions.parameters import ANY, BYTES, INT, INTEGRAL, TEXT, keyword
 from rex.functions.spellings import NOT_IN_DUCKDB, refusing
 from rex.functions.substrings import part_of
 from rex.functions.table import constant, documented, macro, scalar
@@ -22,7 +22,6 @@ from rex.type_system import TypeSystem
 from rex.types import RelDataType
 
 _DATA = attrs.evolve(TEXT, name="text or bytes", accepts=types.STRINGS | types.BINARIES)
-_INTEGER = Parameter("integer", types.INTEGERS, types.BIGINT)
 
 
 def _bytes(data: str | bytes) -> bytes:
@@ -96,7 +95,7 @@ def BIT_LENGTH(system: TypeSystem, data: RexNode) -> RexNode:
     return general(system, "*", general(system, "OCTET_LENGTH", data), literal(8))
 
 
-@scalar("HEX", (_INTEGER,), types.VARCHAR, fails=False, sql={"duckdb": "hex(CAST({0} AS BIGINT))"})
+@scalar("HEX", (INTEGRAL,), types.VARCHAR, fails=False, sql={"duckdb": "hex(CAST({0} AS BIGINT))"})
 def HEX_OF_INTEGER(number: int) -> str:
     """In base 16. A negative number shows all its 64 bits.
 

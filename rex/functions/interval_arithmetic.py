@@ -13,7 +13,7 @@ from rex import intervals, types
 from rex.calls import call
 from rex.errors import DataError, ProgrammingError
 from rex.functions.arithmetic import nonzero
-from rex.functions.parameters import INT, NUMBER, Parameter
+from rex.functions.parameters import INT, INTERVAL, NUMBER
 from rex.functions.spellings import NOT_IN_DUCKDB
 from rex.functions.table import Operator, Spelling, documented, macro, same_as, scalar
 from rex.functions.time_units import MONTHS_IN, SPANS, duckdb_ticks
@@ -24,7 +24,6 @@ from rex.types import RelDataType
 from rex.values import Months
 
 Evaluation = Callable[..., Any]
-_INTERVAL = Parameter("interval", types.INTERVALS, types.DURATION)
 
 
 def _on_ticks(call: RexCall, compute: Callable[..., int]) -> Evaluation:
@@ -72,7 +71,7 @@ def _combining(name: str, compute: Callable[[int, int], int], meaning: str) -> O
 
     declare = scalar(
         name,
-        (_INTERVAL, _INTERVAL),
+        (INTERVAL, INTERVAL),
         _common_type,
         per_call=True,
         sql={"": f"{{0}} {name} {{1}}", "duckdb": duckdb},
@@ -84,7 +83,7 @@ ADD_INTERVALS = _combining("+", operator.add, "sum")
 SUBTRACT_INTERVALS = _combining("-", operator.sub, "difference")
 
 
-@scalar("-", (_INTERVAL,), same_as(0), per_call=True, sql={"": "-{0}"})
+@scalar("-", (INTERVAL,), same_as(0), per_call=True, sql={"": "-{0}"})
 def NEGATE_INTERVAL(call: RexCall) -> Evaluation:
     """The interval with the other sign.
 
@@ -94,7 +93,7 @@ def NEGATE_INTERVAL(call: RexCall) -> Evaluation:
     return _on_ticks(call, operator.neg)
 
 
-@macro("+", (_INTERVAL,))
+@macro("+", (INTERVAL,))
 def SAME_INTERVAL(_: TypeSystem, interval: RexNode) -> RexNode:
     """The interval itself.
 
@@ -106,7 +105,7 @@ def SAME_INTERVAL(_: TypeSystem, interval: RexNode) -> RexNode:
 
 @scalar(
     "ABS",
-    (_INTERVAL,),
+    (INTERVAL,),
     same_as(0),
     per_call=True,
     sql={"duckdb": lambda call: _duckdb_interval(call, f"abs({duckdb_ticks(call, 0)})")},
@@ -131,7 +130,7 @@ def _rounding(name: str, sign: int, direction: str, *aliases: str) -> None:
     {datetime.timedelta(minutes=200 - 200 % (sign * 60))}
     """
     scalar(
-        name, (_INTERVAL,), same_as(0), per_call=True, called=(name, *aliases), sql=NOT_IN_DUCKDB
+        name, (INTERVAL,), same_as(0), per_call=True, called=(name, *aliases), sql=NOT_IN_DUCKDB
     )(documented(doc, evaluation))
 
 
@@ -174,7 +173,7 @@ def _duckdb_scaled(call: RexCall) -> str | None:
 _TIMES: dict[str, Spelling] = {"": "{0} * {1}", "duckdb": _duckdb_scaled}
 
 
-@scalar("*", (_INTERVAL, NUMBER), _product_type, per_call=True, sql=_TIMES)
+@scalar("*", (INTERVAL, NUMBER), _product_type, per_call=True, sql=_TIMES)
 def INTERVAL_TIMES(call: RexCall) -> Evaluation:
     """The interval, so many times over. A part of a month or of a microsecond is dropped.
 
@@ -184,7 +183,7 @@ def INTERVAL_TIMES(call: RexCall) -> Evaluation:
     return _on_ticks(call, _product)
 
 
-@scalar("*", (NUMBER, _INTERVAL), _product_type, per_call=True, sql=_TIMES)
+@scalar("*", (NUMBER, INTERVAL), _product_type, per_call=True, sql=_TIMES)
 def TIMES_INTERVAL(call: RexCall) -> Evaluation:
     """The same as with the number last.
 
@@ -196,7 +195,7 @@ def TIMES_INTERVAL(call: RexCall) -> Evaluation:
 
 @scalar(
     "/",
-    (_INTERVAL, NUMBER),
+    (INTERVAL, NUMBER),
     lambda operands, _: _finest(operands[0].type),
     per_call=True,
     sql={"": "{0} / {1}", "duckdb": _duckdb_scaled},

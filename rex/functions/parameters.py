@@ -66,6 +66,8 @@ BYTES = Parameter("bytes", types.BINARIES, types.VARBINARY)
 INT = Parameter("integer", types.INTEGERS, types.INTEGER, types.STRINGS)
 NUMBER = Parameter("number", types.NUMBERS, types.DOUBLE, types.STRINGS)
 FLOAT = attrs.evolve(NUMBER, widens=types.NUMBERS - {"DOUBLE"})
+#: Unlike INT, it takes no text, and an operand that has no type yet becomes a BIGINT.
+INTEGRAL = Parameter("integer", types.INTEGERS, types.BIGINT)
 DATE = _only(types.DATE)
 TIME = _only(types.TIME)
 TIMESTAMP = Parameter("timestamp", types.DATES, types.TIMESTAMP, types.STRINGS, frozenset({"DATE"}))

@@ -10,7 +10,7 @@ from rex import intervals, types
 from rex.duckdb_sql.names import text_literal
 from rex.errors import DataError
 from rex.functions.limits import MAX_ELEMENTS, check_length, too_long
-from rex.functions.parameters import INTERVAL, TIMESTAMP, Parameter, optional
+from rex.functions.parameters import INTEGRAL, INTERVAL, TIMESTAMP, optional
 from rex.functions.spellings import NOT_IN_DUCKDB
 from rex.functions.table import documented, scalar
 from rex.functions.time_units import add_months, as_timestamp, from_timestamp
@@ -18,7 +18,6 @@ from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
 
-_BOUND = Parameter("integer", types.INTEGERS, types.BIGINT)
 _NO_STEP = "the step of a series cannot be zero"
 
 
@@ -81,7 +80,7 @@ def _series(name: str, reach: str, *aliases: str) -> None:
     """
     scalar(
         name,
-        (_BOUND, optional(_BOUND), optional(_BOUND)),
+        (INTEGRAL, optional(INTEGRAL), optional(INTEGRAL)),
         types.array_of(types.BIGINT),
         called=(name, *aliases),
         sql={"duckdb": _duckdb_integers},

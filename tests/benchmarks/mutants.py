@@ -3,8 +3,8 @@
 import contextlib
 
 from planner.nodes import Aggregate, Filter, Intersect, Join, Minus, SetOp, Sort, Union
+from planner.nodes.replacing import replaced
 from relbuilder import Error
-from relbuilder.counterexamples.rule_checks import replaced
 from relbuilder.counterexamples.values import moved
 from rex.calls import aggregate_call, and_, call, in_groups, or_
 from rex.fields import rewriter
@@ -34,7 +34,7 @@ def mutants(plan):
 
 def _with_operator(plan, old, new):
     with contextlib.suppress(Error):
-        return replaced(plan, old, new)
+        return replaced(plan, {old: new}.get)
     # An outer join makes fields nullable, which the operators above it must expect.
     done = {}
     for rel in plan.walk():
