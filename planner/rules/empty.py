@@ -31,7 +31,7 @@ def is_empty(rel: RelNode) -> bool:
     return isinstance(rel, Values) and not rel.rows
 
 
-def passes_on_emptiness(name: str, kind: type[RelNode], *example: str) -> Rule:
+def _passes_on_emptiness(name: str, kind: type[RelNode], *example: str) -> Rule:
     """The rule for a kind of operator that gives no rows if its first input has none."""
 
     def prune(rel: RelNode) -> RelNode | None:
@@ -42,25 +42,25 @@ def passes_on_emptiness(name: str, kind: type[RelNode], *example: str) -> Rule:
     return rule(kind, Values, name=name)(prune)
 
 
-prune_empty_project = passes_on_emptiness(
+prune_empty_project = _passes_on_emptiness(
     "PRUNE_EMPTY_PROJECT", Project, "SELECT sal FROM emp WHERE FALSE"
 )
-prune_empty_filter = passes_on_emptiness(
+prune_empty_filter = _passes_on_emptiness(
     "PRUNE_EMPTY_FILTER", Filter, "SELECT * FROM (SELECT * FROM emp LIMIT 0) WHERE sal > 20"
 )
-prune_empty_sort = passes_on_emptiness(
+prune_empty_sort = _passes_on_emptiness(
     "PRUNE_EMPTY_SORT", Sort, "SELECT * FROM emp WHERE FALSE ORDER BY sal"
 )
-prune_empty_calc = passes_on_emptiness(
+prune_empty_calc = _passes_on_emptiness(
     "PRUNE_EMPTY_CALC", Calc, "SELECT sal FROM emp WHERE FALSE", "PROJECT_TO_CALC"
 )
-prune_empty_window = passes_on_emptiness(
+prune_empty_window = _passes_on_emptiness(
     "PRUNE_EMPTY_WINDOW",
     Window,
     "SELECT *, MAX(sal) OVER () FROM emp WHERE FALSE",
     "PROJECT_TO_LOGICAL_PROJECT_AND_WINDOW",
 )
-prune_empty_correlate_left = passes_on_emptiness(
+prune_empty_correlate_left = _passes_on_emptiness(
     "PRUNE_EMPTY_CORRELATE_LEFT",
     Correlate,
     "SELECT * FROM (SELECT * FROM emp LIMIT 0), UNNEST(ARRAY[sal])",

@@ -109,13 +109,13 @@ def SUM0(call: RexAggregate) -> Accumulator:
     return Accumulator(int, _adder(call), number_fitter(call.type))
 
 
-def mean_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
+def _mean_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
     """For `returns`: the type of an average, or of a statistic like it."""
     return types.DOUBLE if system.widens else operands[0].type
 
 
 @aggregate(
-    "AVG", (NUMBER,), mean_type, per_call=True, called=("AVG", "MEAN"), sql={"duckdb": duckdb.mean}
+    "AVG", (NUMBER,), _mean_type, per_call=True, called=("AVG", "MEAN"), sql={"duckdb": duckdb.mean}
 )
 def AVG(call: RexAggregate) -> Accumulator:
     """The mean.

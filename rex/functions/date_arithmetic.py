@@ -1,4 +1,4 @@
-"""Moving dates and times, and the distances between them."""
+"""Moving dates and times."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from rex import intervals, types
 from rex.calls import call
 from rex.errors import DataError, ProgrammingError
-from rex.functions.parameters import DATETIME, FLAG, INT, INTERVAL, Parameter, keyword
+from rex.functions.parameters import DATETIME, FLAG, INT, INTERVAL, Parameter
 from rex.functions.spellings import clamped
 from rex.functions.table import Operator, Spelling, constant, documented, macro, scalar
 from rex.functions.time_units import (
@@ -30,16 +30,12 @@ from rex.functions.time_units import (
 from rex.nodes import RexCall, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
-from rex.values import Months
-
-Evaluation = Callable[..., Any]
 
 # These do not read text as a date, or `'1' + 1` and `'2' - '1'` would be ambiguous.
-_DATE = Parameter("date", frozenset({"DATE"}), types.DATE)
+ONLY_DATE = Parameter("date", frozenset({"DATE"}), types.DATE)
 _DAYS = Parameter("integer", types.INTEGERS, types.INTEGER)
-_MOMENT = Parameter("datetime", types.DATETIMES, types.TIMESTAMP)
+ONLY_MOMENT = Parameter("datetime", types.DATETIMES, types.TIMESTAMP)
 _YEARS = 10_000
-_KINDS = {"YEAR_MONTH": types.MONTHS, "DAY_TIME": types.DURATION}
 
 
 def _moved_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
@@ -63,7 +59,7 @@ def _moved_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
     return types.sized("TIMESTAMP", 6 if step == 1 else system.time_precision)
 
 
-def _moving(call: RexCall, sign: int) -> Evaluation:
+def _moving(call: RexCall, sign: int) -> Callable[..., Any]:
     start = as_timestamp if call.operands[0].type.name != call.type.name else lambda moment: moment
     if call.operands[1].type.name == types.YEAR_MONTH:
         return lambda moment, months: add_months(start(moment), sign * months)
@@ -133,16 +129,16 @@ def _move_by_days(name: str, sign: int, direction: str) -> Operator:
         "": f"{{0}} {name} {{1}} * INTERVAL '1' DAY",
         "duckdb": lambda call: duckdb_moment(call, f"{{0}} {name} {_duckdb_count('{1}', 'DAY')}"),
     }
-    return scalar(name, (_DATE, _DAYS), types.DATE, sql=spellings)(documented(doc, move))
+    return scalar(name, (ONLY_DATE, _DAYS), types.DATE, sql=spellings)(documented(doc, move))
 
 
 DAYS_LATER = _move_by_days("+", 1, "later")
-DAYS_EARLIER = _move_by_days("-", -1, "earlier")
+_move_by_days("-", -1, "earlier")
 LATER = _move("+", 1, "later", "2024-04-30")
-EARLIER = _move("-", -1, "earlier", "2024-02-29")
+_move("-", -1, "earlier", "2024-02-29")
 
 
-@macro("+", (INTERVAL, _MOMENT))
+@macro("+", (INTERVAL, ONLY_MOMENT))
 def INTERVAL_PLUS_MOMENT(system: TypeSystem, interval: RexNode, moment: RexNode) -> RexNode:
     """The same as with the interval last.
 
@@ -152,7 +148,7 @@ def INTERVAL_PLUS_MOMENT(system: TypeSystem, interval: RexNode, moment: RexNode)
     return call(LATER, moment, interval, system=system)
 
 
-@macro("+", (_DAYS, _DATE))
+@macro("+", (_DAYS, ONLY_DATE))
 def DAYS_PLUS_DATE(system: TypeSystem, days: RexNode, date: RexNode) -> RexNode:
     """The same as with the days last.
 
@@ -164,7 +160,7 @@ def DAYS_PLUS_DATE(system: TypeSystem, days: RexNode, date: RexNode) -> RexNode:
 
 @scalar(
     "+",
-    (_DATE, Parameter("time", frozenset({"TIME"}), types.TIME)),
+    (ONLY_DATE, Parameter("time", frozenset({"TIME"}), types.TIME)),
     types.TIMESTAMP,
     fails=False,
     sql={"": "{0} + {1}"},
@@ -176,84 +172,6 @@ def DATE_AT_TIME(date: datetime.date, time: datetime.time) -> datetime.datetime:
     2024-02-29 13:45:00
     """
     return datetime.datetime.combine(date, time)
-
-
-@scalar("-", (_DATE, _DATE), types.INTEGER, fails=False, sql={"": "{0} - {1}"})
-def DAYS_BETWEEN(end: datetime.date, start: datetime.date) -> int:
-    """The number of days from the second date to the first.
-
-    >>> evaluate("DATE '2024-03-01' - DATE '2024-02-01'")
-    (29,)
-    """
-    return (end - start).days
-
-
-def _check_comparable(a: RexNode, b: RexNode) -> None:
-    if {a.type.family, b.type.family} == {"DATE", "TIME"}:
-        raise ProgrammingError(f"there is no distance between {a.type} and {b.type}")
-
-
-def _distance_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
-    _check_comparable(*operands[:2])
-    return _KINDS[keyword(operands[2], _KINDS, "interval")] if operands[2:] else types.DURATION
-
-
-def _duckdb_distance(call: RexCall, start: int, end: int) -> str:
-    return f"(epoch_us({duckdb_timestamp(call, end)}) - epoch_us({duckdb_timestamp(call, start)}))"
-
-
-@scalar(
-    "-",
-    (_MOMENT, _MOMENT),
-    _distance_type,
-    fails=False,
-    sql={"": "{0} - {1}", "duckdb": lambda call: f"to_microseconds{_duckdb_distance(call, 1, 0)}"},
-)
-def TIME_BETWEEN(end: Any, start: Any) -> datetime.timedelta:
-    """The interval from the second to the first.
-
-    >>> print(*evaluate("TIMESTAMP '2024-03-01 06:00:00' - TIMESTAMP '2024-02-28 00:00:00'"))
-    2 days, 6:00:00
-    """
-    return as_timestamp(end) - as_timestamp(start)
-
-
-def _whole_months(start: Any, end: Any) -> int:
-    """The most months that can be added to the earlier without passing the later."""
-    start, end = as_timestamp(start), as_timestamp(end)
-    if end < start:
-        return -_whole_months(end, start)
-    months: int = (end.year - start.year) * 12 + end.month - start.month
-    return months - int(add_months(start, months) > end)
-
-
-def _duckdb_months(call: RexCall, start: int, end: int) -> str:
-    return f"date_sub('month', {duckdb_timestamp(call, start)}, {duckdb_timestamp(call, end)})"
-
-
-def _duckdb_qualified(call: RexCall) -> str:
-    if call.type.name == types.YEAR_MONTH:
-        return f"to_months(CAST({_duckdb_months(call, 1, 0)} AS INTEGER))"
-    return f"to_microseconds{_duckdb_distance(call, 1, 0)}"
-
-
-@scalar(
-    "-",
-    (DATETIME, DATETIME, FLAG),
-    _distance_type,
-    fails=False,
-    called=("$DATETIME_MINUS",),
-    sql={"": lambda call: f"({{0}} - {{1}}) {call.type.unit}", "duckdb": _duckdb_qualified},
-)
-def DATETIME_MINUS(end: Any, start: Any, kind: str) -> Any:
-    """`(a - b) DAY TO SECOND`, or in whole months, `(a - b) YEAR TO MONTH`.
-
-    >>> print(*evaluate("(DATE '2024-03-01' - DATE '2022-12-15') YEAR TO MONTH"))
-    +1-02
-    """
-    if kind == "YEAR_MONTH":
-        return Months(_whole_months(start, end))
-    return TIME_BETWEEN.definition(end, start)
 
 
 def _added_type(operands: Sequence[RexNode], system: TypeSystem) -> RelDataType:
@@ -286,7 +204,7 @@ def _duckdb_added(call: RexCall) -> str:
         "duckdb": _duckdb_added,
     },
 )
-def TIMESTAMPADD(call: RexCall) -> Evaluation:
+def TIMESTAMPADD(call: RexCall) -> Callable[..., Any]:
     """So many units later.
 
     >>> print(*evaluate("TIMESTAMPADD(QUARTER, -1, DATE '2024-05-31')"))
@@ -297,41 +215,3 @@ def TIMESTAMPADD(call: RexCall) -> Evaluation:
     if call.type.name == "TIME":
         return lambda _, count, time: restore(add(as_timestamp(time), count * size % DAY))
     return lambda _, count, moment: restore(add(as_timestamp(moment), count * size))
-
-
-def _count_type(operands: Sequence[RexNode], _: TypeSystem) -> RelDataType:
-    _check_comparable(*operands[1:])
-    unit_of(operands[0], SPANS, operands[1].type)
-    return types.BIGINT
-
-
-def _duckdb_units_between(call: RexCall) -> str:
-    unit = unit_of(call.operands[0], SPANS)
-    distance = _duckdb_months if unit in MONTHS_IN else _duckdb_distance
-    return f"{distance(call, 1, 2)} // {SPANS[unit]}"
-
-
-@scalar(
-    "TIMESTAMPDIFF",
-    (FLAG, DATETIME, DATETIME),
-    _count_type,
-    per_call=True,
-    fails=False,
-    sql={
-        "": lambda call: f"TIMESTAMPDIFF({unit_of(call.operands[0], SPANS)}, {{1}}, {{2}})",
-        "duckdb": _duckdb_units_between,
-    },
-)
-def TIMESTAMPDIFF(call: RexCall) -> Evaluation:
-    """The number of whole units from the first to the second.
-
-    >>> evaluate("TIMESTAMPDIFF(MONTH, DATE '2024-01-15', DATE '2024-03-14')")
-    (1,)
-    """
-    unit = unit_of(call.operands[0], SPANS)
-    size = SPANS[unit]
-    if unit in MONTHS_IN:
-        return lambda _, start, end: toward_zero(_whole_months(start, end), size)
-    return lambda _, start, end: toward_zero(
-        intervals.ticks(as_timestamp(end) - as_timestamp(start)), size
-    )

@@ -79,8 +79,8 @@ def _combining(name: str, compute: Callable[[int, int], int], meaning: str) -> O
     return declare(documented(doc, lambda call: _on_ticks(call, compute)))
 
 
-ADD_INTERVALS = _combining("+", operator.add, "sum")
-SUBTRACT_INTERVALS = _combining("-", operator.sub, "difference")
+_combining("+", operator.add, "sum")
+_combining("-", operator.sub, "difference")
 
 
 @scalar("-", (INTERVAL,), same_as(0), per_call=True, sql={"": "-{0}"})

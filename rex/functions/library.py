@@ -14,6 +14,7 @@ from rex.functions import (  # noqa: F401
     conversion,
     counting,
     date_arithmetic,
+    date_distances,
     date_fields,
     date_formats,
     date_making,

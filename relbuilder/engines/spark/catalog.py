@@ -14,6 +14,7 @@ from relbuilder.engines.spark import writes
 from relbuilder.engines.spark.errors import translated
 from relbuilder.engines.spark.tables import SparkTable
 from rex.errors import NotSupportedError
+from rex.text import quoted
 
 if TYPE_CHECKING:
     from relbuilder.engines.spark.engine import SparkEngine
@@ -97,7 +98,7 @@ class SparkSchema(ModifiableSchema):
         names = (*self._path, *last)
         if odd := [name for name in names if "${" in name]:
             raise NotSupportedError(f"Spark would read a setting into the name {odd[0]!r}")
-        return ".".join(f"`{name.replace('`', '``')}`" for name in names)
+        return ".".join(quoted(name, "`") for name in names)
 
     def _ask(self, statement: str) -> list[Any]:
         with translated():

@@ -22,9 +22,10 @@ from relbuilder.engines.operators import own_inputs
 from relbuilder.engines.spark.catalog import SparkSchema
 from relbuilder.engines.spark.errors import translated
 from relbuilder.engines.spark.jobs import Job
+from relbuilder.engines.spark.opening import session_of
 from relbuilder.engines.spark.results import SparkResult
 from relbuilder.engines.spark.script import Script, can_run, names
-from relbuilder.engines.spark.sessions import Session, session_of
+from relbuilder.engines.spark.sessions import Session
 from relbuilder.engines.spark.tables import SparkTable
 from rex.errors import Error, InterfaceError, ProgrammingError
 from rex.traversal import postorder

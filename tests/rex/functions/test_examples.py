@@ -28,8 +28,8 @@ SUBJECTS = {
     "Logic and comparison": "logic comparison conditional conversion",
     "Numbers": "arithmetic maths real_functions integers randomness",
     "Text": "substrings splitting text patterns regexes similarity formatting encodings",
-    "Dates and times": "clock date_fields date_rounding date_arithmetic interval_arithmetic "
-    "calendars date_making date_formats time_windows",
+    "Dates and times": "clock date_fields date_rounding date_arithmetic date_distances "
+    "interval_arithmetic calendars date_making date_formats time_windows",
     "Collections": "nested arrays array_order array_search multisets maps series",
     "JSON": "json_queries json_building",
     "Aggregates": "aggregates counting statistics order_statistics gathering collecting",
