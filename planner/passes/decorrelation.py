@@ -28,6 +28,7 @@ from planner.nodes import (
 )
 from planner.nodes.joins import keeps_right
 from planner.ordering import computing, limit_by_numbering
+from rex import types
 from rex.calls import (
     aggregate_call,
     and_,
@@ -58,6 +59,7 @@ from rex.nodes import (
     can_fail,
     fresh_serial,
 )
+from rex.signed_zeros import tells_zeros_apart
 from rex.simplify import Simplifier
 from rex.traversal import postorder
 
@@ -98,6 +100,13 @@ def same(a: RexNode, b: RexNode) -> RexNode:
 def domain(rel: RelNode, fields: int) -> RelNode:
     """The distinct values of a set of fields."""
     return Aggregate(rel, tuple(ordinals(fields)))
+
+
+def signed_fields(rel: RelNode, fields: int, reader: RelNode) -> list[int]:
+    """Those in which `reader` may tell 0.0 from -0.0. In a domain, the two are one value."""
+    floats = [f for f in ordinals(fields) if rel.row_type.types[f].name in types.APPROXIMATE]
+    exprs = (x for part in (reader.walk(True) if floats else ()) for x in part.expressions)
+    return floats if any(map(tells_zeros_apart, exprs)) else []
 
 
 class Decorrelator:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner import construct
-from planner.correlation import free_accesses
+from planner.correlation import free_accesses, rebinder
 from planner.metadata.bounds import max_rows, min_rows
 from planner.metadata.dependencies import determines_row
 from planner.nodes import (
@@ -21,7 +21,8 @@ from planner.nodes import (
     plan_of,
 )
 from planner.ordering import computing, with_order_fields
-from planner.passes.decorrelation import Decorrelator, Lifted, definite
+from planner.passes.decorrelation import Decorrelator, Lifted, definite, signed_fields
+from rex import types
 from rex.calls import aggregate_call, and_, call, is_call, is_not_null, not_, or_
 from rex.casts import cast, explicit_operands
 from rex.errors import NotSupportedError
@@ -84,6 +85,7 @@ class OuterRows:
 
     def join(self, plan: RelNode, kind: JoinKind) -> list[RexNode]:
         """Joins each row to the rows that `plan` gives for it. Returns their columns."""
+        plan = self._with_signs(plan)
         lifter = self._lifter(plan)
         lifted = lifter.lift(plan)
         return self._join(lifter.paddable(lifted) if kind == "left" else lifted, kind)
@@ -94,7 +96,7 @@ class OuterRows:
         What lies above a single row is computed beside the outer row, and so needs no domain.
         """
         steps: list[Filter | Project] = []
-        source = plan
+        source = plan = self._with_signs(plan)
         while isinstance(source, Filter | Project) and self._plain.needs(source):
             steps.append(source)
             source = source.input
@@ -150,6 +152,7 @@ class OuterRows:
     def _test(self, query: RexSubQuery, kind: JoinKind) -> None:
         operands = list(map(self._operand, query.operands))
         plan = plan_of(query) if operands else _for_existence(plan_of(query))
+        plan = self._with_signs(plan)
         lifter = self._lifter(plan)
         lifted = lifter.lift(plan)
         if operands and lifted.pending and can_fail(lifted.columns):
@@ -184,6 +187,20 @@ class OuterRows:
         if plan.flags & FALLIBLE and self.rel is not self._plain.outer:
             return Decorrelator(self.rel, self.variable)
         return self._plain
+
+    def _with_signs(self, plan: RelNode) -> RelNode:
+        """The plan, given as text the floats whose sign a domain would lose."""
+        signed = signed_fields(self.rel, self._plain.needs(plan), plan)
+        if not signed:
+            return plan
+        texts = {f: self._field(cast(fields_of(self.rel)[f], types.VARCHAR)).index for f in signed}
+        self._plain = Decorrelator(self.rel, self.variable)
+        row = RexCorrelVariable(self.variable, self.rel.row_type)
+
+        def parsed(x: RexFieldAccess) -> RexNode:
+            return cast(RexFieldAccess(row, texts[x.index]), x.type) if x.index in texts else x
+
+        return rebinder(self.variable, parsed).plan(plan)
 
     def _guarded(self, query: RexSubQuery, guard: RexNode) -> RexSubQuery:
         """The sub-query, where whatever may fail gets no input unless `guard` holds."""

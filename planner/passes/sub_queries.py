@@ -30,13 +30,14 @@ from planner.nodes import (
 )
 from planner.nodes.marks import ConditionalCorrelate
 from planner.ordering import VERBATIM, computing, limit_by_numbering, with_order_fields
-from planner.passes.decorrelation import LIFTABLE, Decorrelator, domain, same
+from planner.passes.decorrelation import LIFTABLE, Decorrelator, domain, same, signed_fields
 from planner.passes.outer_rows import OuterRows
 from planner.recursion import Recursive, run
+from rex import types
 from rex.calls import and_, conjuncts, is_call, is_null, predicate
-from rex.casts import cast_exactly
+from rex.casts import cast, cast_exactly
 from rex.errors import NotSupportedError
-from rex.fields import first_fields, map_fields, ordinals, positions, remap, rewriter
+from rex.fields import field_set, first_fields, map_fields, ordinals, positions, remap, rewriter
 from rex.functions.logic import (
     AND,
     CASE,
@@ -209,18 +210,21 @@ def _outer_join(rel: Join) -> RelNode:
         return _full_join(rel)
     left, right = rel.left, rel.right
     read = rel.condition.refs | fields_read(rel.variable, outer_accesses([rel.condition]))
-    fields = ordinals(read & first_fields(left.width))
-    pairs = Join(domain(left, read & first_fields(left.width)), right, TRUE) if fields else right
-    kept = positions([*fields, *range(left.width, left.width + right.width)])
+    read &= first_fields(left.width)
+    texts = [cast(fields_of(left)[f], types.VARCHAR) for f in signed_fields(left, read, rel)]
+    keyed = computing(left, [*fields_of(left), *texts])
+    fields = [*ordinals(read), *range(left.width, keyed.width)]
+    pairs = Join(domain(keyed, field_set(fields)), right, TRUE) if fields else right
+    kept = positions(ordinals(read)) | {left.width + i: len(fields) + i for i in range(right.width)}
     condition = moved_condition(rel.condition, rel.variable, kept, pairs)
     if rel.kind == "left_mark":
         decided = _project(pairs, [*fields_of(pairs), condition], rel.variable)
     else:
         decided = _filter(pairs, condition, rel.variable)
-    lefts, rights = construct.join_fields(left, decided)
+    lefts, rights = construct.join_fields(keyed, decided)
     terms = [same(lefts[field], ref) for field, ref in zip(fields, rights, strict=False)]
-    joined = Join(left, decided, and_([*terms, *rights[pairs.width :]]), rel.kind)
-    values = range(left.width, left.width + len(fields)) if rel.kind == "left" else ()
+    joined = Join(keyed, decided, and_([*terms, *rights[pairs.width :]]), rel.kind)
+    values = range(left.width, keyed.width + len(fields) * (rel.kind == "left"))
     return construct.select(joined, (i for i in range(joined.width) if i not in values), VERBATIM)
 
 
@@ -278,7 +282,7 @@ def _correlate(rel: Correlate) -> RelNode:
     outer = OuterRows(rel.left, rel.variable)
     if rel.kind in ("semi", "anti"):
         outer.keep(RexSubQuery("EXISTS", rel.right), rel.kind == "semi")
-        return outer.rel
+        return computing(outer.rel, list(fields_of(outer.rel)[: rel.width]))
     is_single = max_rows(rel.right) <= 1 and (rel.kind == "left" or min_rows(rel.right) == 1)
     columns = outer.row(rel.right) if is_single else outer.join(rel.right, rel.kind)
     exprs = map(_as_type_of, fields_of(rel), [*fields_of(rel.left), *columns])

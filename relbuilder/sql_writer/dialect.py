@@ -6,6 +6,7 @@ import abc
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
+from planner.nodes import RelNode
 from relbuilder.sql_writer.fragments import ATOM, COMPARISON, Ordering, Sql
 from relbuilder.sql_writer.templates import parse
 from rex.errors import NotSupportedError
@@ -71,6 +72,10 @@ class Dialect(abc.ABC):
     @abc.abstractmethod
     def compares_alike(self, type: RelDataType) -> bool:
         """Whether it groups and sorts values of this type as we do, given their `key`."""
+
+    def operator(self, rel: RelNode) -> RelNode:
+        """What to write in place of an operator that the database's optimizer would get wrong."""
+        return rel
 
     def key(self, value: Sql, type: RelDataType, is_ordered: bool = False) -> Sql:
         """What to equate, or also to order, in place of a value."""

@@ -5,10 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from planner.nodes import Calc, Filter, Join, Project, RelNode
 from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.fragments import ATOM, LOOSEST, SUM, Sql
 from rex import intervals, types
+from rex.calls import and_, call, conjuncts
 from rex.duckdb_sql import names
+from rex.fields import first_fields, rewriter
+from rex.functions.logic import CASE
+from rex.functions.table import Computed
+from rex.literals import literal, null
+from rex.nodes import RexCall, RexLiteral, RexNode
+from rex.signed_zeros import tells_zeros_apart
 from rex.types import RelDataType
 
 _AGGREGATES = """
@@ -45,6 +53,27 @@ class DuckDB(Dialect):
 
     def compares_alike(self, type: RelDataType) -> bool:
         return names.compares_alike(type)
+
+    def operator(self, rel: RelNode) -> RelNode:
+        """DuckDB takes 0.0 and -0.0 for the same, so what tells them apart must stay in place."""
+        if isinstance(rel, Project | Calc) and not self.for_people:
+            return rel.map_expressions(_in_place)
+        if not isinstance(rel, Filter | Join) or not _minds_sign(rel.condition):
+            return rel
+        # A term that reads both sides of a join cannot move, and may be its key.
+        left, terms = first_fields(rel.inputs[0].width), conjuncts(rel.condition)
+        return rel.replace(
+            condition=and_(x if x.refs & left and x.refs & ~left else _in_place(x) for x in terms)
+        )
+
+    def spelling(self, function: Computed, call: RexNode) -> str:
+        template = super().spelling(function, call)
+        if self.for_people or function.name not in ("+", "-", "*"):
+            return template
+        # DuckDB turns `n + 1 > 0` into `n > -1`, and so misses an overflow; but not past a sign.
+        is_movable = sum(bool(x.refs) for x in call.operands) == 1
+        is_integer = call.type.name in types.INTEGERS
+        return type(template)(f"+({template})") if is_movable and is_integer else template
 
     def field(self, row: Sql, type: RelDataType, index: int) -> Sql:
         return Sql(f"struct_extract_at({row.text}, {index + 1})", ATOM, row.copies)
@@ -108,6 +137,26 @@ class DuckDB(Dialect):
 
     def _list(self, values: Any, element: RelDataType) -> str:
         return f"[{', '.join([self._constant(value, element) for value in values])}]"
+
+
+def _is_negative_zero(expr: RexNode) -> bool:
+    return isinstance(expr, RexLiteral) and repr(expr.value) == "-0.0"
+
+
+def _minds_sign(expr: RexNode) -> bool:
+    return tells_zeros_apart(expr) or any(map(_is_negative_zero, expr.walk()))
+
+
+def _in_place(expr: RexNode) -> RexNode:
+    if not expr.operands or not _minds_sign(expr):
+        return expr
+    return _drawn(rewriter(lambda x: _drawn(x) if _is_negative_zero(x) else None)(expr))
+
+
+def _drawn(expr: RexNode) -> RexNode:
+    """The same value. DuckDB neither moves nor merges what draws a random number."""
+    always = call("<", call("RAND"), literal(2))
+    return RexCall(CASE, (always, expr, null(expr.type)), expr.type)
 
 
 DUCKDB = DuckDB()

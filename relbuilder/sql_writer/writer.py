@@ -138,6 +138,7 @@ def _is_plain_scan(rel: RelNode) -> bool:
 
 def write_operator(scope: Scope, rel: RelNode, inputs: Sequence[Select]) -> Select:
     """One operator over its inputs."""
+    rel = scope.dialect.operator(rel)
     match rel:
         case nodes.Project(_, exprs):
             return clauses.projected(*clauses.bound(scope, inputs[0], rel), rel.input, exprs)

@@ -141,7 +141,9 @@ def _rounded_float(number: str, places: int) -> str | None:
         exact = f"round({printed(number, whole_digits)}, {places})"
         return cast_to(cast_to(exact, types.VARCHAR), types.DOUBLE)
 
-    small = f"WHEN abs({number}) < 1 THEN {through(1)} " if places > 5 else ""
+    # A DECIMAL has no -0.
+    small = f"WHEN abs({number}) < 5e-{places + 1} THEN {number} * 0 "
+    small += f"WHEN abs({number}) < 1 THEN {through(1)} " if places > 5 else ""
     return f"CASE {small}WHEN abs({number}) < 1e16 THEN {through(16)} ELSE {number} END"
 
 

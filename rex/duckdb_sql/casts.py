@@ -208,17 +208,19 @@ def _from_text(text: str, target: RelDataType) -> str:
 
 
 def _read_timestamp(text: str) -> str:
+    """Its parts are subscripts, since `t.y` would first look for a table or a column named t."""
+
     def number(part: str) -> str:
-        return f"CAST('0' || t.{part} AS INTEGER)"
+        return f"CAST('0' || t['{part}'] AS INTEGER)"
 
     hour, minute, second = map(number, ("h", "mi", "s"))
     day = f"make_timestamp({number('y')}, {number('mo')}, {number('d')}, 0, 0, 0)"
-    offset = f"IF(t.sign = '-', -1, 1) * ({number('zh')} * 60 + {number('zm')})"
+    offset = f"IF(t['sign'] = '-', -1, 1) * ({number('zh')} * 60 + {number('zm')})"
     moment = (
         f"{day} + to_minutes({hour} * 60 + {minute} - {offset})"
-        f" + to_microseconds({second} * 1000000 + CAST(rpad(t.us, 6, '0') AS INTEGER))"
+        f" + to_microseconds({second} * 1000000 + CAST(rpad(t['us'], 6, '0') AS INTEGER))"
     )
-    is_valid = f"t.y > '0000' AND {hour} < 24 AND {minute} < 60 AND {second} < 60"
+    is_valid = f"t['y'] > '0000' AND {hour} < 24 AND {minute} < 60 AND {second} < 60"
     parts = f"regexp_extract({text}, {_whole(_TIMESTAMP)}, {_TIMESTAMP_PARTS})"
     return f"invoke(lambda t: TRY(CASE WHEN {is_valid} THEN {moment} END), {parts})"
 

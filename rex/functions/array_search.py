@@ -172,7 +172,8 @@ def _quantified(symbol: str, compare: Callable[[Any, Any], bool]) -> None:
     >>> evaluate("2 {symbol} SOME (ARRAY[1, 2])")
     ({compare(2, 1) or compare(2, 2)},)
     """
-    truths = f"list_transform({{1}}, lambda element: {{0}} {symbol} element)"
+    # A plain name could hide a column that the first operand reads.
+    truths = f'list_transform({{1}}, lambda "$e": {{0}} {symbol} "$e")'
     scalar(
         f"{symbol} SOME",
         (ALIKE, LIST_OF_ALIKE),

@@ -36,8 +36,6 @@ def test_no_rewrite_takes_one_zero_for_the_other(db, has_view, query, expected):
     assert Counter(x for (x,) in db.execute(f"SELECT {query}")) == Counter(expected)
 
 
-# DuckDB's own optimizer moves these filters.
-@pytest.mark.parametrize("engine", ["python"])
 def test_a_filter_stays_above_what_takes_the_zeros_for_equal(db):
     def values(query):
         return sorted(x for (x,) in db.execute(f"{query} {POSITIVE}"))
@@ -47,6 +45,28 @@ def test_a_filter_stays_above_what_takes_the_zeros_for_equal(db):
     assert values(f"SELECT DISTINCT n FROM ({counted}) WHERE") == [50, 100]
     others = "SELECT d FROM t EXCEPT SELECT d FROM t WHERE CAST(d AS VARCHAR) = '-0.0'"
     assert values(f"SELECT d FROM ({others}) WHERE") == [1.5]
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("(SELECT MAX(CAST(d AS VARCHAR) || y) FROM u) FROM t", ["0.02.0", "-0.02.0", "1.52.0"]),
+        ("(SELECT COUNT(*) FROM u WHERE ATAN2(d, -1) > y) FROM t", [2, 0, 2]),
+        ("d FROM t WHERE EXISTS (SELECT MAX(y) FROM u HAVING MAX(ATAN2(d, -y)) < 0)", [-0.0]),
+        ("n FROM t, LATERAL (SELECT COUNT(*) AS n FROM u WHERE ATAN2(d, -1) > y)", [2, 0, 2]),
+        (
+            "s FROM t LEFT JOIN u ON y = 1 AND ATAN2(d, -1) > (SELECT MIN(y) FROM u)",
+            ["0.0", None, "0.0"],
+        ),
+        ("y FROM t LEFT JOIN u ON d = -0e0 * y WHERE ATAN2(d, -1) < 0", [1.0, 2.0]),
+        ("ROUND(d - 0.001e0, 2) FROM t", [-0.0, -0.0, 1.5]),
+        ("ARRAY[d * 0e0, d * -0e0] FROM t WHERE d > 1", [[0.0, -0.0]]),
+    ],
+)
+def test_each_row_keeps_its_own_zero(db, query, expected, optimize):
+    found = [x for (x,) in db.execute(f"SELECT {query}", optimize=optimize)]
+    assert sorted(map(repr, found)) == sorted(map(repr, expected * 50))
 
 
 def test_arithmetic_on_a_key_is_answered_from_a_view(db):

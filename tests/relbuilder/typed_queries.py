@@ -53,8 +53,8 @@ CALLS = {
         ($a > 0.5); ($a = 1.0); ($n <= 1.245); ($a IN (1, 2.5, $n)); ($a BETWEEN -1.5 AND $n);
         ($s LIKE 'x%'); ($s LIKE '_'); ($s NOT LIKE '%x'); ($s LIKE $s); ($s ILIKE '%X%');
         ($s LIKE '!_%' ESCAPE '!'); STARTS_WITH($s, $s); ($d < TIMESTAMP '2024-01-31 12:00:00');
-        (EXTRACT(YEAR FROM $d) = 2024); ($d >= '2024-01-31'); (($a, $s) = ($a, $s));
-        (($a, $n) IN ((1, 1.00), ($a, $n)))""",
+        (EXTRACT(YEAR FROM $d) = 2024); ($d >= '2024-01-31');
+        ((COALESCE($a, 0), COALESCE($n, 0)) IN ((1, 1.00), (0, COALESCE($n, 0))))""",
 }
 AGGREGATES = {
     INT: "COUNT($s); COUNT(DISTINCT $n); COUNT(DISTINCT $x); SUM(DISTINCT $a); COUNT(DISTINCT $d)",

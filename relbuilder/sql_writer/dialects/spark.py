@@ -89,7 +89,13 @@ def _to_whole(name: str) -> Spelling:
 
 def _rounded(call: RexCall) -> str | None:
     places = constant(call.operands[1]) if call.operands[1:] else 0
-    return f"ROUND({{0}}, {places})" if places is not None and abs(places) < MAX_PRECISION else None
+    if places is None or abs(places) >= MAX_PRECISION:
+        return None
+    rounded = f"ROUND({{0}}, {places})"
+    if call.type.name not in types.APPROXIMATE:
+        return rounded
+    # It rounds by way of a decimal, which has no -0.
+    return f"CASE WHEN ABS({{0}}) < 5E{-places - 1} THEN {{0}} * 0 ELSE {rounded} END"
 
 
 def _mean(call: RexAggregate) -> str:

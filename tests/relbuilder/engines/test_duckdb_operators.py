@@ -212,3 +212,18 @@ def test_a_guarded_expression_never_fails(guarded, sql):
 def test_an_unguarded_one_does(guarded, expr):
     with pytest.raises(DataError):
         guarded.execute(f"SELECT {expr} FROM t").fetchall()
+
+
+@pytest.mark.parametrize("test", ["n + 1 > 0", "n * 2 = 4", "-n - 2 BETWEEN 0 AND 5"])
+def test_an_overflow_is_not_rewritten_away(engines, test):
+    for db, query in itertools.product(
+        engines, ("SELECT {} FROM {}", "SELECT 1 FROM {1} WHERE {0}")
+    ):
+        with pytest.raises(DataError):
+            db.execute(query.format(test, "(VALUES (1), (2147483647)) v (n)")).fetchall()
+
+
+def test_the_lambdas_of_a_spelling_take_no_column_for_their_own(engines):
+    rows = "(VALUES ('2024-02-29', 1, 2, 3.5e0), ('2024-03-01', 2, 2, 1e0)) AS x (t, m, e, v)"
+    values = "CAST(t AS DATE), m = ANY(ARRAY[e]), TRY_CAST(v + 1 AS INT), ARRAY_COMPACT(ARRAY[m])"
+    assert_same_rows(engines, f"SELECT {values} FROM {rows}")

@@ -91,6 +91,7 @@ QUERIES = {
     ],
     "overflow": [
         *_where("n + id > 0", "n * id > 0", "-n > id", "ABS(n) > 0", "big + id > 0", "big * n > 0"),
+        *_where("n + 1 > 0", "n * 2 = 4", "-n > 0", "1 - n < 0", "big + 1 BETWEEN 0 AND 9"),
         *_where("CAST(big AS INTEGER) > 0", "CAST(price AS DECIMAL(3, 2)) > 0", "x * x > 0"),
         *_where("big = 9007199254740993", "big > 9007199254740992", "n < 3000000000"),
         "SELECT SUM(big) FROM item",

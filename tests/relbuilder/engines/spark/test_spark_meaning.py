@@ -48,6 +48,7 @@ EXPRESSIONS = {
         x IN (0, 2.5); x BETWEEN 0 AND 3; GREATEST(x, n); LEAST(n, big); NULLIF(x, 0)""",
     "functions of numbers": """FLOOR(x); CEIL(x); FLOOR(price); CEIL(wide); FLOOR(big); SIGN(x)
         SIGN(wide); ROUND(x); ROUND(x, 1); ROUND(price, 1); ROUND(price, -1); ROUND(n, -1)
+        ATAN2(ROUND(x), -1); ATAN2(ROUND(-x, -1), -1)
         ROUND(price, tiny); ROUND(wide, 9); SQRT(x); LN(x); LOG10(n); LOG2(x); EXP(x); EXP(n)
         SIN(x); ASIN(x); POWER(x, 2); POWER(n, 0.5); POWER(x, -1); POWER(1, x)
         ATAN2(x, n); DEGREES(x); IS_NAN(x); ABS(x); TRUNCATE(x, 1)""",
