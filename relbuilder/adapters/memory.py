@@ -44,6 +44,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         unique: Sequence[Columns] = (),
         defaults: Mapping[int, RexNode] | None = None,
         checks: Sequence[tuple[str, Callable[[Row], Any]]] = (),
+        jsonb: Columns = (),
     ) -> None:
         self._row_type, self._rows = row_type, list(rows)
         self._count = len(self._rows)
@@ -52,6 +53,8 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         self.defaults = dict(defaults or {})
         #: For each CHECK: its text, and a function that is False for a row that breaks it.
         self.checks = tuple(checks)
+        #: The columns of text that were declared as JSONB.
+        self.jsonb = jsonb
         self.version = _next_version()
         self._indexes: list[set[Hashable]] | None = None
         self._snapshot: Self | None = None

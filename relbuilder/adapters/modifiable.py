@@ -119,6 +119,8 @@ class TableDefinition(NamedTuple):
     defaults: Mapping[int, RexNode] = {}
     #: Conditions on a row.
     checks: tuple[RexNode, ...] = ()
+    #: The columns of text that were declared as JSONB.
+    jsonb: Columns = ()
 
 
 def _checker(row_type: RelDataType, columns: Collection[int]) -> Callable[[Row], Row]:

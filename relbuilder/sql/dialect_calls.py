@@ -61,9 +61,8 @@ def call_of(name: str, operands: list[RexNode], caller: str, scope: Scope) -> Re
 
 
 def _truth_as_letter(expr: RexNode, scope: Scope) -> RexNode:
-    if expr.type.name != "BOOLEAN":
-        return expr
-    return scope.call("SUBSTRING", truth_as_text(expr, scope), literal(1), literal(1))
+    text = truth_as_text(expr, scope)
+    return text if text is expr else scope.call("SUBSTRING", text, literal(1), literal(1))
 
 
 def _found_or_unknown(is_found: RexNode, array: RexNode, scope: Scope) -> RexNode:

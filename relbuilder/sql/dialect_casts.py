@@ -10,8 +10,11 @@ from relbuilder.sql import unlimited_decimals
 from relbuilder.sql.scope import Scope
 from rex import casts, types
 from rex.calls import call, is_null, or_
+from rex.errors import NotSupportedError
+from rex.functions.arithmetic import ROUND
+from rex.functions.conversion import CAST
 from rex.literals import literal
-from rex.nodes import RexLiteral, RexNode
+from rex.nodes import RexCall, RexLiteral, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
 
@@ -41,7 +44,11 @@ def cast(
 
 
 def truth_as_text(expr: RexNode, scope: Scope) -> RexNode:
-    """A truth as the dialect writes it. Any other value stays as it is."""
+    """A truth as the dialect writes it. Any other value stays, if its text will be right."""
+    has_own_places = not expr.refs or (isinstance(expr, RexCall) and expr.op in (CAST, ROUND))
+    if unlimited_decimals.is_unsized(expr.type, scope.dialect.name) and not has_own_places:
+        hint = "give it a number of places, as in ROUND(x, 2)"
+        raise NotSupportedError("a NUMERIC with no size cannot be turned into text", hint)
     if expr.type.name != "BOOLEAN" or not scope.dialect.sqlglot_name:
         return expr
     if scope.dialect.name in ("sqlite", "mysql"):
@@ -76,13 +83,18 @@ def prepared(
 
 
 def storable(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
-    """As `prepared`, for a column. SQLite would keep a fraction where we have no room for one."""
-    has_fraction = expr.type.name in types.APPROXIMATE or expr.type.fraction_digits
-    if system.dialect != "sqlite" or type.name not in types.INTEGERS or not has_fraction:
+    """As `prepared`, for a column. The dialect may keep places that we have no room for."""
+    given, places = expr.type, type.fraction_digits
+    if given.name not in types.APPROXIMATE and given.fraction_digits <= places:
         return prepared(expr, type, system)
-    is_whole = or_([is_null(expr), call("=", expr, call("FLOOR", expr))])
-    problem = literal("a number with a fraction cannot be stored in an integer column")
-    return call("CASE", call("$THROW_UNLESS", is_whole, problem), expr, literal(None))
+    if system.dialect == "sqlite" and type.name in types.INTEGERS:
+        problem = "a number with a fraction cannot be stored in an integer column"
+    elif unlimited_decimals.is_unsized(type, system.dialect):
+        problem = f"a NUMERIC with no size keeps {places} places: ROUND the value, or give a scale"
+    else:
+        return prepared(expr, type, system)
+    fits = or_([is_null(expr), call("=", expr, call("ROUND", expr, literal(places)))])
+    return call("CASE", call("$THROW_UNLESS", fits, literal(problem)), expr, literal(None))
 
 
 def local_time(text: str, type: RelDataType, dialect: str) -> str:

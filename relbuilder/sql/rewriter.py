@@ -18,7 +18,7 @@ from sqlglot.tokenizer_core import Token
 
 from relbuilder.dialects import Dialect
 from relbuilder.sql import literal_syntax, tokens
-from relbuilder.sql.call_syntax import SYNTAX
+from relbuilder.sql.call_syntax import SYNTAX, WrittenType
 from relbuilder.sql.literal_syntax import Rewritten
 from relbuilder.sql.source import Source
 from relbuilder.sql.tokens import Group, Item, T, at, kind_at, parenthesized, phrase_at, token, word
@@ -453,11 +453,11 @@ def _column_types(source: Source, items: list[Item]) -> list[Item]:
             name = old[i - 1]
             if isinstance(name, Token) and name.token_type is not T.IDENTIFIER:
                 new[-1] = _hidden(name.text, name)
-            type, i = source.read_type(old, i)
+            spelled, (type, i) = word(old[i]), source.read_type(old, i)
             new += [
                 token(T.INT, "INT", name),
                 token(T.DEFAULT, "DEFAULT", name),
-                source.noted(type, name),
+                source.noted(WrittenType(type, spelled), name),
             ]
     return [*items[:position], columns._replace(items=new), *items[position + 1 :]]
 

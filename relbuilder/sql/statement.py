@@ -16,7 +16,7 @@ from planner.correlation import finished, renumbered, serials
 from planner.nodes import Delta, RelNode
 from relbuilder.catalog import Catalog
 from relbuilder.dialects import Dialect, builder_settings
-from relbuilder.sql import definitions, merge, queries, tokens, writes
+from relbuilder.sql import definitions, jsonb, merge, queries, tokens, writes
 from relbuilder.sql.materialized_views import Action, action_of
 from relbuilder.sql.rewriter import rewrite
 from relbuilder.sql.scope import Environment, Scope
@@ -104,6 +104,8 @@ class Statement:
 
 def _finished(plan: RelNode, scope: Scope) -> RelNode:
     """Calcite takes a new number at each outer reference, and a variable keeps its first."""
+    if scope.dialect.name == "postgres":
+        jsonb.check_not_compared(plan, scope.env.catalog)
     references = scope.env.references
     if not scope.dialect.is_calcite or not references:
         return finished(plan)

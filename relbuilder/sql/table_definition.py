@@ -46,6 +46,7 @@ class _Definition:
     names: list[str]
     fields: list[RelDataType]
     primary: tuple[int, ...] = ()
+    jsonb: tuple[int, ...] = ()
     unique: list[tuple[int, ...]] = attrs.field(factory=list)
     defaults: dict[int, RexNode] = attrs.field(factory=dict)
     checks: list[exp.Expr] = attrs.field(factory=list)
@@ -110,6 +111,7 @@ class _Definition:
                 for i, x in self.defaults.items()
             },
             checks=tuple(tests),
+            jsonb=self.jsonb,
         )
 
 
@@ -120,6 +122,7 @@ def memory_table(definition: TableDefinition) -> MemoryTable:
         unique=list(filter(None, [definition.primary_key, *definition.unique])),
         defaults=definition.defaults,
         checks=[(named_text(test, names), row_function(test)) for test in definition.checks],
+        jsonb=definition.jsonb,
     )
 
 
@@ -141,11 +144,10 @@ def new_table(
         raise ProgrammingError("a table needs columns, and each column a type")
     else:
         # The rewriter has put each type in a first constraint.
-        fields = [
-            scope.source.note_on(node.constraints[0].kind.this).with_nullable(True)
-            for node in columns
-        ]
+        written = [scope.source.note_on(node.constraints[0].kind.this) for node in columns]
+        fields = [each.type.with_nullable(True) for each in written]
         definition = _Definition(scope, [scope.source.name(node.this) for node in columns], fields)
+        definition.jsonb = tuple(i for i, each in enumerate(written) if each.spelled == "JSONB")
     for name, count in Counter(definition.names).items():
         if count > 1:
             raise ProgrammingError(f'the table has two columns named "{name}"')

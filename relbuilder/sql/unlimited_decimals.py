@@ -21,6 +21,11 @@ def are_exact(scope: Scope, *operands: RexNode) -> bool:
     return is_unlimited and all(operand.type.name in types.EXACT for operand in operands)
 
 
+def is_unsized(type: RelDataType, dialect: str | None) -> bool:
+    """Whether it is our type for a column in which each value has its own number of places."""
+    return dialect == "postgres" and (type.name, type.precision, type.scale) == ("DECIMAL", 38, 9)
+
+
 def quotient(a: RexNode, b: RexNode, scope: Scope) -> RexNode:
     system = scope.settings.system
     whole = a.type.whole_digits + b.type.fraction_digits

@@ -166,6 +166,43 @@ def test_sqlite_loses_no_fraction_in_an_integer_column(engine):
     assert db.execute("SELECT n FROM t").fetchall() == [(2,), (None,)]
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT n FROM t WHERE j = '{\"a\": 1}'",
+        "SELECT n FROM (SELECT n, j AS k FROM t) AS x WHERE k IN ('1', '2')",
+        "SELECT n FROM t WHERE '1' IN (SELECT j FROM t)",
+        "SELECT 1 FROM t JOIN t AS u USING (j)",
+        "SELECT j || j FROM t",
+        "SELECT DISTINCT j FROM t",
+        "SELECT COUNT(DISTINCT j) FROM t",
+        "SELECT RANK() OVER (ORDER BY j) FROM t",
+        "SELECT j FROM t UNION SELECT j FROM t",
+        "SELECT n FROM t ORDER BY j -> 'a'",
+    ],
+)
+def test_jsonb_is_never_compared_as_text(query):
+    db = connect(dialect="postgres")
+    db.executescript("""CREATE TABLE t (n INT, j JSONB); INSERT INTO t VALUES (1, '{"a":1}')""")
+    with pytest.raises(NotSupportedError, match="comparing JSON"):
+        db.execute(query)
+    allowed = "SELECT j ->> 'a', COUNT(j) FROM t WHERE j IS NOT NULL GROUP BY 1 ORDER BY 1"
+    assert db.execute(allowed).fetchall() == [("1", 1)]
+
+
+def test_a_numeric_with_no_size_loses_no_place_and_gains_none(engine):
+    db = connect(dialect="postgres", engine=engine)
+    db.executescript("CREATE TABLE t (x NUMERIC); INSERT INTO t VALUES (1.5), (NULL)")
+    for write in ("INSERT INTO t VALUES (0.1234567891)", "UPDATE t SET x = x / 7"):
+        with pytest.raises(DataError, match="keeps 9 places"):
+            db.execute(write)
+    for text in ("x::text", "'$' || x", "CONCAT('$', x)"):
+        with pytest.raises(NotSupportedError, match="ROUND"):
+            db.execute(f"SELECT {text} FROM t")
+    db.execute("UPDATE t SET x = x * 1.1")
+    assert db.execute("SELECT ROUND(x, 2)::text FROM t").fetchall() == [("1.65",), (None,)]
+
+
 def test_names():
     def names(dialect, sql):
         db = connect(dialect=dialect)
