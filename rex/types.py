@@ -9,6 +9,8 @@ from rex.errors import ProgrammingError
 from rex.interning import Node, derived, node
 
 MAX_PRECISION = 38
+#: Each step of a query can wrap a type once more, or double it: `SELECT * FROM t AS a, t AS b`.
+MAX_NESTING, MAX_FIELDS, MAX_PARTS = 130, 100_000, 1_000_000
 ZONED = "TIMESTAMP_WITH_LOCAL_TIME_ZONE"
 YEAR_MONTH = "INTERVAL_YEAR_MONTH"
 DAY_TIME = "INTERVAL_DAY_TIME"
@@ -60,6 +62,7 @@ class RelDataType(Node):
     types: tuple[RelDataType, ...] = ()
     names: tuple[str, ...] = ()
     unit: str = ""
+    _depth = _size = 0
 
     def __attrs_post_init__(self) -> None:
         if self.name not in _FAMILIES:
@@ -74,6 +77,22 @@ class RelDataType(Node):
             raise ProgrammingError(f"{self} is not a valid type", hint)
         if self.name == "ROW" and len(self.names) != len(self.types):
             raise ProgrammingError(f"{len(self.names)} names for {len(self.types)} fields")
+        if self.types:
+            self._measure()
+
+    def _measure(self) -> None:
+        nested = [part for part in self.types if part.types]
+        depth, size = 1, len(self.types)
+        for part in nested:
+            depth, size = max(depth, part._depth + 1), size + part._size
+        if depth > MAX_NESTING:
+            raise ProgrammingError(f"a value may be nested {MAX_NESTING} levels deep")
+        if len(self.types) > MAX_FIELDS or size > MAX_PARTS:
+            raise ProgrammingError(
+                f"a row may have {MAX_FIELDS:,} columns, and {MAX_PARTS:,} with their own fields",
+                "keep only the columns that are needed",
+            )
+        self.__dict__.update(_depth=depth, _size=size)
 
     if TYPE_CHECKING:
 

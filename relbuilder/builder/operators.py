@@ -27,14 +27,16 @@ def resolved(_: Scope, expr: RexNode) -> RexNode:
     return expr
 
 
-def constant(scope: Scope, value: Any) -> RexNode:
+def constant(scope: Scope, value: Any, depth: int = 0) -> RexNode:
     if not isinstance(value, (RexNode, list, tuple, dict)):
         return literal(value, scope.system)
     if isinstance(value, RexNode):
         return value
+    if depth == types.MAX_NESTING:
+        raise ProgrammingError(f"a value may be nested {types.MAX_NESTING} levels deep")
     name = "ARRAY" if isinstance(value, list) else "ROW" if isinstance(value, tuple) else "MAP"
     parts = [part for pair in value.items() for part in pair] if isinstance(value, dict) else value
-    return call(name, *(constant(scope, part) for part in parts), system=scope.system)
+    return call(name, *(constant(scope, part, depth + 1) for part in parts), system=scope.system)
 
 
 @functools.lru_cache(maxsize=512)

@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 
 from relbuilder.model.json_places import Steps, places
 
+#: Aliases of aliases let a few lines of YAML stand for billions of values.
+_MAX_REPEATED = 250_000
+
 
 class Parsed(NamedTuple):
     value: Any
@@ -47,6 +50,7 @@ def parse_yaml(text: str) -> Parsed:
         root = loader.get_single_node()
         # Before the values are made, since that copies merged keys into their mappings.
         found = list(_yaml_places(root)) if root else []
+        _refuse_growth(root, len(found))
         value = loader.construct_document(root) if root else None
     except yaml.MarkedYAMLError as error:
         problem = re.sub(r" ?'.{3,}'", "", error.problem or "")
@@ -71,6 +75,17 @@ def _refuse_repeats(found: Iterable[tuple[Steps, int]]) -> None:
         if steps in seen:
             raise BadSyntax(f'the key "{steps[-1]}" is given twice', offset)
         seen.add(steps)
+
+
+def _refuse_growth(root: Any, written: int) -> None:
+    pending, left = [root] * bool(root), written + _MAX_REPEATED
+    while pending:
+        node = pending.pop()
+        if node.id != "scalar":
+            pending += [part[1] if node.id == "mapping" else part for part in node.value]
+            if (left := left - len(node.value)) < 0:
+                problem = f"aliases may repeat at most {_MAX_REPEATED:,} values"
+                raise BadSyntax(problem, node.start_mark.index)
 
 
 def _yaml_places(root: Any) -> Iterator[tuple[Steps, int]]:

@@ -196,7 +196,7 @@ def _number(text: str, scope: Scope) -> RexLiteral:
         if read := converted(digits, unlimited_decimals.own_type(digits)):
             return read
     is_approximate = has_exponent or len(text.strip("-0").replace(".", "")) > types.MAX_PRECISION
-    is_approximate |= len(text.partition(".")[2]) > types.MAX_PRECISION or abs(exact) >= 10**38
+    is_approximate |= len(text.partition(".")[2]) > types.MAX_PRECISION or exact.adjusted() >= 38
     constant = literal(float(exact) if is_approximate else exact)
     if (
         scope.dialect.is_calcite

@@ -64,6 +64,8 @@ def qualifier(source: Source, items: list[Item], position: int) -> tuple[str, De
         return *_UNITS[name], position + 1
     marker = tokens.token(T.VAR, "INTERVAL", items[position])
     type, end = source.read_type([marker, *items[position : position + 6]], 0)
+    if not type.unit:
+        raise source.error(f"a literal cannot have the type {type}", items[position])
     return type.unit, Decimal(1), position + end - 1
 
 

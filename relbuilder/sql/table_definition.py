@@ -145,6 +145,12 @@ def new_table(
     else:
         # The rewriter has put each type in a first constraint.
         written = [scope.source.note_on(node.constraints[0].kind.this) for node in columns]
+        if None in written:
+            at = scope.source.span(columns[written.index(None)])
+            raise ProgrammingError("syntax error after the type of this column", at=at)
+        if None in written:
+            at = scope.source.span(columns[written.index(None)])
+            raise ProgrammingError("syntax error after the type of this column", at=at)
         fields = [each.type.with_nullable(True) for each in written]
         definition = _Definition(scope, [scope.source.name(node.this) for node in columns], fields)
         definition.jsonb = tuple(i for i, each in enumerate(written) if each.spelled == "JSONB")

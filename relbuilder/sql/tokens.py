@@ -25,6 +25,11 @@ _QUOTED = {T.STRING, T.IDENTIFIER, T.NATIONAL_STRING, T.RAW_STRING, T.BYTE_STRIN
 _PREFIXES = {T.DASH, T.PLUS, T.TILDE, T.NOT, T.INTERVAL, T.ANY, T.PARAMETER, T.COLON}
 _CHAINED = {T.NOT, T.ARROW, T.FARROW, T.COLON_EQ, T.WITH, T.SELECT, T.FROM}
 _EXPONENT_AND_SIGN = re.compile(r"[eE]\d+[-+]")
+_MAX_PHRASE = 2000
+_PHRASE_ENDS = {
+    *(T.AND, T.OR, T.COMMA, T.WHEN, T.UNION, T.INTERSECT, T.EXCEPT, T.JOIN, T.SEMICOLON),
+    *(T.PLUS, T.DASH, T.STAR, T.SLASH, T.MOD, T.DPIPE, T.AMP, T.PIPE, T.CARET, T.XOR),
+}
 _CHAIN_ENDS = {T.AND, T.OR, T.COMMA, T.WHEN, T.UNION, T.INTERSECT, T.EXCEPT}
 #: The tokens that bear on how deep the parser recurses.
 _STRUCTURAL = {*_CLOSERS, *_CLOSERS.values(), *_PREFIXES, *_CHAINED, *_CHAIN_ENDS}
@@ -92,6 +97,8 @@ def statements(text: str, dialect: Dialect) -> Iterator[list[Item]]:
         start = len(text) - len(text[done:].lstrip())
         hint = "is a quote or a comment left open?"
         raise ProgrammingError("cannot read this", hint, Span(text, start, start + 1)) from error
+    if len(tokens) > _MAX_PHRASE:
+        _refuse_long_phrases(tokens, text)
     items = _grouped(tokens, text)
     return filter(None, split(items, T.SEMICOLON) if ";" in text else [items])
 
@@ -114,6 +121,23 @@ def _scanned(scanner: Tokenizer, text: str) -> list[Token]:
             x.text = text[x.start]
             x.token_type = T.PLUS if x.text == "+" else T.DASH
     return tokens
+
+
+def _refuse_long_phrases(tokens: list[Token], text: str) -> None:
+    """The parser also recurses on some words in a row, as ARRAY ARRAY or OVER () OVER ().
+
+    So those since the last separator are counted, from the count at the bracket around them.
+    """
+    count, around = 0, [0]
+    for token in tokens:
+        kind = token.token_type
+        count = around[-1] if kind in _PHRASE_ENDS else count + 1
+        if kind in _CLOSERS:
+            around.append(count)
+        elif kind in _CLOSERS.values() and len(around) > 1:
+            count = around.pop()
+        if count > _MAX_PHRASE:
+            raise too_deep(span(text, token))
 
 
 def _grouped(tokens: list[Token], text: str) -> list[Item]:

@@ -141,6 +141,8 @@ def REPLACE(text: str, old: str, new: str) -> str:
     >>> evaluate("REPLACE('banana', 'an', '_'), REPLACE('ab', '', '_')")
     ('b__a', 'ab')
     """
+    if old and len(text) * len(new) > MAX_CHARACTERS:
+        check_length("REPLACE", len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new) if old else text
 
 

@@ -81,7 +81,7 @@ def test_messages(home, write, snapshot):
         ("version: 2.0\n", "1, column 1, at version"),
         ("schemas: [{name: SHOP}]\ndefaultSchema: SHIP\n", "2, column 1, at defaultSchema"),
         ("schemas: !!python/name:os.getcwd\n", "1, column 10: this is not valid YAML"),
-        ("schemas: &all [{name: a, schemas: *all}]", "1, column 26, at schemas[0].schemas[0]"),
+        ("schemas: &all [{name: a, schemas: *all}]", "1, column 16: aliases may repeat at most"),
     ],
 )
 def test_places_in_yaml(write, text, place):

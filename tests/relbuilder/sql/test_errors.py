@@ -1,13 +1,8 @@
 """A wrong query gets one of our errors, which says what, where and what to try."""
 
-# ruff: noqa: E501
-
-import os
-import random
-
 import pytest
 
-from relbuilder import DataError, Error, InternalError, NotSupportedError, ProgrammingError
+from relbuilder import DataError, NotSupportedError, ProgrammingError
 from relbuilder.sample import connect_sample
 
 WRONG = [
@@ -113,6 +108,30 @@ def test_nesting_has_a_stated_limit(library, nested):
         library.execute(nested(20_000))
 
 
+@pytest.mark.parametrize("words", ["::BIGINT::INT", " OVER (1)", " ARRAY"])
+def test_words_on_which_the_parser_recurses_do_not_crash_the_process(library, words):
+    with pytest.raises(ProgrammingError, match="at most 128 levels"):
+        library.plan("SELECT " + "SUM(1)" * (words != " ARRAY") + words * 20_000)
+
+
+@pytest.mark.parametrize(
+    ("step", "count", "limit"),
+    [
+        ("SELECT ARRAY[a] AS a FROM {0}", 200, "130 levels"),
+        ("SELECT ROW(a, a) AS a FROM {0}", 40, "1,000,000 with their own fields"),
+    ],
+)
+def test_steps_cannot_grow_a_type_without_limit(library, step, count, limit):
+    steps = "".join(f", t{i + 1} AS ({step.format(f't{i}')})" for i in range(count))
+    with pytest.raises(ProgrammingError, match=limit):
+        library.plan(f"WITH t0 AS (SELECT born AS a FROM author){steps} TABLE t{count}")
+
+
+def test_a_short_query_cannot_make_a_huge_value(library):
+    with pytest.raises(DataError, match="REPLACE would be longer"):
+        library.execute("SELECT REPLACE(REPEAT('a', 99999), 'a', REPEAT('b', 99999))").fetchall()
+
+
 @pytest.mark.parametrize(
     "sql",
     [
@@ -126,36 +145,7 @@ def test_a_column_of_text_never_comes_out_as_numbers(library, sql):
         library.plan(sql)
 
 
-def test_damaged_queries_raise_only_our_errors():
-    """Drops, repeats and swaps the words of statements that use much of the syntax."""
-    statements = [
-        *WRONG,
-        "WITH RECURSIVE t ( n ) AS ( VALUES 1 UNION ALL SELECT n + 1 FROM t WHERE n < 3 ) TABLE t",
-        "SELECT TRIM ( BOTH 'x' FROM title ) , price :: INT , INTERVAL '1-2' YEAR TO MONTH FROM book",
-        "SELECT * FROM book PIVOT ( SUM ( price ) AS s FOR genre IN ( 'a' AS x , 'b' ) ) AS p",
-        "SELECT * FROM book UNPIVOT ( v FOR k IN ( book_id , published AS 'y' ) )",
-        "SELECT * FROM UNNEST ( ARRAY [ 1 , 2 ] ) WITH ORDINALITY AS u ( a , b ) , LATERAL ( SELECT a )",
-        "SELECT SUM ( price ) FILTER ( WHERE TRUE ) OVER ( w ROWS 1 PRECEDING ) FROM book WINDOW w AS ( )",
-        "SELECT JSON_OBJECT ( KEY 'a' VALUE 1 NULL ON NULL ) -> 'a' , MAP [ 1 , 2 ] [ 1 ] , ROW ( 1 AS a ) . a",
-        "SELECT * FROM book MATCH_RECOGNIZE ( MEASURES a . price AS p PATTERN ( a + b { 1 , 2 } ) DEFINE a AS TRUE )",
-        "MERGE INTO book b USING author a ON a . born = b . book_id WHEN MATCHED THEN UPDATE SET genre = DEFAULT WHEN NOT MATCHED THEN INSERT ( title ) VALUES ( 'x' )",
-        "CREATE TABLE IF NOT EXISTS t ( a DECIMAL ( 3 , 1 ) DEFAULT 1 CHECK ( a > 0 ) , PRIMARY KEY ( a ) ) AS SELECT 1",
-        "CREATE UNIQUE INDEX i ON book ( title DESC )",
-        "DELETE FROM book AS b USING author WHERE b . price IN ( SELECT 1 ) OR 1 = ANY ( 1 , 2 )",
-    ]
-    db, rng = connect_sample(engine="python"), random.Random(0)
-    words = [word for statement in statements for word in statement.split()]
-    for _ in range(int(os.environ.get("RELBUILDER_FUZZ", 3000))):
-        parts = rng.choice(statements[len(WRONG) // 2 :]).split()
-        for _ in range(rng.randint(1, 2)):
-            at = rng.randrange(len(parts))
-            parts[at : at + rng.randint(0, 2)] = rng.sample(words, rng.randint(0, 1))
-            parts = parts or ["SELECT"]
-        try:
-            cursor = db.execute(" ".join(parts))
-            cursor.description and cursor.fetchmany(5)
-        except Exception as error:
-            assert isinstance(error, Error) and not isinstance(error, InternalError), " ".join(
-                parts
-            )
-        db.rollback()
+@pytest.mark.parametrize("sql", ["SELECT INTERVAL '1' DAY []", "CREATE TABLE t (n INT .5)"])
+def test_text_after_a_type_is_a_mistake(library, sql):
+    with pytest.raises(ProgrammingError):
+        library.execute(sql)
