@@ -8,14 +8,16 @@ from planner.tables import TableDescription
 from rex import intervals, types
 from rex.errors import ProgrammingError
 from rex.functions.comparison import SEARCH
+from rex.functions.conversion import CAST, TRY_CAST
 from rex.functions.table import FUNCTIONS, Computed, constant
 from rex.interning import Node
 from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode, RexSubQuery
 from rex.sarg import Sarg
-from rex.type_system import DEFAULT
+from rex.type_system import CALCITE, DEFAULT
 from rex.types import RelDataType
 
 _PART_COUNTS = {"ARRAY": 1, "MULTISET": 1, "MAP": 2}
+_SAME_CLASS = (types.INTEGERS, types.APPROXIMATE, types.STRINGS, types.BINARIES, types.TIMESTAMPS)
 _FIELD = rf"({'|'.join(intervals.SIZES)})(\([0-9, ]+\))?"
 
 
@@ -36,16 +38,39 @@ def check_node(node: Node) -> None:
             sargs = [isinstance(constant(operand), Sarg) for operand in operands]
             if sargs != [False, True] if op is SEARCH else any(sargs):
                 raise ValueError("a Sarg is the second operand of SEARCH, and nothing else")
+            if op not in (CAST, TRY_CAST):
+                _check_result(node)
         case RexAggregate(function, arguments):
             _check_call(function, arguments, node.type)
-            # Dialects differ in the size of a result, but not in its family.
             typed = [*arguments, *(key.expr for key in node.order if function.order == "argument")]
-            family = function.result_type(typed, DEFAULT, True).family
-            if family != node.type.family and family not in types.UNTYPED:
-                raise ValueError(f"{function.name} cannot give {node.type}")
+            own = function.result_type(typed, DEFAULT, True)
+            if not _holds(own, node.type, converts=function.per_call):
+                raise ProgrammingError(f"{function.name} cannot give {node.type}")
         case RexSubQuery(comparison=comparison):
             if comparison not in ("=", "<>", "<", "<=", ">", ">="):
                 raise ValueError(f"{comparison!r:.20} is not a comparison")
+
+
+def _check_result(call: RexCall) -> None:
+    op, type = call.op, call.type
+    roles = {parameter.role for parameter in op.parameters(len(call.operands)) or ()}
+    converts = op.name in ("+", "-") or not roles.isdisjoint({"result", "arithmetic"})
+    own = [op.result_type(call.operands, system) for system in (DEFAULT, CALCITE)]
+    hides_null = op.skips_nulls and not type.nullable and own[0].nullable
+    if hides_null or not any(_holds(each, type, converts) for each in own):
+        raise ProgrammingError(f"{op.name} gives {own[0].full_text} here, not {type.full_text}")
+
+
+def _holds(own: RelDataType, type: RelDataType, converts: bool) -> bool:
+    """Dialects differ in the size of a result; and in its class, if the call converts to that."""
+    if own.name in types.UNTYPED:
+        return True
+    if own.family != type.family or len(own.types) != len(type.types):
+        return False
+    names = {own.name, type.name}
+    is_same_class = len(names) == 1 or any(names <= alike for alike in _SAME_CLASS)
+    parts = zip(own.types, type.types, strict=True)
+    return (converts or is_same_class) and all(_holds(*pair, converts) for pair in parts)
 
 
 def _check_type(type: RelDataType) -> None:

@@ -10,6 +10,7 @@ from decimal import Decimal
 from planner.names import member
 from relbuilder.builder.operators import function_name
 from relbuilder.dialects import dialect_named
+from relbuilder.node_checks import check_node
 from relbuilder.type_names import parse_type, split_words
 from rex import intervals, types
 from rex.calls import call, condition, is_not_null, is_null
@@ -92,11 +93,13 @@ def _retyped(value: RexNode, type: RelDataType) -> RexNode:
     if own.family == type.family or own.name in types.UNTYPED:
         type = type.with_nullable(own.nullable)
         if isinstance(value, RexOver):
-            return value.replace(call=value.call.replace(type=type))
+            check_node(over := value.call.replace(type=type))
+            return value.replace(call=over)
         if isinstance(value, RexCall | RexAggregate) or (
             isinstance(value, RexLiteral) and own.unit
         ):
-            return value.replace(type=type)
+            check_node(value := value.replace(type=type))
+            return value
     raise ProgrammingError(f"typed() cannot make this {own} a {type}", "use cast()")
 
 

@@ -59,7 +59,6 @@ class CallReader:
             serial = fresh_serial() if function.flags & VOLATILE else 0
             result = RexCall(function, tuple(operands), type, serial)
             check_node(result)
-            function.result_type(operands, _AS_GIVEN)  # This is where keywords are checked.
             return result
         made = self._standard_scalar(message, operands, type)
         if isinstance(made, RexAggregate):

@@ -236,3 +236,15 @@ def test_damage_raises_only_our_errors(sample):
             with contextlib.suppress(Error):
                 sample.optimize(plan)
     assert refused > 600
+
+
+@pytest.mark.parametrize(
+    ("value", "type"),
+    [("ROUND(born, 1)", "price + 1e0"), ("born + 1", "name"), ("ROW(born, 1)", "ROW(born)")],
+)
+def test_a_call_cannot_be_given_a_type_that_it_does_not_compute(sample, value, type):
+    plan = sample.plan(f"SELECT {value}, {type} FROM author, book")
+    call, other = plan.exprs
+    text = to_json(Project(plan.input, (call.replace(type=other.type),), ("x",)))
+    with pytest.raises(ProgrammingError, match=r"gives .* here, not"):
+        sample.from_json(text)
