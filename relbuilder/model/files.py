@@ -26,9 +26,6 @@ _FLAVORS: dict[str, Callable[[CsvTable], Table]] = {
     "FILTERABLE": CsvFilterableTable,
     "TRANSLATABLE": CsvTranslatableTable,
 }
-#: A flavor reads in Python. Past this many bytes DuckDB is far quicker, and it takes both columns
-#: and filters from a plain table.
-_LARGEST_FLAVORED = 1 << 19
 _OPTIONS = [*{**csv.Options.__annotations__, **json.Options.__annotations__}, "format"]
 _ALIASES = {"separator": "delimiter"}
 
@@ -118,10 +115,7 @@ def _flavor(part: Part) -> str:
 
 
 def _flavored(table: Table, flavor: str) -> Table:
-    if not isinstance(table, CsvTable):
-        return table
-    with reading(table.path):
-        return table if table.path.stat().st_size > _LARGEST_FLAVORED else _FLAVORS[flavor](table)
+    return _FLAVORS[flavor](table) if isinstance(table, CsvTable) else table
 
 
 def _local(url: Part) -> Path:

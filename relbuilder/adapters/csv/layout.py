@@ -50,6 +50,8 @@ class Layout:
     header: tuple[str, ...]
     #: How many lines lie above the first row of data.
     top: int
+    #: The header's line, if a copy of it further down is surely no data. Joined files have those.
+    repeated: str = ""
 
 
 class _Record(NamedTuple):
@@ -67,7 +69,7 @@ class _Record(NamedTuple):
 def find_layout(source: Source, options: Options) -> Layout:
     skip = options.get("skip", 0)
     with source.text() as text:
-        lines = list(itertools.islice(text, skip, skip + _SAMPLE_LINES))
+        lines = written = list(itertools.islice(text, skip, skip + _SAMPLE_LINES))
     source.refuse_binary("".join(lines[:1]), skip + 1)
     if lines and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0])):
         options, lines, skip = {"delimiter": declared[1], **options}, lines[1:], skip + 1
@@ -80,7 +82,7 @@ def find_layout(source: Source, options: Options) -> Layout:
     if "skip" not in options and options.get("header", True):
         records = records[_header_position(records, source, options) :]
         if "header" not in options:
-            _refuse_second_header(records, source, options)
+            _refuse_second_header(_with_one_header(records), source, options)
     start = records[0].first_line
     cells = next(dialect.reader(lines[start - skip - 1 :], strict=False))
     if len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:]):
@@ -92,7 +94,9 @@ def find_layout(source: Source, options: Options) -> Layout:
     if "header" not in options and _is_data(first, options) and not _heads(records, options):
         hint = "give header=False if it is, or header=True if it names the columns"
         raise source.error(start, "the first row looks like data", hint)
-    return Layout(dialect, tuple(first.cells), first.last_line)
+    is_distinct = len(records) == 1 or _heads(_with_one_header(records), options)
+    repeated = written[start - 1 - options.get("skip", 0)].strip() if is_distinct else ""
+    return Layout(dialect, tuple(first.cells), first.last_line, repeated)
 
 
 def _dialect(lines: Sequence[str], source: Source, options: Options) -> Dialect:
@@ -156,6 +160,12 @@ def _header_position(records: Sequence[_Record], source: Source, options: Option
         hint = "give skip= the number of lines above the header, or delimiter= if that is misread"
         raise source.error(first.first_line, "cannot tell if this is a title or a header", hint)
     return unproven or 0
+
+
+def _with_one_header(records: Sequence[_Record]) -> list[_Record]:
+    header = records[0].cells
+    copies = header, ["\ufeff" + header[0], *header[1:]]
+    return [records[0], *[record for record in records if record.cells not in copies]]
 
 
 def _refuse_second_header(records: Sequence[_Record], source: Source, options: Options) -> None:

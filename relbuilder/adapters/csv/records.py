@@ -50,6 +50,7 @@ class Records:
             may_use_arrow = False
             while block := self._block(text, _ARROW_BLOCK_SIZE if may_use_arrow else _BLOCK_SIZE):
                 line, count = self._line, self._note(block)
+                may_use_arrow = may_use_arrow and not self._repeats_header(block)
                 if may_use_arrow and (
                     whole := ArrowBatch.of(block, self.layout.dialect, width, line)
                 ):
@@ -85,6 +86,9 @@ class Records:
         self._is_regular &= "\0" not in text
         return sum(counts.values()) + (not text.endswith(("\r", "\n")))
 
+    def _repeats_header(self, text: str) -> bool:
+        return bool(self.layout.repeated) and self.layout.repeated in text
+
     def _batches(self, block: str, rest: IO[str]) -> Iterator[Batch]:
         self._has_spaced_quote |= f" {self.layout.dialect.quote}" in block
         rows = self._rows(block, rest)
@@ -114,15 +118,19 @@ class Records:
 
     def _filled_rows(self, block: str, rest: IO[str]) -> Iterator[list[Any]]:
         """The rows that start in the block. The last may end in the rest of the file."""
-        first, is_single = self._line, len(self.layout.header) == 1
+        first, is_single, repeated = self._line, len(self.layout.header) == 1, self.layout.repeated
         lines = io.StringIO(block, newline="").readlines()
         reader = self.layout.dialect.reader(itertools.chain(lines, self._noted(rest)), strict=True)
-        end = first + len(lines)
+        end, may_repeat = first + len(lines), self._repeats_header(block)
         try:
             for row in reader:
                 line, self._line = self._line, first + reader.line_num
+                if may_repeat and lines[line - first].lstrip("\ufeff").strip() == repeated:
+                    self._is_regular = False
                 # In a file of one column, `""` is how a NULL is told from an empty line.
-                if (row and row[0].strip()) or "".join(row).strip() or (is_single and row == [""]):
+                elif (
+                    (row and row[0].strip()) or "".join(row).strip() or (is_single and row == [""])
+                ):
                     row.append(line)
                     yield row
                 elif row or is_single:

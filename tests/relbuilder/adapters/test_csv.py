@@ -326,6 +326,20 @@ def test_a_header_may_declare_types(saved, read_every_way):
     assert read_every_way(table) == [(7, "12", Decimal("5.00"), True, moment, id, "x")]
 
 
+@pytest.mark.parametrize("between", ["", "\ufeff"])
+def test_files_that_were_joined_end_to_end_have_one_header(saved, read_every_way, between):
+    assert read_every_way(saved(between.join([CLEAN] * 3))) == ROWS * 3
+
+
+def test_a_spreadsheets_error_leaves_a_column_of_numbers(saved, read_every_way):
+    rows = read_every_way(saved("n,why\n9,a\n#DIV/0!,#REF!\n10,b\n"))
+    assert rows == [(9, "a"), (None, "#REF!"), (10, "b")]
+
+
+def test_among_words_a_row_like_the_header_is_data(saved, read_every_way):
+    assert read_every_way(saved("a,b\na,b\nc,d\n")) == [("a", "b"), ("c", "d")]
+
+
 def test_columns_without_names_of_their_own_get_some(saved):
     assert saved(",a,a\n0,1,2\n").row_type.names == ("column1", "a", "a0")
 

@@ -54,12 +54,14 @@ def test_every_flavor_gives_the_same_rows(opened, flavor, engine):
     assert db.execute("SELECT name FROM staff WHERE id = ?", [2]).fetchall() == [("Ben",)]
 
 
-@pytest.mark.parametrize("flavor", FLAVORS)
-def test_a_large_file_goes_to_duckdb_in_any_flavor(opened, home, flavor):
+@pytest.mark.parametrize(
+    ("flavor", "scan"), [("SCANNABLE", "DuckDBTableScan"), ("TRANSLATABLE", "CsvTableScan")]
+)
+def test_a_large_file_keeps_its_flavor(opened, home, flavor, scan):
     lines = "".join(f"{i},name number {i % 7}\n" for i in range(60_000))
     (home / "shop/big.csv").write_text("a:int,b:string\n" + lines)
     db = opened({"directory": "shop", "flavor": flavor})
-    assert "DuckDBTableScan" in str(db.optimize("SELECT b, SUM(a) FROM big GROUP BY b"))
+    assert scan in str(db.optimize("SELECT b, SUM(a) FROM big GROUP BY b"))
 
 
 def test_empty_text_is_null_only_to_our_own_factories(opened, home, engine):

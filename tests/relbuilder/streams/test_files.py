@@ -71,6 +71,14 @@ def test_a_file_that_is_emptied_is_read_anew_even_if_it_is_longer(follow, header
     assert [fetch().result(10)[1] for _ in range(3)] == [2, 3, 4]
 
 
+def test_a_header_that_is_written_again_is_passed_over(follow):
+    path, fetch = follow(HEADER + line(1))
+    assert fetch().result(10) == ("a", 1)
+    with path.open("a") as file:
+        file.write(HEADER + line(2) + HEADER + line(3))
+    assert [fetch().result(10)[1] for _ in range(2)] == [2, 3]
+
+
 def test_a_rotated_file_is_read_to_its_end_and_then_the_new_one(follow):
     path, fetch = follow(HEADER + line(1))
     assert fetch().result(10) == ("a", 1)

@@ -18,6 +18,8 @@ from rex.types import RelDataType
 BLANKS = " \t\xa0"
 #: What stands for NULL, unless the column is text: there NA may be Namibia.
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "-"})
+# A spreadsheet's errors. One would make its column text, whose MAX is not the largest number.
+MISSING |= {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 
 _TRUTHS = Spelling(types.BOOLEAN, "(?i:true|false)", lambda cell: cell.lower() == "true")
 # Undeclared, a column of F and T, or of NO alone, is as likely to be text.
