@@ -295,7 +295,7 @@ class _Feeder:
             "TYPE": "a type",
         }
         wanted = [text for role, text in roles.items() if role in accepted]
-        if "$END" in accepted and _terminals()["∪"] in accepted:
+        if "$END" in accepted and (not wanted or _terminals()["∪"] in accepted):
             wanted = ["an operator such as ⋈ or ∪", "the end"]
         signs = [x for x in (")", "}", "]", "then", "end", "→") if _terminals()[x] in accepted]
         hint = " or ".join(

@@ -23,7 +23,9 @@ _SIGNS = SIGNS | _STYLED | {sign: sign for sign in ("||", ":-", "_{", *"()[]},;:
 _SIGN = "|".join(map(re.escape, sorted(_SIGNS, key=len, reverse=True)))
 # `σa` is an operator and a name, but `ποσό` is one name.
 _OPERATOR_LETTER = f"[{''.join(sign for sign in _SIGNS if sign.isalpha())}](?![Ͱ-ϿЀ-ӿ])"
-WORD = rf"(?!{_OPERATOR_LETTER}|_\{{)[^\W\d](?:(?!_\{{)[\w$])*+"
+# To `re` these are no letters: accents that are saved apart, and the vowel signs of many scripts.
+_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u3099\u309a"
+WORD = rf"(?!{_OPERATOR_LETTER}|_\{{)[^\W\d](?:(?!_\{{)[\w${_MARKS}])*+"
 STRING = r"(?:U&)?'(?:[^']|'')*+'"
 QUOTED = r'(?:U&)?"(?:[^"]|"")*+"'
 _NAME = f"(?:{QUOTED}|{WORD})"

@@ -12,9 +12,9 @@ from relbuilder.sql_writer.fragments import ATOM, LOOSEST, MARK, OTHER, Sql
 from rex import intervals, types
 from rex.functions.row_patterns import NAVIGATION
 from rex.functions.spellings import spelled
-from rex.functions.table import AggregateFunction, Computed, Function, Typed, constant
+from rex.functions.table import AggregateFunction, Computed, Function, Operator, Typed, constant
 from rex.literals import typed_value
-from rex.nodes import RexAggregate, RexCall, RexNode, RexSubQuery
+from rex.nodes import LOCAL, RexAggregate, RexCall, RexNode, RexSubQuery
 from rex.types import MAX_PRECISION, RelDataType
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -91,7 +91,8 @@ class Default(ReadableDialect):
     def function_name(self, function: Function) -> str:
         if not is_built_in(function):
             name = function.name.removeprefix("$")
-            return name if _WORD.fullmatch(name) else self.quoted(name)
+            is_syntax = isinstance(function, Operator) and function.flags & LOCAL
+            return name if is_syntax else self.quoted(name)
         callers = [name for name in function.called or [function.name] if _WORD.fullmatch(name)]
         if not callers:
             raise self.lacks(f"this call of {function.name}")

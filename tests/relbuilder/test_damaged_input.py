@@ -1,0 +1,15 @@
+"""A quick, seeded slice of tests/long/fuzz.py."""
+
+import pytest
+
+from ..long import fuzz
+
+
+@pytest.mark.parametrize("target", fuzz.TARGETS)
+def test_only_our_own_errors_come_out(target, tmp_path, monkeypatch):
+    if target == "substrait":
+        pytest.importorskip("substrait")
+    monkeypatch.chdir(tmp_path)
+    accepted, faults = fuzz.fuzz(target, {"sql": 1500, "models": 60}.get(target, 200))
+    assert faults == {}
+    assert accepted
