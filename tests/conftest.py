@@ -29,6 +29,15 @@ def db(engine):
         yield connection
 
 
+@pytest.fixture(scope="module")
+def library():
+    """The sample tables on the Python engine, for the tests of one module that only read them."""
+    from relbuilder.sample import connect_sample
+
+    with connect_sample(engine="python") as connection:
+        yield connection
+
+
 def _serve(server, driver):
     pytest.importorskip(driver)
     try:

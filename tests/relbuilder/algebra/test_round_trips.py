@@ -87,11 +87,6 @@ def check(db, plan, is_ordered=False, parameters=(), styles=STYLES):
     return first
 
 
-@pytest.fixture(scope="module")
-def library():
-    return connect_sample(engine="python")
-
-
 @pytest.mark.parametrize("name", QUERIES)
 def test_the_text_of_a_query(library, name, snapshot):
     plan = library.plan(QUERIES[name])

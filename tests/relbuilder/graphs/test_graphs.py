@@ -5,7 +5,6 @@ import re
 import pytest
 
 from relbuilder import RelBuilder, col, to_dot, to_mermaid
-from relbuilder.sample import connect_sample
 
 ODD_TEXTS = [
     '"]; x [',
@@ -16,11 +15,6 @@ ODD_TEXTS = [
     "direction LR",
     "fa:fa-x",
 ]
-
-
-@pytest.fixture(scope="module")
-def library():
-    return connect_sample()
 
 
 def test_a_shared_operator_is_drawn_once(library):

@@ -7,12 +7,6 @@ from xml.etree import ElementTree
 import pytest
 
 from relbuilder import ProgrammingError, RelBuilder, col, to_svg
-from relbuilder.sample import connect_sample
-
-
-@pytest.fixture(scope="module")
-def library():
-    return connect_sample()
 
 
 def nodes(picture):

@@ -3,7 +3,6 @@
 import pytest
 
 from relbuilder import DataError, NotSupportedError, ProgrammingError
-from relbuilder.sample import connect_sample
 
 WRONG = [
     "SELECT title, prize FROM book",
@@ -35,11 +34,6 @@ WRONG = [
     "CREATE TABLE book (n INT)",
     "DROP VIEW book",
 ]
-
-
-@pytest.fixture(scope="module")
-def library():
-    return connect_sample(engine="python")
 
 
 def test_messages(library, snapshot):
