@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 
 from planner.names import member
+from planner.nodes.checks import check_node
 from relbuilder.builder.operators import function_name
 from relbuilder.dialects import dialect_named
-from relbuilder.node_checks import check_node
 from relbuilder.type_names import parse_type, split_words
 from rex import intervals, types
 from rex.calls import call, condition, is_not_null, is_null

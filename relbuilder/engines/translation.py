@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from planner import construct
 from planner.comparisons import Comparison, plain_terms
@@ -67,12 +67,22 @@ def project_table_scan(rel: Project) -> RelNode | None:
     """The table is asked for only the fields that are read."""
     scan = rel.input
     assert isinstance(scan, BindableTableScan)
+    return narrowed(rel, scan.projects, lambda read: scan.replace(projects=read), force=True)
+
+
+def narrowed(
+    rel: Project,
+    fields: Sequence[int],
+    scan_of: Callable[[tuple[int, ...]], RelNode],
+    force: bool = False,
+) -> RelNode | None:
+    """A Project of a scan of `fields`, over a scan of only those that it reads."""
     used = ordinals(fields_used(rel.exprs))
-    if len(used) == scan.width:
+    if len(used) == len(fields):
         return None
-    narrowed = scan.replace(projects=tuple([scan.projects[field] for field in used]))
     exprs = [remap(expr, positions(used)) for expr in rel.exprs]
-    return construct.project(narrowed, exprs, rel.row_type.names, force=True)
+    scan = scan_of(tuple([fields[i] for i in used]))
+    return construct.project(scan, exprs, rel.names, force=force)
 
 
 def _filter_rule(tables: Mapping[TableDescription, FilterableTable]) -> Rule:

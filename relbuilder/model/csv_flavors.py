@@ -1,7 +1,4 @@
-"""A CSV file at the two higher levels of an adapter, as in Calcite's tutorial.
-
-Both use only what any adapter may.
-"""
+"""A CSV file at the two higher levels of an adapter, as in Calcite's tutorial."""
 
 from __future__ import annotations
 
@@ -21,9 +18,10 @@ from planner.tables import (
     TranslatableTable,
     version_of,
 )
+from relbuilder.adapters.columnar import only_fields
 from relbuilder.engines.python import CustomScan
-from rex import types
-from rex.fields import fields_used, ordinals, positions, remap
+from relbuilder.engines.translation import narrowed
+from rex.fields import positions
 from rex.interning import node
 from rex.nodes import RexNode
 from rex.types import RelDataType
@@ -69,10 +67,7 @@ class CsvTableScan(CustomScan):
     fields: tuple[int, ...]
 
     def derive_row_type(self) -> RelDataType:
-        whole = self.table.row_type
-        return types.row_of(
-            [whole.names[i] for i in self.fields], [whole.types[i] for i in self.fields]
-        )
+        return only_fields(self.table.row_type, self.fields)
 
     def as_logical(self) -> RelNode:
         return construct.select(TableScan(self.table), self.fields)
@@ -86,12 +81,7 @@ def csv_project_table_scan(rel: Project) -> RelNode | None:
     """The scan reads only the fields that the project uses."""
     scan = rel.input
     assert isinstance(scan, CsvTableScan)
-    used = ordinals(fields_used(rel.exprs))
-    if len(used) == scan.width:
-        return None
-    narrowed = scan.replace(fields=tuple([scan.fields[field] for field in used]))
-    exprs = [remap(expr, positions(used)) for expr in rel.exprs]
-    return construct.project(narrowed, exprs, rel.row_type.names)
+    return narrowed(rel, scan.fields, lambda read: scan.replace(fields=read))
 
 
 class CsvTranslatableTable(_OverFile, TranslatableTable):

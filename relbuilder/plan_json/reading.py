@@ -12,8 +12,8 @@ from typing import Any, Literal
 import attrs
 
 from planner.nodes import RelNode
+from planner.nodes.checks import check_node
 from planner.tables import TableDescription
-from relbuilder.node_checks import check_node
 from relbuilder.plan_json.classes import CLASSES, FORMAT, VERSION, fields_of
 from relbuilder.plan_json.constants import read_ranges, read_value
 from relbuilder.plan_json.functions import read_function

@@ -17,6 +17,7 @@ from rex.functions.table import Computed
 from rex.literals import literal, null
 from rex.nodes import RexCall, RexLiteral, RexNode
 from rex.signed_zeros import tells_zeros_apart
+from rex.text import quoted
 from rex.types import RelDataType
 
 _AGGREGATES = """
@@ -46,7 +47,7 @@ class DuckDB(Dialect):
     }
 
     def quoted(self, name: str) -> str:
-        return names.quoted(name)
+        return quoted(name)
 
     def type_name(self, type: RelDataType) -> str:
         return names.type_name(type)

@@ -6,7 +6,7 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 
-from relbuilder.node_checks import check_node
+from planner.nodes.checks import check_node
 from relbuilder.substrait.data_types import read_type
 from relbuilder.substrait.functions import (
     BEHAVIOUR,

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 
-from relbuilder.node_checks import check_node
+from planner.nodes.checks import check_node
 from relbuilder.substrait.messages import Fields, Message, chosen, inverse, one_of
 from relbuilder.substrait.vocabulary import OWN_TYPES, Declarations
 from rex import types
