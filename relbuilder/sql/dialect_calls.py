@@ -14,10 +14,12 @@ from rex.nodes import RexNode
 
 _TAKE_JSON = ("JSON_ARRAY", "JSON_OBJECT", "JSON_QUOTE", "JSON_SET", "JSON_INSERT", "JSON_REPLACE")
 _GATHER_JSON = ("JSON_GROUP_ARRAY", "JSON_GROUP_OBJECT")
+#: Where it shows whether a value is a number or its digits. With no name, it is a column or a key.
+_SHOW_TYPE = ("", "MIN", "MAX", "COALESCE", "IFNULL", "IIF", "NULLIF", "TYPEOF", "QUOTE")
 
 
 def call_of(name: str, operands: list[RexNode], caller: str, scope: Scope) -> RexNode:
-    """What a written call stands for. `caller` names the function that it is an operand of."""
+    """What a written call stands for. `caller` names what it is an operand of."""
     match scope.dialect.name, name, operands:
         case _, "IF" | "IIF", [test, *values]:
             operands = [dialect_meanings.truth(test, scope), *values]
@@ -56,7 +58,8 @@ def call_of(name: str, operands: list[RexNode], caller: str, scope: Scope) -> Re
         case "sqlite", "JSON_EXTRACT" | "->>", [_, _] if (
             name == "->>" or caller not in _TAKE_JSON + _GATHER_JSON
         ):
-            return _json_as_value(operands, scope)
+            shows_type = caller in _SHOW_TYPE + _TAKE_JSON + _GATHER_JSON
+            return (_json_as_text if shows_type else _json_as_value)(operands, scope)
     return scope.call(name, *operands)
 
 
@@ -85,6 +88,14 @@ def _storage_class(value: RexNode, scope: Scope) -> RexNode:
     is_whole = type.name in types.INTEGERS or type.name == "BOOLEAN"
     name = "integer" if is_whole else {"NUMBER": "real", "BINARY": "blob"}.get(type.family, "text")
     return casts.cast(scope.call("CASE", *arms, literal(name)), types.VARCHAR)
+
+
+def _json_as_text(operands: list[RexNode], scope: Scope) -> RexNode:
+    """The type of SQLite's value may change from row to row, and that of ours is text."""
+    is_number = scope.call("REGEXP_LIKE", scope.call("->", *operands), literal("^[-0-9tf]"))
+    problem = literal("this member of JSON is a number: CAST it to INTEGER, REAL or TEXT")
+    check = scope.call("$THROW_UNLESS", scope.call("IS NOT TRUE", is_number), problem)
+    return scope.call("CASE", check, scope.call("->>", *operands), literal(None))
 
 
 def _json_as_value(operands: list[RexNode], scope: Scope) -> RexNode:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from sqlglot import exp
 
 from planner.nodes import RelNode
-from relbuilder.sql import dialect_calls, dialect_casts, dialect_meanings, unlimited_decimals
+from relbuilder.sql import dialect_calls, dialect_casts, dialect_meanings, jsonb, unlimited_decimals
 from relbuilder.sql.call_syntax import WrittenType
 from relbuilder.sql.literal_syntax import MixedInterval
 from relbuilder.sql.scope import Scope
@@ -100,6 +100,24 @@ def call_name(node: exp.Expr) -> str:
     return node.name.rstrip(" ").upper() if isinstance(node, exp.Anonymous) else ""
 
 
+def reader_of(node: exp.Expr, scope: Scope) -> str:
+    """The function or operator that takes a value; none, if it goes on with the type that it has.
+
+    Nor does a comparison of two members of JSON say what type they have.
+    """
+    while type(node.parent) is exp.Paren:
+        node = node.parent
+    reader = node.parent or node
+    if isinstance(reader, _COMPARISONS) and all(
+        call_name(x) == "JSON_EXTRACT" or "->>" in map(scope.source.note_on, x.expressions)
+        for x in map(unwrapped, reader.iter_expressions())
+    ):
+        return ""
+    operators = exp.Binary, exp.Predicate, exp.Unary, exp.Bracket, exp.Case, exp.If, exp.Where
+    is_taken = isinstance(reader, operators) and node.arg_key not in ("true", "default")
+    return reader.key if is_taken else call_name(reader)
+
+
 def is_query(node: exp.Expr) -> bool:
     return isinstance(node, exp.Query)
 
@@ -134,8 +152,7 @@ def _refuse_json(operator: exp.Expr, scope: Scope) -> None:
                     is_json = _written_type(noted, scope).spelled in dialect_casts.JSON_TYPES
                 is_json |= isinstance(note, str) and note == "->"
         if is_json:
-            hint = "take its members out with ->>, or cast it to text"
-            raise NotSupportedError("comparing JSON, or joining it with ||, is not supported", hint)
+            raise jsonb.refusal()
 
 
 def name_parts(node: exp.Expr, scope: Scope) -> list[str] | None:
@@ -313,7 +330,7 @@ def _postfix(node: exp.Bracket, scope: Scope) -> RexNode:
     return (
         dialect_meanings.item(*operands, scope=scope)
         if note == "ITEM"
-        else dialect_calls.call_of(note, operands, "", scope)
+        else dialect_calls.call_of(note, operands, reader_of(node, scope), scope)
     )
 
 

@@ -19,6 +19,7 @@ from relbuilder.sql.expressions import (
     handles,
     is_query,
     name_parts,
+    reader_of,
     sub_plan,
     unwrapped,
     written_cast,
@@ -136,7 +137,7 @@ def _call(node: exp.Expr, scope: Scope) -> RexNode:
     operands = convert_arguments(written.arguments, candidates, scope)
     if own:
         return call(own, *operands, system=scope.settings.system)
-    return dialect_calls.call_of(name, operands, call_name(node.parent or node), scope)
+    return dialect_calls.call_of(name, operands, reader_of(node, scope), scope)
 
 
 def own_function(node: exp.Expr, name: str, scope: Scope) -> Function | None:

@@ -77,6 +77,7 @@ SELECT SUM(n > 0), GROUP_CONCAT(s, '-'), TOTAL(n) FROM t WHERE id < 3
 SELECT MAX(n, 1), MIN(n, 1), INSTR(s, 'b'), PRINTF('%d!', id) FROM t ORDER BY id
 WITH r(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM r WHERE i < 3) SELECT * FROM r
 SELECT x % 2, 7 % x, d % 2, TYPEOF(id), TYPEOF(x), TYPEOF(s), TYPEOF(d), TYPEOF(n > 0), TYPEOF(x'00'), TYPEOF(NULL), IFNULL(n, 'none') || '' FROM t ORDER BY id
+SELECT SUM(j ->> 0), MAX(CAST(j ->> 0 AS INTEGER)), MIN(j ->> 1), SUM((j ->> 0) + 1), COUNT(j ->> 0) FROM (SELECT '[10, "t"]' AS j UNION SELECT '[9, "1"]') WHERE j ->> 0 > 2
 SELECT JSON_EXTRACT(j, '$.a') = 'x', JSON_EXTRACT(j, '$.b'), JSON_EXTRACT(j, '$.c') = 1, j ->> 'c' = 1, JSON_EXTRACT(j, '$.d'), JSON_ARRAY(JSON_EXTRACT(j, '$.b'), JSON_EXTRACT(j, '$.a')) FROM (SELECT '{"a":"x","b":[1],"c":true,"d":null}' AS j)
 """,
 }
@@ -132,6 +133,10 @@ def test_a_stored_number_rounds_as_a_cast_does(engine, dialect, stored):
         ("postgres", "'[[1]]'::jsonb -> 0 IN ('[ 1]')", NotSupportedError),
         ("postgres", "SUBSTRING('abc' FROM '%b%' FOR '#')", NotSupportedError),
         ("postgres", "'oops'::json", DataError),
+        ("sqlite", "JSON_EXTRACT('[10]', '$[0]')", DataError),
+        ("sqlite", "MAX(j ->> 0) FROM (SELECT '[10]' AS j UNION SELECT '[9]')", DataError),
+        ("sqlite", "'[10]' ->> 0 < JSON_EXTRACT('[9]', '$[0]')", DataError),
+        ("sqlite", "JSON_ARRAY(('[true]' ->> 0))", DataError),
         ("duckdb", "CAST('oops' AS JSON)", DataError),
     ],
 )
