@@ -179,8 +179,11 @@ _SYNTAX: dict[str, Callable[[Default, Any], str | None]] = {
     "SUM": _fixed("SUM({0})"),
     "$SUM0": _fixed("COALESCE(SUM({0}), 0)"),
     "ANY_VALUE": _fixed("ANY_VALUE({0})"),
-    # SQL cannot raise its error, for a sub-query with too many rows.
-    "$SINGLE": _fixed("{0}"),
+    # A bad cast stands in for the error of a sub-query with too many rows.
+    "$SINGLE": _fixed(
+        "CASE WHEN CAST(CASE WHEN {1} > 1 THEN 'more than one row' ELSE 'true' END AS BOOLEAN)"
+        " THEN {0} END"
+    ),
     "NULLIF": _fixed("NULLIF({0}, {1})"),
     "ITEM": _fixed("{0}[{1}]"),
     "MAP": _fixed("MAP[{*}]"),

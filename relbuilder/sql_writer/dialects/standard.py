@@ -129,7 +129,6 @@ STANDARD: dict[str, Spelling] = {
     "COUNT": _count,
     "COUNTIF": "COUNT(CASE WHEN {0} THEN 1 END)",
     "APPROX_COUNT_DISTINCT": by_type(integer="COUNT(DISTINCT {0})"),
-    "$SINGLE": "{0}",
     "$SUM0": "COALESCE(SUM({0}), 0)",
     "CURRENT_DATE": "CURRENT_DATE",
 }

@@ -199,6 +199,16 @@ def test_random_queries_as_logical_and_physical_plans(ours, database):
     assert written > SEEDS * 0.8
 
 
+def test_an_optimized_sub_query_with_too_many_rows_gives_none_of_them(ours, database):
+    dialect, cursor = database
+    query = "SELECT (SELECT id FROM item WHERE code = i.code) AS k FROM item i"
+    with pytest.raises(Exception, match=r"more than one row|cannot be written"):
+        cursor.execute(to_sql(ours.optimize(query), dialect))
+        cursor.fetchall()
+    if dialect is None:
+        check(ours, database, ours.optimize(f"{query} WHERE id = 2"))
+
+
 @pytest.mark.parametrize("text", TEXTS)
 def test_names_and_values_stay_text(ours, database, text):
     name, value = text.replace('"', '""'), text.replace("'", "''")
