@@ -18,6 +18,7 @@ from relbuilder.adapters.text import Source
 from rex import types
 from rex.duckdb_sql.names import text_literal
 from rex.errors import DataError
+from rex.stopping import checkpoint
 from rex.types import RelDataType
 
 
@@ -116,6 +117,7 @@ class Survey:
         records, again, self.rows = self.records(), False, 0
         self._sample = Sample()
         for batch in records.batches():
+            checkpoint()
             self.rows += batch.count
             self._sample.add(batch.rows(self._sample.positions(batch.count)))
             for i, column in enumerate(self.columns):

@@ -20,6 +20,7 @@ from relbuilder.adapters.text import Source
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
 from rex.errors import DataError
+from rex.stopping import checkpoint
 from rex.traversal import postorder
 from rex.types import RelDataType
 from rex.values import row_maker
@@ -115,6 +116,7 @@ class Survey:
         reader, self._rows, self._sample = Records(self._source, EXACT), 0, Sample()
         again = False
         for batch in reader.batches():
+            checkpoint()
             records = batch.records
             self._rows += len(records)
             for key in dict.fromkeys(itertools.chain.from_iterable(records)):
