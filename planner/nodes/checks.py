@@ -9,7 +9,7 @@ from rex import intervals, types
 from rex.errors import ProgrammingError
 from rex.functions.comparison import SEARCH
 from rex.functions.conversion import CAST, TRY_CAST
-from rex.functions.table import FUNCTIONS, Computed, constant
+from rex.functions.table import Computed, constant
 from rex.interning import Node
 from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode, RexSubQuery
 from rex.sarg import Sarg
@@ -90,8 +90,7 @@ def _check_call(function: Computed, operands: tuple[RexNode, ...], type: RelData
     if any(parameter.cost(operand.type) is None for parameter, operand in pairs):
         given = ", ".join(str(operand.type) for operand in operands)
         raise ProgrammingError(f"cannot apply {function.usage} to ({given})", "make the plan again")
-    is_built_in = any(function in FUNCTIONS.get(x, ()) for x in (function.name, *function.called))
-    returns = type if is_built_in or callable(function.returns) else function.returns
+    returns = type if function.is_built_in or callable(function.returns) else function.returns
     if returns is not types.NULL and not returns.is_like(type):
         message = f"{function.name} gave {type} when the plan was made, and now gives {returns}"
         raise ProgrammingError(message, "make the plan again")

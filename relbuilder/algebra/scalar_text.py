@@ -34,7 +34,7 @@ from rex.functions.arithmetic import ROUND
 from rex.functions.comparison import SEARCH
 from rex.functions.conversion import CAST, TRY_CAST
 from rex.functions.logic import AND, CASE, IS_TRUE, NOT, OR
-from rex.functions.table import FUNCTIONS, Function
+from rex.functions.table import Function
 from rex.literals import literal
 from rex.nodes import (
     CURRENT_ROW,
@@ -195,7 +195,7 @@ class ScalarWriter:
             whens = map("when {} then {} ".format, branches[::2], branches[1::2])
             text = f"case {''.join(whens)}{f'else {last} ' * (last != 'null')}end"
             yield text, ATOM, functools.partial(meanings.apply, "CASE", True, {}), operands
-        added = {} if _is_built_in(call.op) else {name: call.op}
+        added = {} if call.op.is_built_in else {name: call.op}
         spellings = [(key, is_quoted, operands) for key in _keys(call.op) for is_quoted in (0, 1)]
         if name == "EXTRACT" and isinstance(unit := call.operands[0], RexLiteral):
             spellings.insert(0, (unit.value, False, operands[1:]))
@@ -259,7 +259,7 @@ class ScalarWriter:
         for key in _keys(function):
             text = _function_text(key, False) + rest + window
             with contextlib.suppress(Error):
-                called = key if _is_built_in(function) else function
+                called = key if function.is_built_in else function
                 made = aggregate_call(called, *call.arguments, order=call.order)
                 is_same = all(map(_is_same_operand, made.arguments, call.arguments))
                 if is_same and made.function is function and made.type.is_like(call.type):
@@ -281,10 +281,6 @@ class ScalarWriter:
         return " ".join(
             parts + [f"exclude {frame.exclude.lower()}"] * (frame.exclude != "NO OTHERS")
         )
-
-
-def _is_built_in(function: Function) -> bool:
-    return function in FUNCTIONS.get((function.called or (function.name,))[0], ())
 
 
 def _keys(function: Function) -> list[str]:

@@ -15,7 +15,7 @@ from planner.tables import ScannableTable, Table, TableDescription, version_of
 from relbuilder.adapters.columnar import FileTable
 from relbuilder.catalog import Catalog, Path
 from rex.errors import Error
-from rex.functions.table import FUNCTIONS, Operator
+from rex.functions.table import Operator
 from rex.nodes import DYNAMIC, RexCall
 
 
@@ -56,9 +56,9 @@ class Sources:
         calls = [call.op for call in _dynamic_calls(plan)]
         sources = _table_functions(plan)
         #: What the plan reads besides tables: the clock, or whatever a table function does.
-        self._outside = next((op.name for op in calls if op in sources or _is_built_in(op)), "")
+        self._outside = next((op.name for op in calls if op in sources or op.is_built_in), "")
         #: A user's function, which may not be the same in another process.
-        self._code = next((op.name for op in calls if not _is_built_in(op)), "")
+        self._code = next((op.name for op in calls if not op.is_built_in), "")
 
     @staticmethod
     def now(plan: RelNode, catalog: Catalog, unseen: str = "") -> Sources:
@@ -122,10 +122,6 @@ class Sources:
         is_same = known == digest(table) and (version is None) == (known is None)
         self._seen[name] = weakref.ref(table), version if is_same else object()
         return is_same
-
-
-def _is_built_in(op: Operator) -> bool:
-    return any(op in overloads for overloads in FUNCTIONS.values())
 
 
 def _table_functions(plan: RelNode) -> set[Operator]:

@@ -8,7 +8,6 @@ from planner.nodes import RelNode, TableScan
 from planner.tables import Table, TableDescription
 from relbuilder.catalog import Namespace
 from relbuilder.connection import Connection
-from relbuilder.sql_writer.dialect import is_built_in
 from rex.functions.table import Function
 from rex.nodes import RexAggregate, RexCall, RexNode, RexOver
 from rex.types import RelDataType
@@ -37,7 +36,7 @@ def connection_for(operators: Sequence[RelNode]) -> Connection:
                 schema = schema.schemas.setdefault(part, Namespace((*schema.path, part)))
             schema.tables[name] = _Described(rel.table)
         for expr in (x for whole in rel.expressions for x in whole.walk()):
-            if (function := _function_of(expr)) and not is_built_in(function):
+            if (function := _function_of(expr)) and not function.is_built_in:
                 db.catalog.root.functions[function.name] = function
     return db
 

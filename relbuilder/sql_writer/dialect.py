@@ -11,7 +11,8 @@ from relbuilder.sql_writer.fragments import ATOM, COMPARISON, Ordering, Sql
 from relbuilder.sql_writer.templates import parse
 from rex.errors import NotSupportedError
 from rex.functions.comparison import COMPARISONS
-from rex.functions.table import FUNCTIONS, Computed, Function
+from rex.functions.spellings import spelled
+from rex.functions.table import Computed, Function
 from rex.nodes import FALLIBLE, VOLATILE, RexAggregate, RexCall, RexNode, RexOver, RexSubQuery
 from rex.types import RelDataType
 
@@ -175,8 +176,8 @@ class Dialect(abc.ABC):
     def spelling(self, function: Computed, call: RexNode) -> str:
         """The template for a call of `function`."""
         found = function.sql.get(self.name, function.sql.get("", f"{function.name}({{*}})"))
-        template = found(call) if callable(found) else found
-        if template is None or not is_built_in(function):
+        template = spelled(found, call)
+        if template is None or not function.is_built_in:
             raise self.lacks(f"this call of {function.name}")
         return template
 
@@ -194,7 +195,3 @@ class Dialect(abc.ABC):
 
 def is_comparison(call: RexCall) -> bool:
     return call.op.name in COMPARISONS or call.op.name.endswith("DISTINCT FROM")
-
-
-def is_built_in(function: Function) -> bool:
-    return function in FUNCTIONS.get((function.called or (function.name,))[0], ())

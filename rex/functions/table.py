@@ -72,6 +72,11 @@ class Function:
         )
         return f"{self.name}({', '.join(names)})"
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is in the function table, and not one that a user has registered."""
+        return self in FUNCTIONS.get((self.called or (self.name,))[0], ())
+
     def __repr__(self) -> str:
         return self.usage
 

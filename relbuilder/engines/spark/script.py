@@ -17,7 +17,6 @@ from relbuilder.engines.spark.values import with_a_column
 from relbuilder.engines.spark.workers import WorkerFunction
 from relbuilder.logical_plans import logical_class, logical_plan
 from relbuilder.sql_writer import can_write, to_sql
-from relbuilder.sql_writer.dialect import is_built_in
 from relbuilder.sql_writer.names import Names
 from rex import evaluate, types
 from rex.compiler import new_context
@@ -75,7 +74,7 @@ def _at_this_time(rel: RelNode, context: Context) -> RelNode:
         if not isinstance(expr, RexCall) or not expr.op.flags & DYNAMIC:
             return None if expr.flags & DYNAMIC else expr
         is_constant = all(isinstance(x, RexLiteral) for x in expr.operands)
-        if is_constant and is_built_in(expr.op) and not expr.flags & VOLATILE:
+        if is_constant and expr.op.is_built_in and not expr.flags & VOLATILE:
             try:
                 return RexLiteral(evaluate(expr, (), context), expr.type)
             except Error:

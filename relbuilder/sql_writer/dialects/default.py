@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from relbuilder.sql_writer.dialect import is_built_in
 from relbuilder.sql_writer.dialects.readable import ReadableDialect, is_rounded
 from relbuilder.sql_writer.fragments import ATOM, LOOSEST, MARK, OTHER, Sql
 from rex import intervals, types
@@ -89,7 +88,7 @@ class Default(ReadableDialect):
         return Sql(f"{head} -> {body.text}", LOOSEST, body.copies)
 
     def function_name(self, function: Function) -> str:
-        if not is_built_in(function):
+        if not function.is_built_in:
             name = function.name.removeprefix("$")
             is_syntax = isinstance(function, Operator) and function.flags & LOCAL
             return name if is_syntax else self.quoted(name)
@@ -102,7 +101,7 @@ class Default(ReadableDialect):
         if function in (NAVIGATION["FINAL"], NAVIGATION["RUNNING"]):
             return Typed(f"{function.name} {{0}}")
         template = None
-        if is_built_in(function):
+        if function.is_built_in:
             if own := _SYNTAX.get(function.name):
                 template = own(self, call)
             if template is None and "" in function.sql:

@@ -8,6 +8,7 @@ from relbuilder.sql_writer.dialects.standard import (
     MOMENTS,
     REAL_FUNCTIONS,
     STANDARD,
+    SUBSTRINGS,
     Standard,
     as_named,
     by_flag,
@@ -16,7 +17,6 @@ from relbuilder.sql_writer.dialects.standard import (
     moved,
     quotient,
     skipping_nulls,
-    within_bounds,
 )
 from relbuilder.sql_writer.fragments import ATOM, Sql
 from rex import types
@@ -97,7 +97,7 @@ class MySQL(Standard):
         **as_named(f"{REAL_FUNCTIONS} UPPER LOWER CHAR_LENGTH CONCAT_WS REVERSE REPEAT"),
         **as_named("FLOOR CEIL SIGN"),
         **{name: f"{name}(CAST({{0}} AS DOUBLE))" for name in ("AVG", *MOMENTS.split())},
-        **{name: within_bounds(f"{name}({{*}})") for name in ("SUBSTRING", "LEFT", "RIGHT")},
+        **SUBSTRINGS,
         **{name: by_type(text=None, other=skipping_nulls(name)) for name in ("GREATEST", "LEAST")},
         **{name: _extreme(name) for name in ("MIN", "MAX")},
         **{name: _offset(name) for name in ("LAG", "LEAD")},

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from relbuilder.sql_writer.dialects.standard import (
+    KEYWORD_SYNTAX,
     REAL_FUNCTIONS,
     STANDARD,
     Standard,
@@ -110,6 +111,7 @@ class Postgres(Standard):
         **{name: by_type(text=None, other=f"{name}({{*}})") for name in ("GREATEST", "LEAST")},
         **{name: by_type(integer="{0}", other=f"{name}({{0}})") for name in ("FLOOR", "CEIL")},
         **moved(_moved),
+        **KEYWORD_SYNTAX,
         "/": _arithmetic("/"),
         "MOD": _arithmetic("%"),
         "SUM": _sum,
@@ -122,10 +124,6 @@ class Postgres(Standard):
         "LIKE": _like,
         "ILIKE": _like,
         "SUBSTRING": "SUBSTR({*})",
-        "POSITION": by_count({2: "POSITION({0} IN {1})"}),
-        "TRIM": by_flag(
-            {x: f"TRIM({x} {{1}} FROM {{2}})" for x in ("BOTH", "LEADING", "TRAILING")}
-        ),
         "LISTAGG": by_count({1: "STRING_AGG({0}, ',')", 2: "STRING_AGG({0}, {1})"}),
         "ARRAY": lambda call: "ARRAY[{*}]" if call.operands else _typed("'{ }'"),
         "ITEM(array, integer)": "({0})[{1}]",

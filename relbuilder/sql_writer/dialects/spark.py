@@ -10,8 +10,10 @@ from typing import Any, ClassVar
 from planner.nodes import RelNode
 from relbuilder.sql_writer.dialects.spark_plans import IN_PLACE, adapted
 from relbuilder.sql_writer.dialects.standard import (
+    KEYWORD_SYNTAX,
     MOMENTS,
     STANDARD,
+    SUBSTRINGS,
     Standard,
     as_named,
     by_flag,
@@ -19,11 +21,10 @@ from relbuilder.sql_writer.dialects.standard import (
     like_with_backslashes,
     moved,
     quotient,
-    within_bounds,
 )
 from relbuilder.sql_writer.fragments import ATOM, Sql
 from rex import types
-from rex.functions.spellings import by_count
+from rex.functions.spellings import spelled
 from rex.functions.table import Computed, Spelling, Typed, constant
 from rex.nodes import Bound, RexAggregate, RexCall, RexNode, RexOver, RexSubQuery
 from rex.types import MAX_PRECISION, RelDataType
@@ -113,8 +114,7 @@ def _like(call: RexCall) -> str | None:
             return None
         if escape in re.sub("{0}[%_{0}]".format(re.escape(escape)), "", pattern):
             return None
-    spell = like_with_backslashes("{0}", "\\\\")
-    return spell(call) if callable(spell) else spell
+    return spelled(like_with_backslashes("{0}", "\\\\"), call)
 
 
 def _shifted(call: RexAggregate) -> str | None:
@@ -163,7 +163,7 @@ class Spark(Standard):
         **STANDARD,
         **as_named(f"{MOMENTS} COVAR_POP COVAR_SAMP BOOL_AND BOOL_OR BIT_AND BIT_OR BIT_XOR PI"),
         **as_named("ATAN ATAN2 DEGREES RADIANS CHAR_LENGTH CONCAT_WS REVERSE GREATEST LEAST"),
-        **{name: within_bounds(f"{name}({{*}})") for name in ("SUBSTRING", "LEFT", "RIGHT")},
+        **SUBSTRINGS,
         **{name: _to_whole(name) for name in ("FLOOR", "CEIL")},
         **{symbol: _arithmetic(symbol) for symbol in "+-*"},
         **dict.fromkeys(("LAG", "LEAD", "NTILE", "NTH_VALUE"), _shifted),
@@ -172,6 +172,7 @@ class Spark(Standard):
             for name, where in _UNDEFINED.items()
         },
         **moved(_moved),
+        **KEYWORD_SYNTAX,
         "/": quotient("CAST({0} DIV {1} AS {type})"),
         "POWER": _refusing(_NO_POWER, "POWER is not defined for these values", _POWER),
         "MOD": "{0} % {1}",
@@ -192,10 +193,6 @@ class Spark(Standard):
         "LIKE": _like,
         "STARTS_WITH": "STARTSWITH({0}, {1})",
         "ENDS_WITH": "ENDSWITH({0}, {1})",
-        "POSITION": by_count({2: "POSITION({0} IN {1})"}),
-        "TRIM": by_flag(
-            {x: f"TRIM({x} {{1}} FROM {{2}})" for x in ("BOTH", "LEADING", "TRAILING")}
-        ),
         "ARRAY": "CAST(ARRAY({*}) AS {type})",
         "CARDINALITY(collection)": "CARDINALITY({0})",
         "+(date, integer)": "DATE_ADD({0}, CAST({1} AS INTEGER))",

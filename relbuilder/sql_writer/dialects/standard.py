@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from relbuilder.sql_writer.dialect import is_built_in
 from relbuilder.sql_writer.dialects.readable import ReadableDialect, is_rounded
 from rex import intervals, types
 from rex.conversions import is_lossless
 from rex.functions.comparison import COMPARISONS
 from rex.functions.logic import TESTS
-from rex.functions.spellings import arguments, spelled
+from rex.functions.spellings import arguments, by_count, spelled
 from rex.functions.table import Computed, Spelling, Typed, constant
 from rex.nodes import RexAggregate, RexCall, RexNode
 from rex.types import RelDataType
@@ -116,6 +115,13 @@ def _count(call: RexAggregate) -> str | None:
     return {0: "COUNT(*)", 1: "COUNT({0})"}.get(len(call.arguments))
 
 
+#: Spellings that several databases have, but not all.
+SUBSTRINGS = {name: within_bounds(f"{name}({{*}})") for name in ("SUBSTRING", "LEFT", "RIGHT")}
+KEYWORD_SYNTAX = {
+    "POSITION": by_count({2: "POSITION({0} IN {1})"}),
+    "TRIM": by_flag({x: f"TRIM({x} {{1}} FROM {{2}})" for x in ("BOTH", "LEADING", "TRAILING")}),
+}
+
 STANDARD: dict[str, Spelling] = {
     **{name: f"{{0}} {name} {{1}}" for name in (*COMPARISONS, "+", "-", "*")},
     **{test.name: f"{{0}} {test.name}" for test in TESTS},
@@ -166,7 +172,7 @@ class Standard(ReadableDialect):
         template = spelled(self.spellings.get(function.usage, found), call)
         if function.name == "CAST" and isinstance(call, RexCall):
             template = self.conversion(call, call.operands[0].type, call.type)
-        if template is None or not is_built_in(function):
+        if template is None or not function.is_built_in:
             given = ", ".join(str(operand.type) for operand in arguments(call))
             result = f" as {call.type}" * function.name.endswith("CAST")
             raise self.lacks(f"{function.name}({given}){result}")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from planner import nodes
 from relbuilder.sql_writer.dialects.postgres import Postgres
-from relbuilder.sql_writer.dialects.standard import RANKS, by_type, within_bounds
+from relbuilder.sql_writer.dialects.standard import RANKS, SUBSTRINGS, by_type, within_bounds
 from relbuilder.sql_writer.exact import Exact
 from relbuilder.sql_writer.fragments import COMPARISON, LINE_BREAK, Sql
 from rex import types
@@ -29,7 +29,7 @@ class ExactPostgres(Exact, Postgres):
     type_names: ClassVar = {**Postgres.type_names, "CHAR": "BPCHAR"}
     spellings: ClassVar = {
         **Postgres.spellings,
-        **{name: within_bounds(f"{name}({{*}})") for name in ("SUBSTRING", "LEFT", "RIGHT")},
+        **SUBSTRINGS,
         "ROUND": by_type(decimal=within_bounds("ROUND({*})")),
         # Its own AVG of floats squares them, which may overflow.
         "AVG": by_type(
