@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Generator
 from typing import Any, TypeVar
 
+from rex.stopping import checkpoint
+
 T = TypeVar("T")
 
 #: A recursive function that writes `(yield f(x))` where a plain one would call `f(x)`.
@@ -22,6 +24,7 @@ def run(call: Recursive[T]) -> T:
     stack: list[Recursive[Any]] = [call]
     result: Any = None
     while stack:
+        checkpoint()
         try:
             stack.append(stack[-1].send(result))
             result = None

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from relbuilder.connection import *  # noqa: F403
     from relbuilder.counterexamples import check_rule as check_rule
     from relbuilder.counterexamples import counterexample as counterexample
+    from relbuilder.engines.cancellation import time_limit as time_limit
     from relbuilder.engines.engine import Engine as Engine
     from relbuilder.engines.python import CustomScan as CustomScan
     from relbuilder.graphs import to_dot as to_dot
@@ -68,6 +69,7 @@ _HOMES = {
     "relbuilder.catalog": "Schema ModifiableSchema SchemaFactory TableFactory",
     "relbuilder.adapters.databases": "DatabaseSchema",
     "relbuilder.adapters.modifiable": "ModifiableTable Store Transaction",
+    "relbuilder.engines.cancellation": "time_limit",
     "relbuilder.engines.engine": "Engine",
     "relbuilder.engines.python": "CustomScan",
     "relbuilder.python_types": "row_type",

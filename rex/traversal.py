@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
+from rex.stopping import checkpoint
+
 T = TypeVar("T", bound=Hashable)
 
 
@@ -12,6 +14,7 @@ def postorder(roots: Iterable[T], children: Callable[[T], Iterable[T]]) -> list[
     Reversed, it lists every node before all of its children. It keeps its own stack, so depth
     is no concern. To skip a sub-tree, leave it out of `children`.
     """
+    checkpoint()
     order: list[T] = []
     seen: set[T] = set()
     path: list[T] = []

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from planner.metadata.query import MAX_ROWS
+from rex.stopping import checkpoint
 
 #: The most connected sets that dynamic programming is asked to plan, and the most parts.
 _MAX_SETS, _MAX_PARTS = 160, 12
@@ -63,6 +64,7 @@ class JoinSearch:
         joins: dict[tuple[int, int], Tree | None] = {}
         searched = False
         while len(parts) > 1:
+            checkpoint()
             if not searched and 2 < len(parts) <= _MAX_PARTS and (found := self._exhaustive(parts)):
                 parts, searched, joins = found, True, {}
                 continue

@@ -15,6 +15,7 @@ from planner.ordering import VERBATIM
 from planner.tracing import check_rewrite, fault
 from planner.volcano.memo import Memo
 from rex.errors import ProgrammingError
+from rex.stopping import checkpoint
 
 _RECENT = 20
 _ANY = Shape(RelNode)
@@ -38,6 +39,7 @@ class Exploration:
     def run(self, budget: int) -> None:
         """Until no rule finds anything new, or `budget` matches have been looked at."""
         for step, (rule, member, binding) in enumerate(self._matches()):
+            checkpoint()
             if step == budget:
                 names = ", ".join(sorted(set(self._recent))) or "no rule"
                 message = f"the search stopped after {budget:,} steps: {names} kept firing"

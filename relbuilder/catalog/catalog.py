@@ -17,6 +17,7 @@ from relbuilder.catalog.schemas import Schema
 from relbuilder.catalog.statistics import GivenStatistics
 from relbuilder.catalog.transactions import Transactions
 from relbuilder.dialects import Dialect
+from relbuilder.engines.cancellation import holding_ctrl_c
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.table import Function
 from rex.traversal import postorder
@@ -267,6 +268,7 @@ class Catalog:
                 self._undo()
                 raise
 
+    @holding_ctrl_c()
     def commit(self) -> None:
         try:
             self.transactions.commit()
@@ -275,6 +277,7 @@ class Catalog:
             raise
         self.journal.commit()
 
+    @holding_ctrl_c()
     def rollback(self) -> None:
         self._undo()
         self.transactions.rollback()

@@ -24,7 +24,7 @@ from relbuilder.dialects import Dialect, dialect_named
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
 from relbuilder.passwords import Masks
-from rex import errors
+from rex import errors, stopping
 from rex.errors import InterfaceError, ProgrammingError, unknown_name
 from rex.functions.table import Function
 
@@ -100,8 +100,7 @@ class Connection:
             self.catalog.mount([name], schema)
         self._runner = Runner(self.catalog, self.dialect, engine, lambda: self.materializations)
         self._lock = threading.RLock()
-        self._is_closed = False
-        self._statement: Cancellation | None = None
+        self._is_closed = self._is_busy = False
         self._running = weakref.WeakValueDictionary[int, Cancellation]()
 
     def register(self, name: str | Sequence[str], data: Any) -> None:
@@ -174,9 +173,7 @@ class Connection:
 
     def plan(self, sql: str) -> RelNode:
         """The logical plan of a query, or of an INSERT, UPDATE, DELETE or MERGE."""
-        self._check_open()
-        with self._lock, self.passwords.hiding():
-            return self._runner.logical(self._runner.parse(sql))
+        return self._in_turn(lambda: self._runner.logical(self._runner.parse(sql)))
 
     def algebra(self, text: str, *, bags: bool = False) -> RelNode:
         """The logical plan of relational algebra, such as `π title (σ price > 20 (book))`.
@@ -185,9 +182,7 @@ class Connection:
         """
         from relbuilder.algebra import read_algebra
 
-        self._check_open()
-        with self._lock, self.passwords.hiding():
-            return read_algebra(text, self.catalog, bags)
+        return self._in_turn(lambda: read_algebra(text, self.catalog, bags))
 
     def load_dataset(
         self, text_or_path: str | os.PathLike[str], group: str | None = None
@@ -225,10 +220,11 @@ class Connection:
         return steps
 
     def _optimize(self, query: Query, steps: list[Step] | None) -> RelNode:
-        self._check_open()
-        with self._lock, self.passwords.hiding():
+        def optimize() -> RelNode:
             plan = query if isinstance(query, RelNode) else self.plan(query)
             return self._runner.optimizer.physical(plan, True, steps)
+
+        return self._in_turn(optimize)
 
     def cursor(self) -> Cursor:
         """A new cursor, with no statement yet."""
@@ -249,19 +245,22 @@ class Connection:
         """Runs statements separated by `;`, until one fails. The cursor is the last one's."""
         from relbuilder.sql import parse
 
-        cursor = self.cursor()
-        with self._lock, self.passwords.hiding():
+        def run() -> Cursor:
+            cursor = self.cursor()
             for statement in parse(sql, self.dialect):
                 if cursor.description:
                     cursor.fetchall()
                 cursor = Cursor(self)
-                cursor._outcome = self._runner.ready(statement).run((), cursor._start())
-        return cursor
+                (cancellation := cursor._start()).check()
+                cursor._outcome = self._runner.ready(statement).run((), cancellation)
+            return cursor
+
+        return self._in_turn(run)
 
     def cancel(self) -> None:
-        """Stops every statement that is running, or has rows left to fetch. Any thread may call it.
+        """Stops every statement that is being planned, is running, or has rows left to fetch.
 
-        Each raises OperationalError, and a write changes nothing.
+        Each raises OperationalError, and a write changes nothing. Any thread may call it.
         """
         for reference in self._running.valuerefs():
             if cancellation := reference():
@@ -307,33 +306,49 @@ class Connection:
             raise InterfaceError("the connection is closed")
 
     def _new_cancellation(self) -> Cancellation:
-        cancellation = Cancellation()
+        cancellation = Cancellation.nested()
         self._running[id(cancellation)] = cancellation
         return cancellation
+
+    def _in_turn(self, work: Callable[[], T], cancellation: Cancellation | None = None) -> T:
+        """Does what needs the catalog to itself. It can be cancelled, also while it waits."""
+        self._check_open()
+        cancellation, outer = cancellation or self._new_cancellation(), stopping.signal.get()
+        try:
+            stopping.signal.set(cancellation)
+            if self._is_busy:
+                cancellation.wait_for(self._lock)
+            with self._lock:
+                was_busy = self._is_busy
+                try:
+                    self._is_busy = True
+                    cancellation.check()
+                    return work()
+                finally:
+                    self._is_busy = was_busy
+        except errors.Error as error:
+            self.passwords.hide_in(error)
+            raise
+        finally:
+            stopping.signal.set(outer)
 
     def _run(
         self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
     ) -> Outcome:
-        with self._lock:
-            # A statement may run others, to fill a view or a tile. They stop when it is stopped.
-            outer, self._statement = self._statement, cancellation
-            if outer:
-                outer.on_cancel(cancellation.cancel)
-            try:
-                return self._runner.run(query, parameters, optimize, cancellation)
-            except errors.Error as error:
-                self.passwords.hide_in(error)
-                raise
-            finally:
-                self._statement = outer
+        run = self._runner.run
+        return self._in_turn(lambda: run(query, parameters, optimize, cancellation), cancellation)
 
     def _run_many(
         self, query: Query, parameter_rows: Iterable[Sequence[Any]], cancellation: Cancellation
     ) -> Outcome:
         if not isinstance(parameter_rows, Iterable):
             raise ProgrammingError(f"executemany takes rows of parameters, not {parameter_rows!r}")
-        with self._lock, self.passwords.hiding(), self.catalog.all_or_nothing():
-            return Outcome(written=self._runner.run_many(query, parameter_rows, cancellation))
+
+        def run() -> Outcome:
+            with self.catalog.all_or_nothing():
+                return Outcome(written=self._runner.run_many(query, parameter_rows, cancellation))
+
+        return self._in_turn(run, cancellation)
 
 
 def _name(function: Callable[..., Any], given: str | None) -> str:

@@ -164,7 +164,7 @@ class Runner:
 
     def _act(self, action: Action) -> Outcome:
         def value_of(expression: str) -> Any:
-            result = self.run(f"SELECT {expression}", (), True, Cancellation()).result
+            result = self.run(f"SELECT {expression}", (), True, Cancellation.current()).result
             return result and next(result.rows())[0]
 
         action(self.optimizer.views(), value_of)

@@ -1,10 +1,19 @@
-"""Stopping a running statement from another thread."""
+"""Stopping a statement from another thread, or when its time is up."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+import signal
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import cast
 
-from rex.errors import OperationalError
+from rex import stopping
+from rex.errors import OperationalError, ProgrammingError
+
+#: The longest wait between two looks. Once Polars is imported, Ctrl-C ends no wait that has none.
+PAUSE = 0.02
 
 
 class Cancellation:
@@ -13,22 +22,43 @@ class Cancellation:
     __slots__ = ("__weakref__", "_callbacks", "flag")
 
     def __init__(self) -> None:
-        #: Empty until it is cancelled. Generated loops test it, which costs less than a call.
-        self.flag: list[bool] = []
+        #: Empty until it has the reason to stop. Generated loops test it, which is quick.
+        self.flag: list[str] = []
         self._callbacks: dict[object, Callable[[], object]] = {}
+
+    @staticmethod
+    def current() -> Cancellation:
+        """That of the statement or time limit that this thread is in. Without one, a new one."""
+        return cast("Cancellation | None", stopping.signal.get()) or Cancellation()
+
+    @staticmethod
+    def nested() -> Cancellation:
+        """A new one that stops with the current one, as a query that fills a view must."""
+        inner = Cancellation()
+        if outer := cast("Cancellation | None", stopping.signal.get()):
+            # Weakly, so that a cursor that is dropped is freed.
+            reference = weakref.ref(inner, lambda _: forget())
+            forget = outer.on_cancel(lambda: (x := reference()) and x.cancel(outer.flag[0]))
+        return inner
 
     @property
     def is_set(self) -> bool:
         return bool(self.flag)
 
-    def cancel(self) -> None:
-        self.flag[:] = [True]
+    def cancel(self, reason: str = "the query was cancelled") -> None:
+        self.flag[:] = self.flag or [reason]
         for callback in list(self._callbacks.values()):
             callback()
 
     def check(self) -> None:
         if self.flag:
-            raise OperationalError("the query was cancelled")
+            raise OperationalError(self.flag[0])
+
+    def wait_for(self, lock: threading.RLock) -> None:
+        """Until the lock is free, or else until it is cancelled."""
+        while not lock.acquire(timeout=PAUSE):
+            self.check()
+        lock.release()
 
     def on_cancel(self, callback: Callable[[], object]) -> Callable[[], object]:
         """Has the cancelling thread call `callback`. Gives a function that takes this back.
@@ -40,3 +70,52 @@ class Cancellation:
         if self.flag:
             callback()
         return lambda: self._callbacks.pop(key, None)
+
+
+@contextlib.contextmanager
+def holding_ctrl_c(cancellation: Cancellation | None = None) -> Iterator[None]:
+    """For work that must not be left half done: Ctrl-C only cancels it, and is raised at its end.
+
+    A second Ctrl-C is raised at once.
+    """
+    usual, pressed = signal.default_int_handler, list[bool]()
+    is_main = threading.current_thread() is threading.main_thread()
+    if not (is_main and signal.getsignal(signal.SIGINT) is usual):
+        yield
+        return
+
+    def hold(*_: object) -> None:
+        pressed.append(True)
+        signal.signal(signal.SIGINT, usual)
+        if cancellation:
+            cancellation.cancel()
+
+    try:
+        signal.signal(signal.SIGINT, hold)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            raise KeyboardInterrupt from None
+
+
+@contextlib.contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Cancels what this thread plans, runs and fetches inside the block, once the time is up.
+
+    It raises OperationalError, and a write changes nothing. Other threads' statements go on.
+    """
+    if not isinstance(seconds, int | float) or not seconds >= 0:
+        raise ProgrammingError(f"a time limit cannot be {seconds!r}", "give a number of seconds")
+    limit = Cancellation.nested()
+    reason = f"the query was cancelled at its time limit of {seconds:g} s"
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), limit.cancel, [reason])
+    timer.daemon = True
+    outer = stopping.signal.get()
+    try:
+        stopping.signal.set(limit)
+        timer.start()
+        yield
+    finally:
+        stopping.signal.set(outer)
+        timer.cancel()

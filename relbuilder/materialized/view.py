@@ -22,6 +22,7 @@ from relbuilder.engines.dependencies import is_ordered
 from relbuilder.materialized.freshness import Sources, tables_of
 from rex.errors import Error, ProgrammingError
 from rex.interning import node
+from rex.stopping import checkpoint
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -164,6 +165,7 @@ class MaterializedView(Table):
         except Superseded:
             return "another process has just refreshed or dropped it"
         except Error as error:
+            checkpoint()  # To be cancelled is no damage.
             self.report_damage(error.message)
             return self.lack
         return ""

@@ -12,10 +12,13 @@ from planner.tables import Statistics
 from relbuilder.adapters.databases.addresses import Address
 from relbuilder.adapters.databases.layouts import Column, Layout
 from relbuilder.adapters.databases.pool import Pool
+from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Costs
+from relbuilder.engines.interrupts import interruptible
 from relbuilder.sql_writer.exact import Exact
 from relbuilder.sql_writer.fragments import LINE_BREAK
 from rex.errors import Error, OperationalError
+from rex.stopping import checkpoint
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -51,7 +54,7 @@ class Database(abc.ABC):
     failures: tuple[type[Exception], ...]
 
     def __init__(self, address: Address) -> None:
-        self.address, self.pool = address, Pool(self.connect)
+        self.address, self.pool = address, Pool(self.connect, self.is_broken)
 
     @abc.abstractmethod
     def connect(self) -> Any:
@@ -111,6 +114,10 @@ class Database(abc.ABC):
         """In bytes."""
         return 500_000_000
 
+    def is_broken(self, connection: Any) -> bool:
+        """Whether a failure has left it unable to take another statement."""
+        return False
+
     def protecting(self, connection: Any) -> contextlib.AbstractContextManager[object]:
         """Keeps a query that fails from spoiling the transaction of a pinned connection."""
         return contextlib.nullcontext()
@@ -152,12 +159,13 @@ class Database(abc.ABC):
             yield
         except self.failures as failure:
             kind, message = self.error(failure)
-            raise kind(self.address.explaining(message)) from None
+            hint = "call rollback(), and write again what was not committed" * self.pool.is_lost
+            raise kind(self.address.explaining(message), hint) from None
 
     @contextlib.contextmanager
-    def connection(self) -> Iterator[Any]:
+    def connection(self, cancellation: Cancellation | None = None) -> Iterator[Any]:
         """One from the pool, on which only our own errors are raised."""
-        with self.translated(), self.pool.lease() as connection:
+        with self.translated(), self.pool.lease(cancellation) as connection:
             is_pinned = connection is self.pool.pinned
             with self.protecting(connection) if is_pinned else contextlib.nullcontext():
                 yield connection
@@ -168,11 +176,22 @@ class Database(abc.ABC):
             try:
                 return self._asked(sql, parameters)
             except OperationalError:
+                checkpoint()
                 # The server may have restarted, or hung up on those that were idle.
                 self.pool.close_idle()
         return self._asked(sql, parameters)
 
     def _asked(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        with self.connection() as connection, contextlib.closing(connection.cursor()) as cursor:
-            cursor.execute(sql, *[parameters] * bool(parameters))
-            return list(cursor.fetchall())
+        """Even a small query may have to wait, for a table that someone has locked."""
+        cancellation = Cancellation.current()
+        try:
+            with (
+                self.connection(cancellation) as connection,
+                interruptible(lambda: self.interrupt(connection), cancellation),
+                contextlib.closing(connection.cursor()) as cursor,
+            ):
+                cursor.execute(sql, *[parameters] * bool(parameters))
+                return list(cursor.fetchall())
+        except OperationalError:
+            cancellation.check()
+            raise

@@ -8,6 +8,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from relbuilder.engines.cancellation import Cancellation, holding_ctrl_c
+
 
 class Pool:
     """Each borrower has a connection to itself, in autocommit mode. None waits for another.
@@ -15,11 +17,13 @@ class Pool:
     For a transaction, `pin` has all borrowers take turns at one connection.
     """
 
-    def __init__(self, connect: Callable[[], Any]) -> None:
-        self._connect = connect
+    def __init__(self, connect: Callable[[], Any], is_broken: Callable[[Any], bool]) -> None:
+        self._connect, self._is_broken = connect, is_broken
         self._idle: list[Any] = []
         self._turn = threading.RLock()
         self.pinned: Any = None
+        #: Whether the pinned connection has gone, and its transaction with it.
+        self.is_lost = False
         weakref.finalize(self, _close_all, self._idle)
 
     @property
@@ -27,12 +31,20 @@ class Pool:
         return self.pinned is None and bool(self._idle)
 
     @contextlib.contextmanager
-    def lease(self) -> Iterator[Any]:
+    def lease(self, cancellation: Cancellation | None = None) -> Iterator[Any]:
         """A borrower that ends by an exception may have left rows unread, so that closes it."""
         if self.pinned is not None:
-            with self._turn:
-                if self.pinned is not None:
-                    yield self.pinned
+            if cancellation:
+                cancellation.wait_for(self._turn)
+            with self._turn, holding_ctrl_c(cancellation):
+                if (pinned := self.pinned) is not None:
+                    try:
+                        yield pinned
+                    except (Exception, KeyboardInterrupt):
+                        if self._is_broken(pinned):
+                            self.is_lost = True
+                            _close_all([pinned])
+                        raise
                     return
         connection = self._take()
         try:
@@ -52,7 +64,7 @@ class Pool:
     def unpin(self, is_sound: bool = True) -> None:
         """Call it once the transaction has ended. A connection that is not sound is closed."""
         with self._turn:
-            connection, self.pinned = self.pinned, None
+            connection, self.pinned, self.is_lost = self.pinned, None, False
         if connection is not None:
             (self._idle.extend if is_sound else _close_all)([connection])
 

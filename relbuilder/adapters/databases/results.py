@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import threading
-import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,6 +15,7 @@ from relbuilder.adapters.databases.query import Given, Query
 from relbuilder.adapters.databases.spooling import spooled
 from relbuilder.adapters.databases.values import rows_of
 from relbuilder.engines.execution import Prepared, Result, Run
+from relbuilder.engines.interrupts import Interruptible
 from rex.errors import Error, InterfaceError, NotSupportedError
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ Fetch = Callable[[Any, str], Generator[T, None, None]]
 #: Gives another engine's result in the same kind of pieces.
 Split = Callable[[Result], Iterator[T]]
 Chunk = list[tuple[Any, ...]]
-_PAUSE = 0.05
 
 
 class DatabaseResult(Result):
@@ -38,7 +37,8 @@ class DatabaseResult(Result):
         self._pieces: Generator[Any, None, None] | None = None
         #: The connection, for as long as the server may be at work on the query.
         self._connection: Any = None
-        self._interrupting, self._reading = threading.Lock(), threading.Lock()
+        self._lending = threading.RLock()
+        self._calls = Interruptible(self._interrupt, run.cancellation)
         self._is_closed = False
         self._inputs: dict[RelNode, Result] = {}
         with contextlib.ExitStack() as on_error:
@@ -70,29 +70,26 @@ class DatabaseResult(Result):
 
     def close(self) -> None:
         self._is_closed = True
-        while not self._reading.acquire(timeout=_PAUSE):
-            self._interrupt()
-        try:
-            if self._pieces:
-                self._pieces.close()
-        finally:
-            self._reading.release()
+        self._calls.end_call()
+        self._calls.close()
+        with self._lending:
+            pieces, self._pieces = self._pieces, None
+        if pieces:
+            pieces.close()
         for input in self._inputs.values():
             input.close()
 
     def _read(self, fetch: Fetch[T], split: Split[T]) -> Iterator[T]:
-        cancellation = self._run.cancellation
         self._pieces = pieces = self._produced(fetch, split)
         try:
             while True:
-                with self._reading:
+                with self._calls.calling():
                     self._check()
                     piece = next(pieces, None)
                 if piece is None:
                     return
                 yield piece
         except Error:
-            cancellation.check()
             self._check()
             raise
         finally:
@@ -117,7 +114,10 @@ class DatabaseResult(Result):
 
     def _fetched(self, fetch: Fetch[T], rows: Mapping[RelNode, Rows]) -> Generator[T, None, None]:
         held: Iterable[T] = []
-        with self._database.connection() as connection, self._interruptible(connection):
+        with (
+            self._database.connection(self._run.cancellation) as connection,
+            self._holding(connection),
+        ):
             sql = self._query.text(Given(self._run, connection, rows))
             with contextlib.closing(fetch(connection, sql)) as pieces:
                 try:
@@ -134,28 +134,17 @@ class DatabaseResult(Result):
         yield from held
 
     @contextlib.contextmanager
-    def _interruptible(self, connection: Any) -> Iterator[None]:
-        self._connection = connection
-        stop_listening = self._run.cancellation.on_cancel(
-            lambda: threading.Thread(target=self._keep_interrupting, daemon=True).start()
-        )
+    def _holding(self, connection: Any) -> Iterator[None]:
         try:
+            self._connection = connection
             self._check()
             yield
         finally:
-            stop_listening()
-            with self._interrupting:
+            with self._lending:
                 self._connection = None
 
-    def _keep_interrupting(self) -> None:
-        """An interrupt that comes just before the query is lost."""
-        self._interrupt()
-        while self._connection is not None and self._reading.locked():
-            time.sleep(_PAUSE)
-            self._interrupt()
-
     def _interrupt(self) -> None:
-        with self._interrupting, contextlib.suppress(Error), self._database.translated():
+        with self._lending, contextlib.suppress(*self._database.failures):
             if self._connection is not None:
                 self._database.interrupt(self._connection)
 

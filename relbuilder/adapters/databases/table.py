@@ -12,6 +12,7 @@ from relbuilder.adapters.databases.database import Path
 from relbuilder.adapters.databases.layouts import Layout
 from relbuilder.adapters.modifiable import Changes, ModifiableTable
 from rex.errors import DatabaseError, ProgrammingError
+from rex.stopping import checkpoint
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -93,5 +94,6 @@ class DatabaseTable(ModifiableTable):
             # A user may be allowed to read some of a table, and not its statistics.
             with contextlib.suppress(DatabaseError):
                 known = now, self.database.statistics(self.path, self.layout)
+            checkpoint()
             self._statistics = known
         return known[1]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import TypeVar
 
-from relbuilder.engines.cancellation import Cancellation
+from relbuilder.engines.cancellation import PAUSE, Cancellation
 
 T = TypeVar("T")
 
@@ -39,7 +39,8 @@ def awaited(requests: Generator[T, None, None], stop: Cancellation) -> Generator
             stop.check()
             threading.Thread(target=advance, daemon=True).start()
             try:
-                changed.acquire()
+                while not changed.acquire(timeout=PAUSE):
+                    pass
             except KeyboardInterrupt:
                 stop.cancel()
                 raise
@@ -54,13 +55,3 @@ def awaited(requests: Generator[T, None, None], stop: Cancellation) -> Generator
             threading.Thread(target=close, daemon=True).start()
         else:
             close()
-
-
-def on_cancel_elsewhere(stop: Cancellation, action: Callable[[], object]) -> Callable[[], object]:
-    """Has a cancel tell the server, and not wait for it. Gives a function that takes this back."""
-
-    def tell() -> None:
-        with contextlib.suppress(Exception):
-            action()
-
-    return stop.on_cancel(lambda: threading.Thread(target=tell, daemon=True).start())

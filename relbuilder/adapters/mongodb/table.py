@@ -18,10 +18,10 @@ from relbuilder.adapters.documents.queries import Measure, Query
 from relbuilder.adapters.documents.replies import Grouped, Partial, Replies, Sorted
 from relbuilder.adapters.documents.stores import DocumentStore
 from relbuilder.adapters.documents.tables import DocumentTable
-from relbuilder.adapters.documents.waiting import on_cancel_elsewhere
 from relbuilder.adapters.mongodb.pipelines import MAX_SORT_KEYS, Pipeline, Pipelines
 from relbuilder.adapters.mongodb.values import is_comparable
 from relbuilder.engines.cancellation import Cancellation
+from relbuilder.engines.interrupts import Interruptible
 from rex import types
 from rex.errors import unknown_name
 from rex.types import RelDataType
@@ -138,7 +138,7 @@ class MongoTable(DocumentTable):
         pipelines, client = self._pipelines(query), self.store.client
         with client.start_session() as session, contextlib.ExitStack() as stack:
             kill = functools.partial(client.admin.command, "killSessions", [session.session_id])
-            stack.callback(on_cancel_elsewhere(cancellation, kill))
+            stack.callback(Interruptible(kill, cancellation).close)
 
             def batches(pipeline: Pipeline, size: int = _BATCH) -> Generator[list[Any], None, None]:
                 options: dict[str, Any] = {"allowDiskUse": True, "batchSize": size}

@@ -14,13 +14,13 @@ from relbuilder.adapters.documents.fields import Document, Field
 from relbuilder.adapters.documents.queries import Query
 from relbuilder.adapters.documents.replies import Replies
 from relbuilder.adapters.documents.tables import DocumentTable
-from relbuilder.adapters.documents.waiting import on_cancel_elsewhere
 from relbuilder.adapters.search.clauses import ID
 from relbuilder.adapters.search.mappings import Mappings
 from relbuilder.adapters.search.searches import PAGE, Search
 from relbuilder.adapters.search.server import KEEP_ALIVE, SearchStore, complete
 from relbuilder.adapters.search.sources import coerced, nested
 from relbuilder.engines.cancellation import Cancellation
+from relbuilder.engines.interrupts import Interruptible
 from rex import types
 from rex.types import RelDataType
 
@@ -84,20 +84,19 @@ class SearchTable(DocumentTable):
         point = {"id": server.open_point(self.name), "keep_alive": KEEP_ALIVE}
 
         def search(request: dict[str, Any], *index: str) -> Mapping[str, Any]:
-            cancellation.check()
             path, whole = [*index, "_search"], {"allow_partial_search_results": "false"}
-            return complete(server.call("POST", path, request, tag, **whole))
+            return complete(calls.call(lambda: server.call("POST", path, request, tag, **whole)))
 
         def send(request: dict[str, Any]) -> Mapping[str, Any]:
             reply = search({"track_total_hits": False, **request, "pit": point})
             point["id"] = reply.get("pit_id", point["id"])
             return reply
 
-        forget = on_cancel_elsewhere(cancellation, lambda: server.cancel(tag))
+        calls = Interruptible(lambda: server.cancel(tag), cancellation)
         try:
             requests = Search(query, limit, self._current_mappings())
             yield from requests.replies(send, lambda x: search(x, self.name), tie_breakers)
         finally:
-            forget()
+            calls.close()
             with contextlib.suppress(Exception):  # It expires by itself.
                 server.close_point(point["id"])

@@ -61,7 +61,8 @@ class DuckDBEngine(Engine):
 
         def start(run: Run) -> DuckDBResult:
             with self._lock, translated():
-                result = DuckDBResult(script, self._opened().cursor(), self._start_afresh)
+                cursor = self._opened().cursor()
+                result = DuckDBResult(script, cursor, self._start_afresh, run.cancellation)
                 self._results.add(result)
             result.bind(run, inputs, self._copies)
             return result

@@ -6,13 +6,15 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from concurrent import futures
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from planner.nodes import RelNode
+from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.duckdb.inputs import ArrowCopies, Inputs
-from relbuilder.engines.duckdb.interrupts import Interruptible
 from relbuilder.engines.execution import Prepared, Result, Run
+from relbuilder.engines.interrupts import Interruptible
 from rex import types
 from rex.errors import Error, InterfaceError, InternalError
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
     from relbuilder.engines.duckdb.script import Script
 
+T = TypeVar("T")
 # DuckDB's Python values for these are not ours, so they come by way of Arrow.
 _NEEDS_ARROW = types.NESTED | {types.ZONED, types.YEAR_MONTH}
 _FETCHED_ROWS = 2048
@@ -35,11 +38,16 @@ class DuckDBResult(Result):
     """The query starts with the first read, which decides between tuples and Arrow."""
 
     def __init__(
-        self, script: Script, connection: duckdb.DuckDBPyConnection, on_fault: Callable[[], None]
+        self,
+        script: Script,
+        connection: duckdb.DuckDBPyConnection,
+        on_fault: Callable[[], None],
+        cancellation: Cancellation,
     ) -> None:
         self._script, self._connection = script, connection
-        self._on_fault = on_fault
-        self._calls = Interruptible(connection.interrupt)
+        self._on_fault, self._cancellation = on_fault, cancellation
+        self._calls = Interruptible(connection.interrupt, cancellation)
+        self._worker = futures.ThreadPoolExecutor(1, "relbuilder-duckdb")
         self._inputs = Inputs(connection, script.is_pipeline)
         self._fillings: list[str] = []
         self._has_started = self._is_closed = False
@@ -47,7 +55,6 @@ class DuckDBResult(Result):
 
     def bind(self, run: Run, inputs: Mapping[Any, Prepared], copies: ArrowCopies) -> None:
         """Takes the parameters, and the tables as they are now."""
-        self._calls.stop_on(run.cancellation)
         try:
             self._fillings = [
                 self._inputs.add(gap, inputs.get(gap), run, copies)
@@ -93,23 +100,31 @@ class DuckDBResult(Result):
                 self._connection.interrupt()
                 self._connection.close()
             self._calls.close()
+            self._worker.shutdown(wait=False)
             self._inputs.close()
 
+    def _call(self, function: Callable[[], T]) -> T:
+        """DuckDB looks for signals only between its tasks, and one task may run for hours."""
+        main = threading.main_thread()
+        # Once Python has begun to exit, its main thread is not alive and no other may start.
+        gets_signals = threading.current_thread() is main and main.is_alive()
+        return self._calls.call(function, self._worker if gets_signals else None)
+
     def _execute(self, sql: str) -> None:
-        self._calls.call(lambda: self._connection.execute(sql))
+        self._call(lambda: self._connection.execute(sql))
 
     def _chunks(self) -> Iterator[list[tuple[Any, ...]]]:
         with self._running() as sql:
             self._execute(sql)
-            while chunk := self._calls.call(lambda: self._connection.fetchmany(_FETCHED_ROWS)):
+            while chunk := self._call(lambda: self._connection.fetchmany(_FETCHED_ROWS)):
                 yield chunk
 
     def _batches(self, size: int) -> Iterator[pyarrow.RecordBatch]:
         from relbuilder.adapters.arrow import conform
 
         with self._running() as sql:
-            reader = self._calls.call(lambda: self._connection.sql(sql).to_arrow_reader(size))
-            while (batch := self._calls.call(lambda: next(reader, None))) is not None:
+            reader = self._call(lambda: self._connection.sql(sql).to_arrow_reader(size))
+            while (batch := self._call(lambda: next(reader, None))) is not None:
                 yield conform(batch, self._script.row_type)
 
     @contextlib.contextmanager
@@ -127,7 +142,7 @@ class DuckDBResult(Result):
             with translated(sql):
                 yield sql
         except Error as error:
-            self._calls.check()
+            self._cancellation.check()
             if self._inputs.failure:
                 raise self._inputs.failure from None
             if self._is_closed:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from relbuilder.engines.cancellation import Cancellation
+from relbuilder.engines.interrupts import Interruptible
 from relbuilder.engines.spark.errors import THREAD_NAME, translated
 from relbuilder.engines.spark.script import names
 from relbuilder.engines.spark.sessions import Session
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     import pyarrow
 
 T = TypeVar("T")
-_PAUSE = 0.05
 
 
 class Job:
@@ -36,29 +35,17 @@ class Job:
         #: For temporary views and functions. No other job or user has them.
         self.names = names(f"{self._tag}_")
         self._thread = futures.ThreadPoolExecutor(1, THREAD_NAME)
-        self._call: futures.Future[Any] | None = None
         self._cancel_jobs: Callable[[], object] | None = None
         self._is_own, self._leftovers = is_own, list[Callable[[], object]]()
-        self._stop_listening = cancellation.on_cancel(
-            lambda: threading.Thread(target=self._end_call, daemon=True).start()
-        )
+        self._calls = Interruptible(lambda: self._cancel_jobs and self._cancel_jobs(), cancellation)
 
     def call(self, function: Callable[[], T]) -> T:
         def calling() -> T:
-            self._cancellation.check()
             with translated():
                 self._cancel_jobs = self._cancel_jobs or self.session.tag(self._tag)
                 return function()
 
-        self._call = future = self._thread.submit(calling)
-        try:
-            return future.result()
-        except Error:
-            self._cancellation.check()
-            raise
-        finally:
-            if not future.done():
-                self._end_call()
+        return self._calls.call(calling, self._thread)
 
     def batches(self, frame: Any) -> Iterator[pyarrow.RecordBatch]:
         source = self.session.batches(frame)
@@ -76,19 +63,10 @@ class Job:
     def finally_call(self, clean_up: Callable[[], object]) -> None:
         self._leftovers.append(clean_up)
 
-    def _end_call(self) -> None:
-        """A cancellation that comes just before Spark starts a job is lost, so it is repeated."""
-        while True:
-            with contextlib.suppress(Error), translated():
-                if self._cancel_jobs:
-                    self._cancel_jobs()
-            if not self._call or not futures.wait([self._call], _PAUSE).not_done:
-                return
-
     def close(self, is_finished: bool = True) -> None:
-        self._stop_listening()
         if not is_finished:
-            self._end_call()
+            self._calls.end_call()
+        self._calls.close()
         self._thread.shutdown(wait=False)
         leftovers, self._leftovers = self._leftovers, []
         for clean_up in [self.session.close] if self._is_own else leftovers:

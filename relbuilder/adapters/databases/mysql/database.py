@@ -59,7 +59,8 @@ class MySQLDatabase(Database):
             client_flag=self._pymysql.constants.CLIENT.FOUND_ROWS,
             # Values stay text, which we read faster and more strictly.
             conv=self._pymysql.converters.encoders,
-            **self._options,
+            # Once Polars is imported, Ctrl-C does not end a read that has no timeout.
+            **{"read_timeout": 20 * 86_400} | self._options,
         )
 
     def connect(self) -> Any:
@@ -73,6 +74,9 @@ class MySQLDatabase(Database):
     def interrupt(self, connection: Any) -> None:
         with contextlib.closing(self._dial()) as other, other.cursor() as cursor:
             cursor.execute(f"KILL QUERY {connection.thread_id():d}")
+
+    def is_broken(self, connection: Any) -> bool:
+        return not connection.open
 
     def error(self, failure: Any) -> tuple[type[Error], str]:
         message = str(failure.args[-1] if failure.args else "") or "the connection is lost"

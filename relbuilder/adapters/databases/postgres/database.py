@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from planner.tables import Statistics
@@ -73,8 +73,21 @@ class PostgresDatabase(Database):
         other = DataError if isinstance(failure, self._psycopg.DataError) else OperationalError
         return _BY_CLASS.get((failure.sqlstate or "")[:2], other), message
 
-    def protecting(self, connection: Any) -> contextlib.AbstractContextManager[object]:
-        return connection.transaction()  # type: ignore[no-any-return]
+    def is_broken(self, connection: Any) -> bool:
+        """An exception in the midst of psycopg's own code can leave it busy for good."""
+        is_busy = connection.info.transaction_status.name in ("ACTIVE", "UNKNOWN")
+        return bool(is_busy or connection.lock.locked() or connection.info.pipeline_status)
+
+    @contextlib.contextmanager
+    def protecting(self, connection: Any) -> Iterator[None]:
+        connection.execute("SAVEPOINT relbuilder_read")
+        try:
+            yield
+        except (Exception, KeyboardInterrupt):
+            if not self.is_broken(connection):
+                connection.execute("ROLLBACK TO relbuilder_read; RELEASE relbuilder_read")
+            raise
+        connection.execute("RELEASE relbuilder_read")
 
     @functools.cached_property
     def dialect(self) -> ExactPostgres:

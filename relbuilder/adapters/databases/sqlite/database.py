@@ -17,6 +17,7 @@ from relbuilder.adapters.databases.layouts import Column, Layout
 from relbuilder.adapters.databases.sqlite import catalog, storage
 from relbuilder.adapters.databases.sqlite.dialect import ExactSQLite
 from relbuilder.adapters.databases.values import MISFIT, misfit
+from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Costs
 from rex.errors import DataError, Error, IntegrityError, OperationalError
 from rex.types import RelDataType
@@ -80,8 +81,8 @@ class SQLiteDatabase(Database):
         return connection
 
     @contextlib.contextmanager
-    def connection(self) -> Iterator[Any]:
-        with super().connection() as connection, _explaining(connection):
+    def connection(self, cancellation: Cancellation | None = None) -> Iterator[Any]:
+        with super().connection(cancellation) as connection, _explaining(connection):
             connection.is_interrupted = False
             yield connection
 

@@ -25,6 +25,9 @@ class SQLiteWriter(Writer):
     def is_in_transaction(self, connection: Any) -> bool:
         return bool(connection.in_transaction)
 
+    def interrupt(self, connection: Any) -> None:
+        """That would undo the whole transaction. A write is cancelled between two chunks."""
+
     def adapter(self, column: Column) -> Adapter | None:
         match column.type.name:
             case "DECIMAL":

@@ -37,7 +37,11 @@ class DatabaseTransaction(Transaction):
 
     def check(self) -> None:
         is_pinned = self._pool.pinned is self._connection
-        if self.is_lost or not (is_pinned and self.writer.is_in_transaction(self._connection)):
+        if (
+            self.is_lost
+            or self._pool.is_lost
+            or not (is_pinned and self.writer.is_in_transaction(self._connection))
+        ):
             raise OperationalError(
                 f"{self.unsaved} has rolled back every write since the last commit",
                 "call rollback(), and write them again",
@@ -45,10 +49,6 @@ class DatabaseTransaction(Transaction):
 
     def savepoint(self) -> Transaction:
         return _Savepoint(self, 1)
-
-    def prepare(self) -> None:
-        self.check()
-        self.send(self.writer.checking)
 
     def commit(self) -> None:
         self.check()
