@@ -35,9 +35,6 @@ class Transaction(abc.ABC):
     def savepoint(self) -> Transaction:
         """A transaction inside this one. Each statement after the first has its own."""
 
-    def prepare(self) -> None:  # noqa: B027
-        """Raises if `commit` would fail. It is called first when several stores commit."""
-
     @abc.abstractmethod
     def commit(self) -> None:
         """Makes its writes permanent."""

@@ -20,6 +20,8 @@ class Schema:
 
     #: If False, it is read afresh for each statement, as a source that others change must be.
     is_cached = True
+    #: If True, CREATE TABLE and DROP TABLE are refused. Otherwise they act in memory.
+    is_read_only = False
     _changes = 0
 
     def tables(self) -> Mapping[str, Any]:

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 
 from relbuilder.adapters.modifiable import Store, Transaction
-from rex.errors import Error, OperationalError
+from rex.errors import Error, NotSupportedError, OperationalError
 
 Level = dict[Store, Transaction]
 
@@ -24,7 +24,15 @@ class Transactions:
     def join(self, store: Store | None) -> None:
         if store is not None and store not in self._levels[-1]:
             outer = [level[store] for level in self._levels if store in level]
-            self._levels[-1][store] = outer[-1].savepoint() if outer else store.begin()
+            others = [x.unsaved for level in self._levels for x in level.values() if x.unsaved]
+            self._levels[-1][store] = joined = outer[-1].savepoint() if outer else store.begin()
+            # One could commit and the other fail. The level that this error ends undoes the begin.
+            if others and joined.unsaved and not outer:
+                raise NotSupportedError(
+                    f"a transaction can write to one database, and this one has written to "
+                    f"{others[0]}",
+                    f"commit before writing to {joined.unsaved}",
+                )
 
     @contextlib.contextmanager
     def level(self) -> Iterator[None]:
@@ -46,9 +54,6 @@ class Transactions:
         """If it fails, what has not been committed is still here, to be rolled back."""
         level = self._levels[0]
         lasting = {store: each for store, each in level.items() if each.unsaved}
-        if len(lasting) > 1:
-            for transaction in lasting.values():
-                transaction.prepare()
         saved: list[str] = []
         for store, transaction in (lasting | level).items():
             name = transaction.unsaved

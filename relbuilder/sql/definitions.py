@@ -20,7 +20,7 @@ from relbuilder.sql.analysis import analyze
 from relbuilder.sql.scope import Scope
 from relbuilder.sql.table_definition import ChangesOf, RowsOf, memory_table, new_table, positions_of
 from relbuilder.sql.tables import renamed
-from rex.errors import ProgrammingError, unknown_name
+from rex.errors import NotSupportedError, ProgrammingError, unknown_name
 
 Entries = Callable[[Namespace], MutableMapping[str, Any]]
 
@@ -96,6 +96,8 @@ def _create(node: exp.Create, scope: Scope, changes_of: ChangesOf) -> None:
     entry: object
     is_temporary = bool(node.args.get("properties"))
     keeper = None if is_temporary else _keeper(schema, key)
+    if kind == "TABLE" and not is_temporary:
+        _check_writable(schema, key, "write CREATE TEMPORARY TABLE for a table in memory")
     if keeper and kind in ("INDEX", "SCHEMA"):
         raise source.unsupported(node, f"CREATE {kind} in a database")
     if kind == "TABLE":
@@ -125,6 +127,14 @@ def _keeper(schema: Namespace, name: str | None) -> ModifiableSchema | None:
     if isinstance(schema, Mounted) and isinstance(schema.source, ModifiableSchema):
         return None if name and schema.tables.is_added(name) else schema.source
     return None
+
+
+def _check_writable(schema: Namespace, name: str | None, hint: str) -> None:
+    """A table in memory would pass for one of the source's, and be lost with the connection."""
+    if isinstance(schema, Mounted) and schema.source.is_read_only:
+        if name and schema.tables.is_added(name):
+            return
+        raise NotSupportedError(f'the schema "{".".join(schema.path)}" is read-only', hint)
 
 
 @contextlib.contextmanager
@@ -204,6 +214,8 @@ def _drop(node: exp.Drop, path: Sequence[str], catalog: Catalog) -> None:
         and not node.args.get("cascade")
     ):
         raise ProgrammingError(f'the schema "{key}" is not empty', "add CASCADE to drop all in it")
+    if kind == "TABLE":
+        _check_writable(schema, key, "drop the table with the source's own client")
     if isinstance(entry, Index) and entry.unique and isinstance(entry.table, MemoryTable):
         unique = list(entry.table.unique)
         unique.remove(entry.unique)

@@ -9,6 +9,7 @@ import attrs
 from sqlglot import exp
 
 from planner import construct
+from planner.metadata.origins import column_origins
 from planner.names import matching, unique_names
 from planner.nodes import RelNode, TableModify, fields_of
 from relbuilder.adapters.memory import MemoryTable
@@ -139,7 +140,8 @@ def new_table(
     source = queries.query(body, scope, True) if body else None
     if source and not columns:
         names = list(unique_names(renamed(source.names, bare, scope)))
-        definition = _Definition(scope, names, list(map(_stored_type, source.rel.row_type.types)))
+        stored = [_stored_type(source.rel, field) for field in range(source.rel.width)]
+        definition = _Definition(scope, names, stored)
     elif bare or not columns:
         raise ProgrammingError("a table needs columns, and each column a type")
     else:
@@ -178,6 +180,12 @@ def new_table(
     return table, None
 
 
-def _stored_type(type: RelDataType) -> RelDataType:
-    """The type for a column that a query fills: it need not stay as narrow as that one result."""
-    return (types.VARCHAR if type.name in ("CHAR", "NULL") else type).with_nullable(True)
+def _stored_type(query: RelNode, field: int) -> RelDataType:
+    """The type for a column that a query fills: it need not stay as narrow as that one result.
+
+    But a copy of a CHAR column stays one, or it would lose its padding.
+    """
+    type = query.row_type.types[field]
+    is_copy = type.name == "CHAR" and any(not x.is_derived for x in column_origins(query, field))
+    is_widened = type.name in ("CHAR", "NULL") and not is_copy
+    return (types.VARCHAR if is_widened else type).with_nullable(True)

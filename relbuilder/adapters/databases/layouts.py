@@ -34,10 +34,13 @@ class Layout(NamedTuple):
         return types.row_of([x.name for x in self.columns], [x.type for x in self.columns])
 
     @property
+    def unique(self) -> list[tuple[int, ...]]:
+        return [index.fields for index in self.indexes if index.is_unique]
+
+    @property
     def keys(self) -> tuple[tuple[int, ...], ...]:
         """A unique index lets NULL repeat, and a key does not."""
-        unique = (index.fields for index in self.indexes if index.is_unique)
-        solid = (x for x in unique if not any(self.columns[i].type.nullable for i in x))
+        solid = (x for x in self.unique if not any(self.columns[i].type.nullable for i in x))
         return tuple(dict.fromkeys(tuple(sorted(set(fields))) for fields in solid))
 
     @property

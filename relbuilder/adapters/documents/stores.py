@@ -79,6 +79,7 @@ class DocumentStore(abc.ABC):
 class DocumentSchema(Schema, abc.ABC):
     """The tables that a server has, and those that are declared. Each has a dict of options."""
 
+    is_read_only = True
     table_options: ClassVar[tuple[str, ...]]
 
     def __init__(

@@ -272,15 +272,82 @@ def test_the_command_commits(url):
 
 
 @only("postgres")
-def test_a_commit_that_one_database_refuses_reaches_neither(db, url, tmp_path):
-    other = f"sqlite:///{tmp_path}/other.db"
-    servers.run(other, "CREATE TABLE o (x INTEGER)")
+def test_a_commit_that_the_database_refuses_undoes_the_writes_in_memory_too(db, url):
     servers.run(url, "CREATE TABLE d (x INTEGER UNIQUE DEFERRABLE INITIALLY DEFERRED)")
-    db.register("other", DatabaseSchema(other))
-    db.executescript("INSERT INTO other.o VALUES (1); INSERT INTO d VALUES (1), (1)")
+    db.executescript("CREATE TEMPORARY TABLE o (x INTEGER); COMMIT")
+    db.executescript("INSERT INTO o VALUES (1); INSERT INTO d VALUES (1), (1)")
     with pytest.raises(IntegrityError):
         db.commit()
-    assert stored(other, "o") == stored(url, "d") == rows(db, "other.o") == []
+    assert stored(url, "d") == rows(db, "o") == []
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_keys_can_shift(db, url, step):
+    servers.run(
+        url,
+        "CREATE TABLE k (id INT PRIMARY KEY, list INT, place INT, UNIQUE (list, place))",
+        "INSERT INTO k VALUES (2, 1, 2), (1, 1, 1), (3, 1, 3), (4, 1, 4)",
+    )
+    assert db.execute("UPDATE k SET id = id + ?", [step]).rowcount == 4
+    assert db.execute("UPDATE k SET place = place + ?", [step]).rowcount == 4
+    with pytest.raises(IntegrityError):
+        db.execute("UPDATE k SET id = 1")
+    db.commit()
+    assert stored(url, "k") == [(n + step, 1, n + step) for n in (1, 2, 3, 4)]
+
+
+@only("postgres")
+def test_a_key_of_money(db, url):
+    servers.run(
+        url,
+        "CREATE TABLE m (price MONEY PRIMARY KEY, n INT)",
+        "INSERT INTO m VALUES (1.5, 1), (2, 2)",
+    )
+    assert db.execute("UPDATE m SET n = 5, price = price + 0.5").rowcount == 2
+    assert db.execute("DELETE FROM m WHERE price = 2").rowcount == 1
+    assert rows(db, "m") == [(Decimal("2.50"), 5)]
+
+
+@only("postgres", "sqlite")
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_rows_that_a_trigger_skips_are_not_counted(db, url, kind, key):
+    servers.run(url, f"CREATE TABLE k (id INTEGER {key})", "INSERT INTO k VALUES (1), (2), (3)")
+    if kind == "postgres":
+        body = "BEGIN RETURN NULL; END"
+        servers.run(url, f"CREATE FUNCTION skip() RETURNS TRIGGER LANGUAGE plpgsql AS '{body}'")
+    tests = [("DELETE", "OLD.id = 1"), ("UPDATE", "OLD.id = 1"), ("INSERT", "NEW.id = 9")]
+    for event, test in tests:
+        action = (
+            "EXECUTE FUNCTION skip()" if kind == "postgres" else "BEGIN SELECT RAISE(IGNORE); END"
+        )
+        when = f"BEFORE {event} ON k FOR EACH ROW WHEN ({test})"
+        servers.run(url, f"CREATE TRIGGER on_{event} {when} {action}")
+    assert db.execute("INSERT INTO k VALUES (8), (9)").rowcount == 1
+    assert db.execute("UPDATE k SET id = id + 10").rowcount == 3
+    assert db.execute("DELETE FROM k").rowcount == 3
+    assert rows(db, "k") == [(1,)]
+
+
+@only("postgres", "mariadb")
+def test_a_copy_keeps_the_padding_of_a_char(db, url):
+    servers.run(url, "CREATE TABLE c (code CHAR(4))", "INSERT INTO c VALUES ('ab')")
+    for kind_of_table, name in [("", "far"), ("TEMPORARY", "near")]:
+        db.execute(f"CREATE {kind_of_table} TABLE {name} AS SELECT * FROM c")
+        assert db.execute(f"SELECT * FROM {name} WHERE code = 'ab'").fetchall() == [("ab  ",)]
+
+
+def test_a_transaction_writes_to_one_database(db, url, tmp_path):
+    sqlite3.connect(other := tmp_path / "other.db").execute("CREATE TABLE u (n INTEGER)").close()
+    db.register("other", other)
+    db.execute("DELETE FROM t WHERE n = 1")
+    for sql in ["INSERT INTO other.u VALUES (1)", "CREATE TABLE other.v (n INTEGER)"]:
+        with pytest.raises(NotSupportedError, match="commit before writing to"):
+            db.execute(sql)
+    db.commit()
+    db.execute("INSERT INTO other.u SELECT n FROM t")
+    db.commit()
+    assert stored(url) == [(2, "A", 2)]
+    assert stored(f"sqlite:///{other}", "u") == [(2,)]
 
 
 @only("postgres")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from relbuilder.adapters.databases.database import Path
 from relbuilder.adapters.databases.spooling import spooled
+from relbuilder.adapters.databases.writes.ordering import vacating_first
 from relbuilder.adapters.databases.writes.writer import in_chunks, shared_schema
 from relbuilder.adapters.modifiable import Changes, Row, Store, TableDefinition, Transaction
 from rex import types
@@ -86,7 +87,10 @@ class AlchemyWriter(Store):
         if changes.plan.operation == "INSERT":
             return self._add(target, given, _new_rows(changes))
         pairs = list(changes)
-        changed = Counter((old, new) for old, new in pairs if old is not None)
+        # Rows are found by their values, so none may take on those of a row that is yet to change.
+        telling = [tuple(range(len(columns)))] + [(i,) for i in changes.plan.columns]
+        chosen = [(old, new) for old, new in pairs if old is not None]
+        changed = Counter(vacating_first(chosen, telling, table.row_type))
         for (old, new), count in changed.items():
             changes.run.cancellation.check()
             settings = {columns[i]: new[i] for i in changes.plan.columns} if new else None

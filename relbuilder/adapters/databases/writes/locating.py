@@ -12,8 +12,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from relbuilder.adapters.databases.database import Usage
-from relbuilder.adapters.databases.layouts import Layout
+from relbuilder.adapters.databases.layouts import Column, Layout
 from relbuilder.adapters.databases.values import rows_of
+from relbuilder.adapters.databases.writes.ordering import vacating_first
 from relbuilder.adapters.modifiable import Changes, Row, changed_twice, row_key
 from relbuilder.engines.cancellation import Cancellation
 from rex import types
@@ -38,9 +39,14 @@ class Locator(NamedTuple):
     fields: Sequence[int] = ()
 
 
+def _is_plain(column: Column) -> bool:
+    # PostgreSQL reads `money` as a number, but does not compare it with one.
+    return column.type.name in _SEARCHABLE and column.declared != "money"
+
+
 def plain_key(layout: Layout) -> tuple[int, ...]:
     """A key whose values, sent back as they were read, find their row. It is empty for none."""
-    usable = (x for x in layout.keys if all(layout.columns[i].type.name in _SEARCHABLE for i in x))
+    usable = (x for x in layout.keys if all(_is_plain(layout.columns[i]) for i in x))
     return next(usable, ())
 
 
@@ -69,7 +75,9 @@ def located(
         needed = Counter(identify(old) for old, _ in changed)
         if all(len(places[row]) >= count for row, count in needed.items()):
             added = [new for old, new in pairs if old is None and new is not None]
-            return added, [(places[identify(old)].pop(), new) for old, new in changed]
+            unique = [x for x in layout.unique if set(x) & set(changes.plan.columns)]
+            ordered = vacating_first(changed, unique, layout.row_type)
+            return added, [(places[identify(old)].pop(), new) for old, new in ordered]
         if needed == missed and all(places[row] for row in needed):
             raise changed_twice()
         missed = needed

@@ -23,7 +23,6 @@ _OWN_NAMES = {types.YEAR_MONTH: "INTERVAL YEAR TO MONTH", types.DAY_TIME: "INTER
 class PostgresWriter(Writer):
     dialect_name = "postgres"
     beginning = ("BEGIN ISOLATION LEVEL READ COMMITTED",)
-    checking = "SET CONSTRAINTS ALL IMMEDIATE"
     _transactions = 0
 
     def is_in_transaction(self, connection: Any) -> bool:

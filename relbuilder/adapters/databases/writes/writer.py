@@ -17,8 +17,9 @@ from relbuilder.adapters.databases.writes.locating import Locator, located, plai
 from relbuilder.adapters.databases.writes.transactions import DatabaseTransaction
 from relbuilder.adapters.modifiable import Changes, Row, Store, TableDefinition, Transaction
 from relbuilder.engines.cancellation import Cancellation
+from relbuilder.engines.interrupts import interruptible
 from relbuilder.sql_writer.fragments import LINE_BREAK
-from rex.errors import Error, NotSupportedError, OperationalError, ProgrammingError
+from rex.errors import NotSupportedError, OperationalError, ProgrammingError
 from rex.types import RelDataType
 
 if TYPE_CHECKING:
@@ -47,8 +48,6 @@ class Writer(Store):
     marker: ClassVar[str] = "%s"
     #: Each statement must see what others have committed, or a second try would fail as well.
     beginning: ClassVar[Sequence[str]]
-    #: Fails if COMMIT would, as far as that can be told.
-    checking: ClassVar[str] = "SELECT 1"
     locking: ClassVar[str] = " FOR UPDATE"
     no_values: ClassVar[str] = "DEFAULT VALUES"
 
@@ -102,23 +101,16 @@ class Writer(Store):
     def cursor(self, cancellation: Cancellation) -> Iterator[Any]:
         """No rows of a query may be pulled inside: another thread may need the connection."""
         database = self.database
+        with (
+            database.pool.lease(cancellation) as connection,
+            interruptible(lambda: self.interrupt(connection), cancellation),
+            database.translated(),
+            contextlib.closing(connection.cursor()) as cursor,
+        ):
+            yield cursor
 
-        def interrupt() -> None:
-            with contextlib.suppress(*database.failures):
-                database.interrupt(connection)
-
-        try:
-            with database.translated(), database.pool.lease() as connection:
-                stop_listening = cancellation.on_cancel(interrupt)
-                try:
-                    cancellation.check()
-                    with contextlib.closing(connection.cursor()) as cursor:
-                        yield cursor
-                finally:
-                    stop_listening()
-        except Error:
-            cancellation.check()
-            raise
+    def interrupt(self, connection: Any) -> None:
+        self.database.interrupt(connection)
 
     def modify(self, table: DatabaseTable, changes: Changes) -> int:
         path, layout, cancellation = table.path, table.layout, changes.run.cancellation
@@ -138,21 +130,37 @@ class Writer(Store):
         deleted = [place for place, new in found if new is None]
         updated = [(*values(new), *place) for place, new in found if new is not None]
 
+        name, where = self.name(*path), f"WHERE {locator.condition}"
+
         def touched(statement: str, rows: Sequence[Row]) -> int:
             count = 0
             for chunk in in_chunks(rows):
                 with self.cursor(cancellation) as cursor:
-                    self.execute_each(cursor, f"{statement} WHERE {locator.condition}", chunk)
+                    self.execute_each(cursor, f"{statement} {where}", chunk)
                     count += cursor.rowcount
-            if count != len(rows) and not has_key:
-                problem = f'some rows of "{path[1]}" were not found again'
-                raise OperationalError(problem, "give the table a primary key")
             return count
 
-        # A row with a key may have gone already, by a cascade from an earlier one. It counts.
-        touched(f"DELETE FROM {self.name(*path)}", deleted)
-        count = len(deleted) + touched(f"UPDATE {self.name(*path)} SET {settings}", updated)
-        return count + self._add(path, layout, given, in_chunks(added), cancellation)
+        def remaining(places: Sequence[Row]) -> int:
+            count = 0
+            for place in places:
+                with self.cursor(cancellation) as cursor:
+                    cursor.execute(f"SELECT 1 FROM {name} {where}", place)
+                    count += len(cursor.fetchall())
+            return count
+
+        # A row that was not touched is still there if a trigger skipped it. If it has a key, it
+        # may have gone by a cascade from an earlier one, and then it counts.
+        gone = touched(f"DELETE FROM {name}", deleted)
+        skipped = remaining(deleted) if gone < len(deleted) else 0
+        changed = touched(f"UPDATE {name} SET {settings}", updated)
+        if has_key:
+            gone = len(deleted) - skipped
+        elif gone + skipped + changed < len(found):
+            skipped += remaining([place for place, new in found if new is not None])
+            if gone + skipped + changed < len(found):
+                problem = f'some rows of "{path[1]}" were not found again'
+                raise OperationalError(problem, "give the table a primary key")
+        return gone + changed + self._add(path, layout, given, in_chunks(added), cancellation)
 
     def _insert_all(self, path: Path, layout: Layout, fields: Sequence[int], rows: Changes) -> int:
         reads_here = self._reads_here(rows)
@@ -191,7 +199,8 @@ class Writer(Store):
         for chunk in chunks:
             with self.cursor(cancellation) as cursor:
                 self.insert(cursor, path, layout, fields, list(map(values, chunk)))
-            count += len(chunk)
+                # A trigger may skip rows. Those that one writes in place of a view's go uncounted.
+                count += len(chunk) if layout.is_view else cursor.rowcount
         return count
 
     def insert(
@@ -230,5 +239,5 @@ class Writer(Store):
         self.execute(f"DROP TABLE {self.database.name(*path)}")
 
     def execute(self, sql: str) -> None:
-        with self.cursor(Cancellation()) as cursor:
+        with self.cursor(Cancellation.current()) as cursor:
             cursor.execute(sql)

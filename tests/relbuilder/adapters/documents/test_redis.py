@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from relbuilder import DataError, OperationalError, Statistics, connect
+from relbuilder import DataError, NotSupportedError, OperationalError, Statistics, connect
 from relbuilder.adapters.redis import RedisSchema
 from relbuilder.adapters.redis.patterns import matcher
 
@@ -58,6 +58,18 @@ def test_declared_columns_read_a_hashs_text(client):
     client.hset("u:3", "n", "7.5")
     assert_all_fail(table(client, columns={"n.x": int}), ["TABLE t"], DataError, "not an object")
     assert_all_fail(db, ["SELECT SUM(n) FROM t"], DataError, "document 'u:3' has '7.5' in \"n\"")
+
+
+def test_tables_are_neither_made_nor_dropped(client):
+    fill(client, 2)
+    db = connect()
+    db.register("r", RedisSchema(client))
+    for sql in ["CREATE TABLE r.copy AS SELECT * FROM r.u", "DROP TABLE r.u"]:
+        with pytest.raises(NotSupportedError, match='the schema "r" is read-only'):
+            db.execute(sql)
+    db.execute("CREATE TEMPORARY TABLE r.copy AS SELECT * FROM r.u")
+    assert rows(db, "SELECT COUNT(*) FROM r.copy") == [(2,)]
+    db.execute("DROP TABLE r.copy")
 
 
 def test_a_string_that_is_no_object(client):
