@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from planner.nodes.base import RelNode, Terms
+from rex.nodes import SUB_QUERY
+from rex.text import plan_text
 
 # Past these, repeating shared sub-plans or indenting deep ones would cost more than the plan.
 _MAX_LINES = 5_000
@@ -27,6 +29,9 @@ def explain(plan: RelNode, describe: Callable[[RelNode], str] = operator_text) -
     In a very large plan, a sub-plan that is shared or lies very deep is given a name such as
     `Plan#1`, and is printed once, after the rest.
     """
+    if plan.flags & SUB_QUERY:
+        for inner in (x for rel in plan.walk(sub_queries=True) for x in rel.sub_plans()):
+            plan_text(inner)
     operators = plan.walk()
     lines: dict[RelNode, int] = {}
     for rel in operators:

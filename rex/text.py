@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from rex.nodes import (
     CURRENT_ROW,
     UNBOUNDED_PRECEDING,
     Bound,
+    Plan,
     RexAggregate,
     RexCall,
     RexCorrelVariable,
@@ -46,6 +48,12 @@ def expression_text(expr: RexNode) -> str:
     return texts[expr]
 
 
+@functools.lru_cache(maxsize=256)
+def plan_text(plan: Plan) -> str:
+    """Asked for the innermost sub-query first, it never recurses far."""
+    return str(plan)
+
+
 def node_text(expr: RexNode, text: Text) -> str:
     """The text of one node, given a way to get that of its operands."""
     match expr:
@@ -63,7 +71,7 @@ def node_text(expr: RexNode, text: Text) -> str:
             return f"{text(record)}.{expr.name}"
         case RexSubQuery(kind, plan, operands, comparison):
             name = {"SCALAR": "$SCALAR_QUERY", "SOME": f"{comparison} SOME"}.get(kind, kind)
-            return f"{name}({''.join(text(x) + ', ' for x in operands)}{{\n{plan}\n}})"
+            return f"{name}({''.join(text(x) + ', ' for x in operands)}{{\n{plan_text(plan)}\n}})"
         case RexAggregate():
             return _aggregate_text(expr, text)
         case RexOver(call):

@@ -17,7 +17,7 @@ from planner.construct.rows import (
 from planner.construct.sets import repeat_union, set_operation, transient_scan
 from planner.construct.settings import STANDARD, Settings
 from planner.construct.sorts import sort, sort_keys
-from planner.construct.sub_queries import quantified
+from planner.construct.sub_queries import nestable, quantified
 
 __all__ = [
     "ONE_ROW",
@@ -36,6 +36,7 @@ __all__ = [
     "join",
     "join_fields",
     "natural_join",
+    "nestable",
     "project",
     "quantified",
     "rename",

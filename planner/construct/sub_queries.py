@@ -10,7 +10,23 @@ from planner.nodes import RelNode, fields_of
 from rex.calls import call, not_, row_fields
 from rex.errors import ProgrammingError, unknown_name
 from rex.functions.comparison import COMPARISONS, NEGATED
-from rex.nodes import RexNode, RexSubQuery
+from rex.nodes import SUB_QUERY, RexNode, RexSubQuery
+
+#: Printing and optimizing a plan recurse on its sub-queries.
+_MAX_NESTING = 100
+
+
+def nestable(plan: RelNode) -> RelNode:
+    """The plan, if an expression may hold it as a sub-query."""
+    if plan.flags & SUB_QUERY:
+        levels: dict[RelNode, int] = {}
+        for rel in plan.walk(sub_queries=True):
+            inside = [levels[x] + 1 for x in rel.sub_plans()]
+            levels[rel] = max([1, *inside, *[levels[x] for x in rel.inputs]])
+        if levels[plan] > _MAX_NESTING:
+            message = f"sub-queries may be nested at most {_MAX_NESTING} levels deep"
+            raise ProgrammingError(message, "write the inner ones as joins")
+    return plan
 
 
 def quantified(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
@@ -49,6 +50,8 @@ def negative(value: RexNode) -> RexNode:
 
 
 def number(text: str) -> RexLiteral:
+    if math.isinf(float(text)):
+        raise ProgrammingError(f"{text[:40]} is too large for a DOUBLE")
     return literal(float(text) if "e" in text.lower() else Decimal(text))
 
 

@@ -23,12 +23,13 @@ class SubQueries(Expressions):
 
     def _query(self, query: RelNode | Callable[[Self], Any]) -> RelNode:
         if not callable(query):
-            return self._adopt(query)
+            return construct.nestable(self._adopt(query))
         frames, floor = list(self._frames), self._floor
         self._floor = len(frames)
         try:
             result = query(self)
-            return self._adopt(result.build() if isinstance(result, Stack) else result)
+            plan = result.build() if isinstance(result, Stack) else result
+            return construct.nestable(self._adopt(plan))
         finally:
             self._frames, self._floor = frames, floor
 

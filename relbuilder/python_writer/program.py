@@ -52,6 +52,9 @@ def to_python(plan: RelNode) -> str:
             return _Program(plan, typing | settings).source()
         except NotSupportedError as error:
             failures.append(error)
+        except (SyntaxError, RecursionError) as error:
+            # Python's parser takes 200 brackets, and each sub-query needs a few.
+            raise NotSupportedError("Python code cannot nest sub-queries so deeply") from error
     raise failures[len(typings)]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import math
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 from sqlglot import exp
 
+from planner.construct import nestable
 from planner.nodes import RelNode
 from relbuilder.sql import dialect_calls, dialect_casts, dialect_meanings, jsonb, unlimited_decimals
 from relbuilder.sql.call_syntax import WrittenType
@@ -123,7 +125,7 @@ def is_query(node: exp.Expr) -> bool:
 
 
 def sub_plan(node: exp.Expr, scope: Scope, keeps_order: bool = False) -> RelNode:
-    return scope.env.query(unwrapped(node), scope, keeps_order).named()
+    return nestable(scope.env.query(unwrapped(node), scope, keeps_order).named())
 
 
 def written_cast(
@@ -214,6 +216,9 @@ def _number(text: str, scope: Scope) -> RexLiteral:
             return read
     is_approximate = has_exponent or len(text.strip("-0").replace(".", "")) > types.MAX_PRECISION
     is_approximate |= len(text.partition(".")[2]) > types.MAX_PRECISION or exact.adjusted() >= 38
+    # SQLite has no other way to write infinity.
+    if is_approximate and math.isinf(exact) and scope.dialect.name != "sqlite":
+        raise ProgrammingError(f"{text[:40]} is too large for a DOUBLE")
     constant = literal(float(exact) if is_approximate else exact)
     if (
         scope.dialect.is_calcite

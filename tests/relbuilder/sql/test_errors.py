@@ -2,7 +2,7 @@
 
 import pytest
 
-from relbuilder import DataError, NotSupportedError, ProgrammingError
+from relbuilder import DataError, NotSupportedError, ProgrammingError, RelBuilder
 
 WRONG = [
     "SELECT title, prize FROM book",
@@ -119,6 +119,24 @@ def test_steps_cannot_grow_a_type_without_limit(library, step, count, limit):
     steps = "".join(f", t{i + 1} AS ({step.format(f't{i}')})" for i in range(count))
     with pytest.raises(ProgrammingError, match=limit):
         library.plan(f"WITH t0 AS (SELECT born AS a FROM author){steps} TABLE t{count}")
+
+
+def test_sub_queries_have_a_limit_through_both_doors(library):
+    deepest = library.plan("SELECT (" * 100 + "SELECT MAX(born) FROM author" + ") FROM book" * 100)
+    assert str(deepest).count("$SCALAR_QUERY") == 100
+    with pytest.raises(ProgrammingError, match="at most 100 levels"):
+        library.plan("SELECT (" * 110 + "SELECT MAX(born) FROM author" + ") FROM book" * 110)
+    b, plan = RelBuilder(library), library.plan("TABLE book")
+    with pytest.raises(ProgrammingError, match="at most 100 levels"):
+        for _ in range(110):
+            plan = b.scan("book").filter(b.exists(plan)).build()
+
+
+def test_a_number_is_exact_up_to_38_digits_and_never_infinite(library):
+    assert library.execute(f"SELECT {'9' * 38}").fetchall() == [(10**38 - 1,)]
+    for read, text in ((library.plan, "SELECT -1e999"), (library.algebra, "π 1e999 (book)")):
+        with pytest.raises(ProgrammingError, match="too large for a DOUBLE"):
+            read(text)
 
 
 def test_a_short_query_cannot_make_a_huge_value(library):
