@@ -62,7 +62,8 @@ class HepPlanner:
         """The plan once no rule applies. Each rewrite is added to `steps`, if that is given."""
         mq, original = mq or MetadataQuery(), checked_plan(plan)
         for phase in self.phases:
-            plan = run(_Sweep(self, phase, plan, mq, steps).normalize(plan))
+            if phase.index.may_apply(plan.kinds):
+                plan = run(_Sweep(self, phase, plan, mq, steps).normalize(plan))
         return continued(plan, original)
 
     def trace(self, plan: RelNode, mq: MetadataQuery | None = None) -> list[Step]:
@@ -101,7 +102,8 @@ class _Sweep:
             inputs: list[RelNode] = []
             self.path.append((rel, inputs))
             for input in rel.inputs:
-                inputs.append(normal.get(input) or (yield self.normalize(input)))
+                known = normal.get(input) if self.phase.index.may_apply(input.kinds) else input
+                inputs.append(known or (yield self.normalize(input)))
             self.path.pop()
             rebuilt = rel.with_inputs(inputs)
             if self.phase.bottom_up and (rewritten := self._fire(rebuilt)):

@@ -39,7 +39,7 @@ class Shape(NamedTuple):
 
     def may_occur(self, kinds: int) -> bool:
         """Whether a plan with these `kinds` has an operator of each kind that it names."""
-        options = get_args(self.kind) or [self.kind]
+        options = [self.kind] if isinstance(self.kind, type) else get_args(self.kind)
         is_there = any(kinds & option.kind_bit for option in options)
         return is_there and all(input.may_occur(kinds) for input in self.inputs)
 

@@ -24,10 +24,10 @@ def run(call: Recursive[T]) -> T:
     stack: list[Recursive[Any]] = [call]
     result: Any = None
     while stack:
-        checkpoint()
         try:
             stack.append(stack[-1].send(result))
             result = None
+            checkpoint()
         except StopIteration as finished:
             stack.pop()
             result = finished.value

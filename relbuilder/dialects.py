@@ -44,7 +44,7 @@ class Dialect:
 @functools.cache
 def builder_settings(dialect: Dialect) -> Settings:
     if dialect.is_calcite:
-        return Settings(system=attrs.evolve(dialect.system, casts="none"))
+        return Settings(system=dialect.system.replace(casts="none"))
     return Settings(system=dialect.system, unnamed="EXPR$")
 
 

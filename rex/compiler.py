@@ -186,9 +186,11 @@ class _Writer:
         raise InternalError(f"{expr} cannot be evaluated for one row")
 
     def test(self, expr: RexNode) -> str:
-        if isinstance(expr, RexCall) and expr.op in (AND, OR) and expr not in self.written:
+        if not isinstance(expr, RexCall) or expr in self.written:
+            return self.value(expr)
+        if expr.op in (AND, OR):
             return "(" + f" {expr.op.name.lower()} ".join(map(self.test, expr.operands)) + ")"
-        return self.value(expr)
+        return self.known.get(expr) or self._call(expr, as_test=True)
 
     def _twice(self, expr: RexNode) -> tuple[str, str]:
         """Code that evaluates `expr`, and code that gives the same value again."""
@@ -200,7 +202,7 @@ class _Writer:
         name = self.compiler.name()
         return f"({name} := {code})", name
 
-    def _call(self, call: RexCall) -> str:
+    def _call(self, call: RexCall, as_test: bool = False) -> str:
         op = call.op
         if op is AND or op is OR:
             return self._connective(call)
@@ -223,7 +225,7 @@ class _Writer:
                 arguments.append(self.value(operand))
             elif call.type.nullable:
                 first, again = self._twice(operand)
-                guards.append(f"{first} is None")
+                guards.append(f"{first} is not None")
                 arguments.append(again)
             else:
                 arguments.append(self.compiler.apply(not_null, self.value(operand)))
@@ -236,7 +238,10 @@ class _Writer:
             code = self.compiler.apply(op.evaluation(call), *arguments)
         if op.checked and call.type.name in types.NUMBERS:
             code = self._fitted(code, call)
-        return f"(None if {' or '.join(guards)} else {code})" if guards else code
+        if not guards:
+            return code
+        known = " and ".join(guards)
+        return f"({known} and {code})" if as_test else f"({code} if {known} else None)"
 
     def _search(self, call: RexCall) -> str:
         """SEARCH with no call, where Python's own comparisons are right for it; or nothing."""

@@ -6,7 +6,17 @@ import functools
 import weakref
 from _weakref import _remove_dead_weakref  # type: ignore[attr-defined]
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    Self,
+    TypeVar,
+    dataclass_transform,
+    overload,
+)
 
 import attrs
 
@@ -29,9 +39,15 @@ class Node:
     _defaults: ClassVar[dict[str, Any]] = {}
     # For a class whose fields Python would call equal when they are not.
     _identify: ClassVar[Callable[..., Hashable] | None] = None
+    # For a class of small nodes that every plan uses: so many of the latest stay alive.
+    _kept: ClassVar[int] = 0
 
     def __init_subclass__(cls) -> None:
         _intern(cls)
+
+    if TYPE_CHECKING:
+
+        def __new__(cls, *values: Any, **named: Any) -> Self: ...
 
     def field_values(self) -> list[Any]:
         """The arguments that make this node, in order."""
@@ -99,7 +115,7 @@ def _intern(cls: Any) -> None:
         # As in WeakValueDictionary: one atomic step, which spares an entry that took its place.
         _remove_dead_weakref(live, entry.key)
 
-    cls.__new__ = new
+    cls.__new__ = functools.lru_cache(cls._kept)(new) if cls._kept else new
 
 
 def _remaining(cls: type[Node], given: int, named: dict[str, Any]) -> tuple[Any, ...]:

@@ -124,6 +124,7 @@ class RexInputRef(RexNode):
 
     index: int
     type: RelDataType
+    _kept = 4096
 
     def __attrs_post_init__(self) -> None:
         if self.index < 0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -121,9 +122,7 @@ class RelDataType(Node):
     def with_nullable(self, nullable: bool) -> RelDataType:
         if nullable == self.nullable:
             return self
-        return RelDataType(
-            self.name, nullable, self.precision, self.scale, self.types, self.names, self.unit
-        )
+        return _with_other_nullability(self)
 
     @derived
     def shape(self) -> tuple[object, ...]:
@@ -166,6 +165,11 @@ class RelDataType(Node):
         return f"<{self.full_text}>"
 
 
+@functools.lru_cache(maxsize=512)
+def _with_other_nullability(type: RelDataType) -> RelDataType:
+    return type.replace(nullable=not type.nullable)
+
+
 BOOLEAN = RelDataType("BOOLEAN")
 TINYINT = RelDataType("TINYINT")
 SMALLINT = RelDataType("SMALLINT")
@@ -187,11 +191,13 @@ NULL = RelDataType("NULL", nullable=True)
 UNKNOWN = RelDataType("UNKNOWN", nullable=True)
 
 
+@functools.lru_cache(maxsize=512)
 def sized(name: str, precision: int | None) -> RelDataType:
     """A string, binary, time or timestamp type of the given length or precision."""
     return RelDataType(name, False, precision, None, (), (), "")
 
 
+@functools.lru_cache(maxsize=512)
 def decimal(precision: int, scale: int = 0) -> RelDataType:
     return RelDataType("DECIMAL", False, precision, scale, (), (), "")
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from planner.nodes import RelNode
+from planner.nodes.base import SHALLOW
 from rex.traversal import postorder
 
 T = TypeVar("T")
-_SHALLOW = 32
 
 
 def fact(compute: Callable[[RelNode], T]) -> Callable[[RelNode], T]:
@@ -24,7 +24,7 @@ def fact(compute: Callable[[RelNode], T]) -> Callable[[RelNode], T]:
     def lookup(rel: RelNode) -> T:
         known = rel.__dict__
         if key not in known:
-            if rel.depth > _SHALLOW:
+            if rel.depth > SHALLOW:
                 for below in deep_inputs(rel, lambda input: key in vars(input)):
                     lookup(below)
             known[key] = compute(rel)
@@ -35,6 +35,6 @@ def fact(compute: Callable[[RelNode], T]) -> Callable[[RelNode], T]:
 
 def deep_inputs(rel: RelNode, is_known: Callable[[RelNode], bool]) -> Sequence[RelNode]:
     """What a function that recurses and remembers must be asked first, to be safe at any depth."""
-    if rel.depth <= _SHALLOW:
+    if rel.depth <= SHALLOW:
         return ()
     return postorder(rel.inputs, lambda input: () if is_known(input) else input.inputs)

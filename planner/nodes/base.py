@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from rex.errors import ProgrammingError
-from rex.interning import Node
+from rex.interning import Node, derived
 from rex.nodes import (
     AGGREGATE,
     CORRELATED,
@@ -23,6 +23,9 @@ from rex.traversal import postorder
 from rex.types import RelDataType
 
 Terms = Iterable[tuple[str, object]]
+
+#: The depth of plan into which it is safe to recurse.
+SHALLOW = 32
 
 _CLASS_NUMBERS = itertools.count(1)
 _inputs_of = operator.attrgetter("inputs")
@@ -159,7 +162,12 @@ class RelNode(Node):
         """Every operator, inputs first, and a shared one once."""
         if sub_queries and self.flags & SUB_QUERY:
             return postorder([self], lambda rel: (*rel.inputs, *rel.sub_plans()))
-        return postorder([self], _inputs_of)
+        return [*self._below, self] if self.depth <= SHALLOW else postorder([self], _inputs_of)
+
+    @derived
+    def _below(self) -> list[RelNode]:
+        """For shallow plans only: along a deep one, these lists would take quadratic memory."""
+        return postorder(self.inputs, _inputs_of)
 
     def transform(self, change: Callable[[RelNode], RelNode]) -> RelNode:
         """The plan with `change` applied to each operator, inputs first."""

@@ -7,11 +7,13 @@ for that, the two parts with the smallest join are joined greedily.
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from planner.metadata.query import MAX_ROWS
+from rex.fields import ordinals
 from rex.stopping import checkpoint
 
 #: The most connected sets that dynamic programming is asked to plan, and the most parts.
@@ -126,10 +128,14 @@ class JoinSearch:
         pairs.sort(key=lambda pair: pair[0] | pair[1])
         best = {1 << i: part for i, part in enumerate(parts)}
         for a, b in pairs:
-            if a in best and b in best and (tree := self.join(best[a], best[b])):
-                rival = best.get(a | b)
-                if rival is None or tree.cost < rival.cost:
-                    best[a | b] = tree
+            left, right, rival = best.get(a), best.get(b), best.get(a | b)
+            if not left or not right:
+                continue
+            if rival and left.cost + right.cost + rival.rows > rival.cost:
+                continue  # It would lose even if the join itself took no work.
+            tree = self.join(left, right)
+            if tree and (rival is None or tree.cost < rival.cost):
+                best[a | b] = tree
         found, covered = [], 0
         for members in sorted(best, key=int.bit_count, reverse=True):
             if not members & covered:
@@ -159,29 +165,29 @@ def _own_cost(tree: Tree) -> float:
     return tree.cost - tree.inputs[0].cost - tree.inputs[1].cost
 
 
-def _bits(members: int) -> Iterator[int]:
-    while members:
-        yield members & -members
-        members &= members - 1
+@functools.lru_cache(maxsize=4096)
+def _bits(members: int) -> Sequence[int]:
+    return [1 << i for i in ordinals(members)]
 
 
-class _Graph:
-    """Lists each pair of connected sets that touch, and lists it once."""
+class _Graph(dict[int, int]):
+    """The neighbours of each set of parts. It lists each touching pair of connected sets once."""
 
     def __init__(self, neighbours: list[int]) -> None:
-        self._around = {0: 0} | {1 << i: around for i, around in enumerate(neighbours)}
+        self.update({0: 0} | {1 << i: around for i, around in enumerate(neighbours)})
 
-    def around(self, members: int) -> int:
-        if members not in self._around:
-            first = members & -members
-            self._around[members] = self._around[first] | self.around(members ^ first)
-        return self._around[members]
+    def __missing__(self, members: int) -> int:
+        first = members & -members
+        found = self[members] = self[first] | self[members ^ first]
+        return found
 
     def connected(self, start: int, barred: int) -> list[int]:
         """The connected sets that hold `start` and none of `barred`; cut short if too many."""
+        if not self[start] & ~(barred | start):
+            return [start]
         found = [(start, barred | start)]
         for members, barred in found:
-            more = extra = self.around(members) & ~barred
+            more = extra = self[members] & ~barred
             while extra and len(found) <= _MAX_SETS:
                 found.append((members | extra, barred | more))
                 extra = (extra - 1) & more
@@ -189,5 +195,5 @@ class _Graph:
 
     def complements(self, members: int) -> list[int]:
         barred = members | (members & -members) - 1
-        near = self.around(members) & ~barred
+        near = self[members] & ~barred
         return [x for bit in _bits(near) for x in self.connected(bit, barred | near & bit - 1)]

@@ -15,9 +15,11 @@ from planner.construct import Settings
 from planner.correlation import rebinder
 from planner.metadata.bounds import min_rows
 from planner.metadata.dependencies import determines_row
+from planner.metadata.needs import fields_needed_by
 from planner.nodes import (
     Aggregate,
     AsofJoin,
+    Calc,
     Correlate,
     Filter,
     Join,
@@ -25,6 +27,7 @@ from planner.nodes import (
     RelNode,
     Sample,
     Sort,
+    TableSpool,
     Union,
     Values,
     fields_of,
@@ -32,7 +35,7 @@ from planner.nodes import (
 from planner.nodes.joins import keeps_right
 from planner.sharing import Shared
 from rex import types
-from rex.fields import field_set, fields_used, first_fields, map_fields, ordinals, positions
+from rex.fields import field_set, first_fields, map_fields, ordinals, positions
 from rex.literals import literal
 from rex.nodes import TRUE, RexCorrelVariable, RexFieldAccess, RexNode
 
@@ -114,26 +117,15 @@ def _all(rel: RelNode) -> int:
 def _reads(rel: RelNode, needed: int) -> Sequence[int]:
     """The fields that `rel` reads of each input, to give those `needed`. Idle inputs have none."""
     match rel:
-        case Project(_, exprs):
-            return [fields_used([exprs[i] for i in ordinals(needed)])]
-        case Filter(_, condition):
-            return [needed | condition.refs]
-        case Sort(_, order):
-            return [needed | field_set(key.index for key in order)]
-        case Sample() | Shared():
+        case Shared():
             return [needed]
-        case Aggregate(_, keys, calls):
-            return [field_set(keys) | fields_used(calls[i] for i in ordinals(needed >> len(keys)))]
         case Union(operands, True):
             return [needed or _all(rel) & 1] * len(operands)
         case Join(left) if not needed >> left.width and adds_only_columns(rel):
             return [needed]
-        case Join(left) | AsofJoin(left) | Correlate(left):
-            fields = needed if keeps_right(rel.kind) else needed & _all(left)
-            fields |= fields_used(rel.expressions)
-            fields |= field_set(rel.required) if isinstance(rel, Correlate) else 0
-            return [fields & _all(left), fields >> left.width]
-    return [_all(input) for input in rel.inputs]
+        case Calc() | TableSpool():  # They are kept as they are.
+            return [_all(rel.input)]
+    return fields_needed_by(rel, needed)
 
 
 def _rebuilt(rel: RelNode, needed: int, inputs: list[_Trimmed], reads: Sequence[int]) -> _Trimmed:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
 
+from planner.metadata.needs import needed_fields
 from planner.metadata.origins import column_origins
 from planner.nodes import RelNode, Sort, TableScan
 from planner.tables import TableDescription
@@ -24,7 +25,6 @@ from relbuilder.counterexamples.databases import (
 from relbuilder.counterexamples.outlines import outlines
 from relbuilder.counterexamples.values import around, fitted, holding, moved, ordinary
 from relbuilder.counterexamples.witnesses import Witnesses
-from relbuilder.engines.dependencies import needed_fields
 from rex.fields import ordinals
 from rex.types import RelDataType
 from rex.values import Context

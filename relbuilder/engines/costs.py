@@ -67,7 +67,7 @@ def is_tiny(operators: Sequence[RelNode], mq: MetadataQuery) -> bool:
     """
     most: dict[RelNode, float] = {}
     for rel in operators:
-        if isinstance(rel, nodes.TableScan | nodes.Values):
+        if isinstance(rel, (nodes.TableScan, nodes.Values)):
             most[rel] = mq.row_count(rel)
         elif isinstance(rel, _NO_MORE_ROWS):
             most[rel] = sum(map(most.__getitem__, rel.inputs))

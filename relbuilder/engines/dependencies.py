@@ -1,15 +1,13 @@
-"""What an operator takes from around it: fields of its inputs, and variables set above it."""
+"""What an operator takes from around it: variables set above it, and the order of its rows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from planner import nodes
 from planner.metadata.facts import fact
 from planner.nodes import RelNode
-from planner.nodes.joins import keeps_right
 from planner.tables import TableDescription
-from rex.fields import field_set, fields_used, first_fields, ordinals
 from rex.nodes import CORRELATED, RECURSIVE, RexCorrelVariable, RexNode
 
 #: Correlation variables and working tables, by the names that generated code gives them.
@@ -71,38 +69,3 @@ def is_ordered(rel: RelNode) -> bool:
     if isinstance(rel, nodes.Sort | nodes.SortExchange):
         return bool(rel.order)
     return isinstance(rel, nodes.RepeatUnion)
-
-
-def needed_fields(operators: Sequence[RelNode]) -> dict[RelNode, int]:
-    """The fields of each operator that something reads. Inputs come first, and the root last."""
-    needed = dict.fromkeys(operators, 0)
-    needed[operators[-1]] = first_fields(operators[-1].width)
-    for rel in reversed(operators):
-        for input, read in zip(rel.inputs, _reads(rel, needed[rel]), strict=True):
-            needed[input] = needed.get(input, 0) | read
-    return needed
-
-
-def _reads(rel: RelNode, needed: int) -> list[int]:
-    """The fields of each input that it takes to give the `needed` ones."""
-    match rel:
-        case nodes.Calc(_, exprs, _, condition):
-            return [fields_used([exprs[field] for field in ordinals(needed)]) | condition.refs]
-        case nodes.Project(_, exprs):
-            return [fields_used([exprs[field] for field in ordinals(needed)])]
-        case nodes.Filter(_, condition):
-            return [needed | condition.refs]
-        case nodes.Join() | nodes.AsofJoin() | nodes.Correlate():
-            left = first_fields(rel.left.width)
-            read = needed if keeps_right(rel.kind) else needed & left
-            read |= fields_used(rel.expressions)
-            if isinstance(rel, nodes.Correlate):
-                read |= field_set(rel.required)
-            return [read & left, read >> rel.left.width]
-        case nodes.Aggregate(_, keys, calls):
-            return [field_set(keys) | fields_used(calls[i] for i in ordinals(needed >> len(keys)))]
-        case nodes.Sort(_, order):
-            return [needed | field_set(key.index for key in order)]
-        case nodes.Sample() | nodes.TableSpool() | nodes.Union(all=True):
-            return [needed] * len(rel.inputs)
-    return [first_fields(input.width) for input in rel.inputs]

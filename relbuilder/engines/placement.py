@@ -11,7 +11,6 @@ from planner.nodes import Filter, Project, RelNode, TableScan
 from planner.sharing import Fetched, Shared
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, CostModel, Offer, Order, Traits, VolcanoPlanner
-from planner.volcano.choices import only_choice
 from relbuilder.engines.dependencies import is_ordered, is_tied, passes_order
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable
@@ -127,31 +126,33 @@ class SourceConvention(EngineConvention):
         return known[rel]
 
 
-def on_one_engine(
+def is_cheaper_in_python(
+    in_python: Choice,
     operators: Sequence[RelNode],
-    python: Convention,
     other: EngineConvention,
     cost: CostModel,
     mq: MetadataQuery,
-) -> Choice | None:
-    """The whole plan on the cheaper of two engines, if that one can run all of it.
+) -> bool:
+    """Of the whole plan, on one engine or the other.
 
-    To run the last steps in Python would save little, and cost much if an estimate is too low.
+    To run only the last steps in Python would save little, and cost much if an estimate is too low.
     """
-    plan, in_python = operators[-1], only_choice(operators, python)
-    converter = python.converter(plan, other)
-    if not in_python or not converter or not all(type(rel) in LOGICAL for rel in operators):
-        return None
     own = sum([cost(x.offer.rel, x.offer.algorithm, mq) for x in in_python.walk()])
-    own -= cost(plan, converter, mq)
+    own -= cost(operators[-1], converter_class(other.name, PYTHON), mq)
     for rel in operators:
         if own <= 0:
             break
         own -= cost(rel, other.algorithm(rel), mq)
-    if own <= 0:
-        return in_python
-    whole = only_choice(operators, other)
-    return whole and Choice(python, Offer(plan, converter, ()), "converter", (whole,), 0)
+    return own <= 0
+
+
+def all_on(engine: EngineConvention, operators: Sequence[RelNode]) -> RelNode:
+    """The physical plan that leaves every operator to one engine. Inputs come first."""
+    built: dict[RelNode, RelNode] = {}
+    for rel in operators:
+        inputs = [*map(built.__getitem__, rel.inputs)]
+        built[rel] = engine.algorithm(rel)(*rel.values_over(inputs))
+    return built[operators[-1]]
 
 
 def place(

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from planner.matching import Rule
+from planner.metadata.needs import needed_fields
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, TableScan
 from planner.tables import Table
@@ -14,11 +15,18 @@ from planner.volcano import Choice, Convention, CostModel, VolcanoPlanner
 from planner.volcano.choices import only_choice
 from relbuilder.adapters.columnar import ColumnarTable, FileTable
 from relbuilder.engines.costs import ValueConversion, is_tiny, microseconds, prefer_named_engine
-from relbuilder.engines.dependencies import needed_fields
+from relbuilder.engines.dependencies import is_tied
+from relbuilder.engines.duckdb import DuckDBEngine
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable
-from relbuilder.engines.operators import PYTHON
-from relbuilder.engines.placement import EngineConvention, SourceConvention, on_one_engine, place
+from relbuilder.engines.operators import LOGICAL, PYTHON, converter_class
+from relbuilder.engines.placement import (
+    EngineConvention,
+    SourceConvention,
+    all_on,
+    is_cheaper_in_python,
+    place,
+)
 from relbuilder.engines.python import PythonConvention
 from relbuilder.engines.translation import translated
 
@@ -68,7 +76,10 @@ class Planning:
 
     def physical(self) -> RelNode:
         plan = translated(self._operators[-1], self._tables, self._mq, self._steps)
-        best = self._federated(plan) if self._sources else self._whole(plan) or self._placed(plan)
+        if not self._sources and (whole := self._whole(plan)):
+            self._note(Step("choose_physical_plan", plan, whole))
+            return whole
+        best = self._federated(plan) if self._sources else self._placed(plan)
         physical = best.winner.physical()
         chosen = best.steps[-1].after if best.steps else best.plan
         self._note(*best.steps, Step("choose_physical_plan", chosen, physical))
@@ -78,19 +89,24 @@ class Planning:
         if self._steps is not None:
             self._steps += steps
 
-    def _whole(self, plan: RelNode) -> _Placed | None:
+    def _whole(self, plan: RelNode) -> RelNode | None:
         """Most plans need no search: their tables are of one form, and one engine runs it all."""
-        own, is_as_given = self._own, plan is self._operators[-1]
-        is_usual = self._has_our_costs and not self._preferences.rules and is_as_given
+        own, operators, mq = self._own, self._operators, self._mq
+        is_usual = self._has_our_costs and not self._preferences.rules and plan is operators[-1]
         forms = set(map(_is_columnar, self._tables.values()))
-        if not (is_usual and len(forms) < 2 and own and own.name == "DuckDB"):
+        if not (is_usual and len(forms) < 2 and own and isinstance(own.engine, DuckDBEngine)):
+            return None
+        is_plain = not is_tied(plan) and set(map(type, operators)).issubset(LOGICAL)
+        if not is_plain or not (in_python := only_choice(operators, self._python)):
             return None
         suits_python = self._preferences.cost_model is microseconds and True not in forms
-        if suits_python and is_tiny(self._operators, self._mq):
-            whole = only_choice(self._operators, self._python)
-        else:
-            whole = on_one_engine(self._operators, self._python, own, self._costs(plan), self._mq)
-        return _Placed(plan, whole, []) if whole else None
+        if suits_python and is_tiny(operators, mq):
+            return in_python.physical()
+        if is_cheaper_in_python(in_python, operators, own, self._costs(plan), mq):
+            return in_python.physical()
+        whole = all_on(own, operators)
+        is_supported = own.engine.supports_all(whole, self._find_table)
+        return converter_class(own.name, PYTHON)(whole) if is_supported else None
 
     def _placed(self, plan: RelNode) -> _Placed:
         conventions: list[Convention | None] = [self._python, self._own, *self._sources]

@@ -42,7 +42,10 @@ def typed_literal(source: Source, items: list[Item], position: int) -> Rewritten
         return None
     if following and word(at(items, position + 2)) not in ("TIME", "LOCAL"):
         return None
-    type, end = source.read_type(items, position)
+    if not following and word(items[position]) == "DATE":
+        type, end = types.DATE, position + 1
+    else:
+        type, end = source.read_type(items, position)
     text = at(items, end)
     if not isinstance(text, Token) or text.token_type is not T.STRING:
         return None

@@ -148,11 +148,10 @@ def compare(name: str, a: RexNode, b: RexNode, scope: Scope) -> RexNode:
 
 def _quantifier(node: exp.Expr) -> tuple[bool, list[exp.Expr]] | None:
     """For `ALL (...)`, `ANY (...)` or `SOME (...)`: whether it is ALL, and what it ranges over."""
-    if isinstance(node, exp.Any | exp.All):
+    if isinstance(node, (exp.Any, exp.All)):
         inner = unwrapped(node.this)
-        return isinstance(node, exp.All), inner.expressions if isinstance(inner, exp.Tuple) else [
-            inner
-        ]
+        members = inner.expressions if isinstance(inner, exp.Tuple) else [inner]
+        return isinstance(node, exp.All), members
     if call_name(node) in ("ALL", "ANY", "SOME"):
         return call_name(node) == "ALL", node.expressions
     return None

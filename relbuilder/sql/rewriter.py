@@ -84,7 +84,7 @@ def _rewrite_level(source: Source, items: list[Item], output: list[Token], calle
 
 def _notable(items: list[Item]) -> list[int]:
     """Where a rewrite may start: at brackets, at the name before them, or at a word of ours."""
-    found = []
+    found: list[int] = []
     for position, item in enumerate(items):
         if isinstance(item, Group):
             found += position - 1, position

@@ -11,14 +11,9 @@ from rex.nodes import RexFieldAccess, RexNode
 
 
 def is_star(node: exp.Expr) -> bool:
-    last = (
-        node.expression
-        if isinstance(node, exp.Dot)
-        else node.this
-        if isinstance(node, exp.Column)
-        else node
-    )
-    return isinstance(last, exp.Star)
+    if isinstance(node, exp.Column):
+        return isinstance(node.this, exp.Star)
+    return isinstance(node.expression if isinstance(node, exp.Dot) else node, exp.Star)
 
 
 def expand_star(node: exp.Expr, scope: Scope) -> list[tuple[RexNode, str]]:

@@ -11,8 +11,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-import attrs
-
 from planner.nodes import Aggregate, Filter, Project, RelNode, Sort, fields_of
 from planner.ordering import computing
 from relbuilder.sql_writer.aggregates import aggregate_call
@@ -78,9 +76,8 @@ def filtered(scope: Scope, select: Select, input: RelNode, condition: RexNode) -
 
 def restricted(select: Select, tests: Sequence[Sql], is_delicate: bool) -> Select:
     if select.stage == Stage.GROUPED:
-        return attrs.evolve(select, having=(*select.having, *tests))
-    return attrs.evolve(
-        select,
+        return select._replace(having=(*select.having, *tests))
+    return select._replace(
         where=(*select.where, *tests),
         stage=Stage.FILTERED,
         is_delicate=select.is_delicate or is_delicate,
@@ -134,8 +131,7 @@ def projected(scope: Scope, select: Select, input: RelNode, exprs: Sequence[RexN
         is_opaque = dialect.may_fail(expr) or expr.refs & select.opaque or _is_long(scope, column)
         pinned |= bool(is_pinned or (is_opaque and not dialect.for_people)) << i
         opaque |= bool(is_pinned or is_opaque) << i
-    return attrs.evolve(
-        select,
+    return select._replace(
         columns=tuple([Sql(x.text, x.precedence) if x.copies > 1 else x for x in columns]),
         stage=Stage.WINDOWED if has_window else select.stage,
         computed=computed,
@@ -185,8 +181,7 @@ def aggregated(scope: Scope, select: Select, rel: Aggregate) -> Select:
         group = (_grouping_sets([[select.columns[key] for key in each] for each in rel.sets]),)
     long = field_set(i for i, (_, sql) in numbered if len(sql.text) > _MAX_COPIED)
     computed_keys = field_set(i for i, key in enumerate(rel.keys) if select.computed >> key & 1)
-    return attrs.evolve(
-        select,
+    return select._replace(
         columns=columns,
         stage=Stage.GROUPED,
         group=group,
@@ -244,10 +239,10 @@ def sorted_and_limited(scope: Scope, select: Select, rel: Sort) -> Select:
             Ordering(select.columns[k.index], fields[k.index], k.descending, k.nulls_first)
             for k in rel.order
         )
-        select = attrs.evolve(select, order=tuple(order), stage=Stage.ORDERED)
+        select = select._replace(order=tuple(order), stage=Stage.ORDERED)
     if not rel.expressions:
         return select
     if select.stage > Stage.ORDERED:
         select = scope.nested_in_order(select, rel.input)
     offset, fetch = (scope.outside.row_count(x) if x else None for x in (rel.offset, rel.fetch))
-    return attrs.evolve(select, offset=offset, fetch=fetch, stage=Stage.LIMITED)
+    return select._replace(offset=offset, fetch=fetch, stage=Stage.LIMITED)

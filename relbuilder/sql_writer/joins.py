@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import attrs
-
 from planner.conditions import join_key, side_of
 from planner.nodes import AsofJoin, Correlate, Join, RelNode
 from planner.nodes.joins import keeps_right, pads_left, pads_right
@@ -34,7 +32,7 @@ def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
     is_delicate = dialect.is_delicate(rel.condition)
     if listed := scope.outside.key_list(rel):
         left, (field, test) = joinable(scope, left, rel.left, is_fenced=False), listed
-        return restricted(attrs.evolve(left, order=()), [test(left.columns[field])], False)
+        return restricted(left._replace(order=()), [test(left.columns[field])], False)
     if read := correlated_fields(rel):
         left = scope.nested(left, rel.left) if read & left.computed else left
         right = scope.nested(right, rel.right) if read >> rel.left.width & right.computed else right
@@ -49,7 +47,7 @@ def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
     right = joinable(scope, right, rel.right, is_delicate, is_padded, not pads_left(kind))
     tests = _writer(scope, left, right, rel).tests(terms)
     if kind == "inner":
-        left = attrs.evolve(left, where=left.where + right.where)
+        left = left._replace(where=left.where + right.where)
     elif not keeps_right(kind) and kind not in dialect.joins:
         return _if_exists(
             scope.inner(), left, restricted(right, tests, is_delicate), kind, is_delicate
@@ -80,7 +78,7 @@ def _if_exists(
 ) -> Select:
     test = exists(scope, right)
     test = Sql(f"NOT {test.text}", fragments.NOT) if kind == "anti" else test
-    return restricted(attrs.evolve(left, order=()), [test], is_delicate)
+    return restricted(left._replace(order=()), [test], is_delicate)
 
 
 def asof_joined(scope: Scope, left: Select, right: Select, rel: AsofJoin) -> Select:
@@ -95,7 +93,7 @@ def asof_joined(scope: Scope, left: Select, right: Select, rel: AsofJoin) -> Sel
     tests = list(map(scope.expressions(left.columns + right.columns).value, (*keys, rel.match)))
     if scope.dialect.is_ours:
         match = f" MATCH_CONDITION ({tests.pop().text})"
-        right = attrs.evolve(right, source=f"{right.source}{match}")
+        right = right._replace(source=f"{right.source}{match}")
     return paired(scope, left, right, rel.kind, tests, is_delicate=True)
 
 
@@ -114,7 +112,7 @@ def correlated(scope: Scope, left: Select, rel: Correlate) -> Select:
         lateral = scope.read(
             f"LATERAL {bracketed(inner.completed(inner.text(right, names)))}", names
         )
-        right = attrs.evolve(lateral, depth=right.depth + 1)
+        right = lateral._replace(depth=right.depth + 1)
     return paired(scope, left, right, rel.kind, [], is_delicate=True)
 
 
@@ -154,8 +152,7 @@ def paired(
     join = f"{word} {source}"
     if tests or kind != "inner":
         join += conditions(" ON", tests or [fragments.TRUE])
-    select = attrs.evolve(
-        left,
+    select = left._replace(
         stage=Stage.FILTERED,
         joins=(*left.joins, join),
         star=left.star + right.star if left.star and right.star else (),
@@ -165,8 +162,7 @@ def paired(
     )
     if not keeps_right(kind):
         return select
-    return attrs.evolve(
-        select,
+    return select._replace(
         columns=left.columns + right.columns,
         computed=left.computed | right.computed << len(left.columns),
         constant=left.constant | right.constant << len(left.columns),
@@ -197,11 +193,10 @@ def _marked(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
         values = list(map(writer.value, needles))
         needle = f"({fragments.listed(values)})" if values[1:] else values[0].within(COMPARISON + 1)
         columns = tuple(map(writer.value, found))
-        rows = scope.text(attrs.evolve(right, columns=columns, order=()), [None] * len(columns))
+        rows = scope.text(right._replace(columns=columns, order=()), [None] * len(columns))
         mark = Sql(f"{needle} IN {bracketed(rows)}", COMPARISON)
     bit = 1 << len(left.columns)
-    return attrs.evolve(
-        left,
+    return left._replace(
         columns=(*left.columns, mark),
         computed=left.computed | bit,
         opaque=left.opaque | bit,

@@ -121,7 +121,7 @@ class Scope:
             name = self.define(query)
             return self.read(name, names, name)
         select = self.read(bracketed(query), names)
-        return attrs.evolve(select, depth=depth + 1, whole=query if is_whole else None)
+        return select._replace(depth=depth + 1, whole=query if is_whole else None)
 
     def _check_derived(self, query: str) -> None:
         clause = "a correlated sub-query in FROM"
@@ -145,10 +145,9 @@ class Scope:
         columns = select.columns + hidden
         names = self.names.inner([*rel.row_type.names, *["sort_key"] * len(hidden)])
         order = select.order if is_read_in_order or select.stage >= Stage.LIMITED else ()
-        inner = attrs.evolve(select, columns=columns, order=order)
+        inner = select._replace(columns=columns, order=order)
         outer = self.read_query(self.text(inner, names), names, select.depth)
-        return attrs.evolve(
-            outer,
+        return outer._replace(
             columns=outer.columns[: rel.width],
             order=tuple(x._replace(key=outer.columns[columns.index(x.key)]) for x in select.order),
         )
@@ -157,7 +156,7 @@ class Scope:
         """`select`, into which the database will push nothing once it is nested."""
         if not self.dialect.fences_by_offset or select.offset or select.fetch:
             return select
-        return attrs.evolve(select, offset=Sql("0"))
+        return select._replace(offset=Sql("0"))
 
 
 def correlated_fields(rel: RelNode) -> int:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import enum
-
-import attrs
+from typing import NamedTuple
 
 from relbuilder.sql_writer.fragments import Ordering, Sql
 
@@ -23,8 +22,7 @@ class Stage(enum.IntEnum):
     CLOSED = enum.auto()
 
 
-@attrs.frozen(eq=False)
-class Select:
+class Select(NamedTuple):
     """The SQL for an operator. `computed` to `pinned` are sets of its fields."""
 
     #: The first item of FROM, with its alias.

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import attrs
-
 from planner.nodes import Intersect, RelNode, RepeatUnion, SetOp, TableSpool, Union, fields_of
 from relbuilder.sql_writer.clauses import projected
 from relbuilder.sql_writer.fragments import Sql
@@ -69,7 +67,7 @@ def combined(scope: Scope, inputs: Sequence[Select], rel: SetOp) -> Select:
     if compares:
         select = _changed(select, list(map(dialect.from_key, select.columns, fields)))
     # A filter would be pushed into the inputs, to meet the rows that the operation drops.
-    return select if word == "UNION" else attrs.evolve(select, stage=Stage.FILTERED)
+    return select if word == "UNION" else select._replace(stage=Stage.FILTERED)
 
 
 def repeated(scope: Scope, seed: Select, rel: RepeatUnion) -> Select:
@@ -115,7 +113,7 @@ def _operand(scope: Scope, select: Select, rel: RelNode) -> Select:
 
 def _changed(select: Select, columns: Sequence[Sql]) -> Select:
     changed = field_set(i for i, old in enumerate(select.columns) if old != columns[i])
-    return attrs.evolve(select, columns=tuple(columns), computed=select.computed | changed)
+    return select._replace(columns=tuple(columns), computed=select.computed | changed)
 
 
 def _grouped(scope: Scope, query: str) -> str:

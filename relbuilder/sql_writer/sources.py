@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import attrs
-
 from planner.nodes import Sample, Uncollect, Values
 from relbuilder.sql_writer import fragments
 from relbuilder.sql_writer.clauses import restricted
@@ -49,7 +47,7 @@ def sampled(scope: Scope, select: Select, rel: Sample) -> Select:
     method = f"{'BERNOULLI' if rel.bernoulli else 'SYSTEM'} ({(rel.rate * 100).normalize():f})"
     seed = "" if rel.seed is None else f" REPEATABLE ({rel.seed})"
     source = f"{select.source} TABLESAMPLE {method}{seed}"
-    return attrs.evolve(select, source=source, stage=Stage.FILTERED, whole=None)
+    return select._replace(source=source, stage=Stage.FILTERED, whole=None)
 
 
 def unnested(scope: Scope, select: Select, rel: Uncollect) -> Select:
@@ -69,8 +67,8 @@ def unnested(scope: Scope, select: Select, rel: Uncollect) -> Select:
             columns.append(element)
     columns += elements[len(parts) :]
     all = first_fields(len(columns))
-    return attrs.evolve(
-        select, columns=tuple(columns), stage=Stage.CLOSED, computed=all, opaque=all, pinned=all
+    return select._replace(
+        columns=tuple(columns), stage=Stage.CLOSED, computed=all, opaque=all, pinned=all
     )
 
 
@@ -86,5 +84,5 @@ def _unnested_in_from(scope: Scope, select: Select, rel: Uncollect) -> Select:
     elements = scope.read(source, scope.names.inner(rel.row_type.names), renames=True)
     if is_alone:
         return elements
-    left = attrs.evolve(select, columns=(), computed=0, constant=0)
+    left = select._replace(columns=(), computed=0, constant=0)
     return paired(scope, left, elements, "left" if rel.keeps_empty else "inner", [], False)

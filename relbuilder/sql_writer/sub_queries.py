@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import attrs
-
 from planner.nodes import fields_of, plan_of
 from relbuilder.sql_writer.clauses import projected
 from relbuilder.sql_writer.fragments import ATOM, COMPARISON, Sql, listed
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
 
 def exists(scope: Scope, select: Select) -> Sql:
     if select.stage <= Stage.FILTERED and not select.is_bare:
-        select = attrs.evolve(select, columns=(Sql("1"),), computed=1)
+        select = select._replace(columns=(Sql("1"),), computed=1)
     return Sql(f"EXISTS {_text(scope, select)}")
 
 

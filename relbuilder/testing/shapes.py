@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from typing import NoReturn, Self
 
 from planner.explain import explain, operator_text
+from planner.metadata.needs import needed_fields
 from planner.nodes import Join, RelNode, TableScan
 from planner.nodes.joins import keeps_right
 from planner.pipeline import prepare
 from relbuilder.connection import Connection
-from relbuilder.engines.dependencies import needed_fields
 from relbuilder.logical_plans import without_engines
 from relbuilder.plan_diff.field_names import FieldNames
 from relbuilder.testing.selectors import Selectors

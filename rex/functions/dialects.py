@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import attrs
-
 from rex.calls import call
 from rex.nodes import RexNode
 from rex.type_system import TypeSystem
@@ -20,4 +18,4 @@ def in_dialects(dialects: str, *names: str) -> tuple[str, ...]:
 
 def general(system: TypeSystem, name: str, *operands: RexNode) -> RexNode:
     """A call of what `name` means in the default dialect, typed by the rules of `system`."""
-    return call(name, *operands, system=attrs.evolve(system, dialect="default"))
+    return call(name, *operands, system=system.replace(dialect="default"))

@@ -70,16 +70,11 @@ class Simplifier:
     def simplify(self, expr: RexNode, unknown_as: UnknownAs = None) -> RexNode:
         if not expr.operands and expr.type.name != "BOOLEAN":
             return expr
-        # Without facts, being simple is a property of the node, and worth remembering there.
-        mark = None if self._facts else _MARKS[self._fold, unknown_as]
-        if mark in expr.__dict__:
+        if not self._facts and _MARKS[self._fold, unknown_as] in expr.__dict__:
             return expr
         for part in expr.deep_parts():
             self._visit(part, None)
-        result = self._visit(expr, unknown_as)
-        if mark and result is expr:
-            expr.__dict__[mark] = True
-        return result
+        return self._visit(expr, unknown_as)
 
     def simplify_keeping_type(self, expr: RexNode) -> RexNode:
         simple = self.simplify(expr)
@@ -87,6 +82,10 @@ class Simplifier:
 
     def _visit(self, expr: RexNode, unknown_as: UnknownAs) -> RexNode:
         if not self._facts and (_is_plain(expr) if expr.operands else unknown_as is None):
+            return expr
+        # Without facts, being simple is a property of the node, and worth remembering there.
+        mark = None if self._facts else _MARKS[self._fold, unknown_as]
+        if mark in expr.__dict__:
             return expr
         key = expr, unknown_as
         result = self._done.get(key)
@@ -98,6 +97,8 @@ class Simplifier:
                 elif self._facts:
                     result = self._facts.decide(result)
             self._done[key] = result
+            if mark and result is expr:
+                expr.__dict__[mark] = True
         return result
 
     def _part(self, operand: RexNode, unknown_as: UnknownAs) -> RexNode:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from planner import nodes
+from planner.metadata.needs import needed_fields
 from planner.metadata.origins import column_origins
 from planner.nodes import RelNode
 from planner.tables import TableDescription
@@ -16,7 +17,6 @@ from planner.volcano import Converter
 from relbuilder.adapters.databases.database import Database, Rows, Usage
 from relbuilder.adapters.databases.sent_rows import is_repeated, with_opaque_choices
 from relbuilder.adapters.databases.table import DatabaseTable
-from relbuilder.engines.dependencies import needed_fields
 from relbuilder.engines.execution import Run, row_count
 from relbuilder.engines.operators import own_inputs
 from relbuilder.sql_writer import Outside, Sql

@@ -16,7 +16,8 @@ from relbuilder.engines.duckdb.inputs import ArrowCopies
 from relbuilder.engines.duckdb.results import DuckDBResult
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable, Prepared, Run
-from rex.errors import InterfaceError
+from rex.errors import InterfaceError, NotSupportedError
+from rex.nodes import CORRELATED, RECURSIVE
 
 if TYPE_CHECKING:
     import duckdb
@@ -48,15 +49,30 @@ class DuckDBEngine(Engine):
             return can_write(rel, DUCKDB) and isinstance(find_table(rel.table), ScannableTable)
         return can_write(rel, DUCKDB)
 
-    def describe(self, plan: RelNode) -> str:
-        from relbuilder.engines.duckdb.script import Script
+    def supports_all(self, plan: RelNode, find_table: FindTable) -> bool:
+        """Whether it supports every operator. The SQL that shows so is the SQL that will run."""
+        from relbuilder.engines.duckdb.script import script_of
+        from relbuilder.sql_writer import DUCKDB
 
-        return Script(plan).readable()
+        if plan.flags & (CORRELATED | RECURSIVE):
+            return all(self.supports(rel, find_table) for rel in plan.walk())
+        try:
+            for type in {type for rel in plan.walk() for type in rel.row_type.types}:
+                DUCKDB.type_name(type)
+            scans = [gap for gap in script_of(plan).gaps if isinstance(gap, TableScan)]
+        except NotSupportedError:
+            return False
+        return all(isinstance(find_table(scan.table), ScannableTable) for scan in scans)
+
+    def describe(self, plan: RelNode) -> str:
+        from relbuilder.engines.duckdb.script import script_of
+
+        return script_of(plan).readable()
 
     def prepare(self, plan: RelNode, prepare_input: Callable[[RelNode], Prepared]) -> Prepared:
-        from relbuilder.engines.duckdb.script import Script
+        from relbuilder.engines.duckdb.script import script_of
 
-        script = Script(plan)
+        script = script_of(plan)
         inputs = {rel: prepare_input(rel.input) for rel in script.converters}
 
         def start(run: Run) -> DuckDBResult:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -96,6 +97,10 @@ class Script(Outside):
     def _gap(self, gap: Gap) -> str:
         self.gaps.append(gap)
         return f"{_GAP}{len(self.gaps) - 1}{_GAP}"
+
+
+#: Planning writes the script to learn whether it can, and preparing then finds it here.
+script_of = functools.lru_cache(maxsize=1)(Script)
 
 
 def _reads_once(rel: RelNode) -> bool:

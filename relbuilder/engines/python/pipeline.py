@@ -33,7 +33,7 @@ class Pipeline:
 
     def add(self, *statements: str) -> None:
         indent = "    " * (self.depth + 1)
-        self._loop += [indent + statement for statement in statements]
+        self._loop += map(indent.__add__, statements)
 
     def open(self, header: str) -> None:
         """Starts a block that holds all that follows."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from planner.metadata.needs import needed_fields
 from planner.nodes import Calc, RelNode
-from relbuilder.engines.dependencies import bound_by, free_variables, needed_fields
+from relbuilder.engines.dependencies import bound_by, free_variables
 from relbuilder.engines.python.nodes import Enumerable
 from rex.nodes import CORRELATED, RECURSIVE
 from rex.traversal import postorder

@@ -8,9 +8,9 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from planner.metadata.needs import needed_fields
 from planner.nodes import RelNode, TableScan
 from relbuilder.adapters.arrow import batch_to_rows, conform, rows_to_batches
-from relbuilder.engines.dependencies import needed_fields
 from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.operators import own_inputs
 from relbuilder.engines.spark import sources
