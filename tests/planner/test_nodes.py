@@ -97,3 +97,14 @@ def test_a_subclass_may_declare_a_field_again():
 
     source = LogicalValues(types.row_of(["a"], [types.INTEGER]), ())
     assert Narrowed(source).inputs == (source,)
+
+
+def test_a_plan_knows_the_classes_of_its_operators():
+    class Special(LogicalFilter):
+        pass
+
+    scan = LogicalTableScan(TableDescription(("t",), types.row_of(["n"], [types.INTEGER])))
+    plan = Delta(Special(scan, literal(True)))
+    assert all(map(plan.holds, [Delta, Special, LogicalFilter, LogicalTableScan, RelNode]))
+    assert not plan.holds(LogicalJoin)
+    assert not LogicalFilter(scan, literal(True)).holds(Special)

@@ -93,3 +93,14 @@ def test_auto_weighs_the_size_and_form_of_the_data(rows, as_arrow, root):
         sql = "SELECT SUM(a) FROM t WHERE a > 3"
         assert str(db.optimize(sql)).startswith(root)
         assert db.execute(sql).fetchall() == [(sum(range(4, rows)),)]
+
+
+@pytest.mark.parametrize(
+    ("tables", "root"), [(2, "EnumerableAggregate"), (5, "DuckDBToEnumerableConverter")]
+)
+def test_small_tables_go_to_duckdb_if_their_join_is_large(tables, root):
+    db = relbuilder.connect()
+    db.register("t", [{"n": n} for n in range(40)])
+    names = [f"t{i}" for i in range(tables)]
+    total, listed = " + ".join(f"{x}.n" for x in names), ", ".join(f"t {x}" for x in names)
+    assert db.optimize(f"SELECT MAX({total}) FROM {listed}").name == root
