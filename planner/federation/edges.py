@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from planner import construct
 from planner.federation.homes import Homes
-from planner.filtering import split
 from planner.nodes import Filter, Join, RelNode
 from planner.passes.trimming import trim_fields
+from planner.rewriting.filtering import split
 from rex.calls import and_, conjuncts
 
 

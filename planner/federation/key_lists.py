@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from planner import construct
 from planner.conditions import equated_fields
 from planner.federation.homes import Homes, is_key_list
-from planner.filtering import NARROWS_LEFT, NARROWS_RIGHT
 from planner.metadata.origins import Source, is_padded, sources
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Filter, Join, Project, RelNode, Union
 from planner.recursion import Recursive, run
+from planner.rewriting.filtering import NARROWS_LEFT, NARROWS_RIGHT
 from planner.rules.sideways import supersets
 from planner.sharing import KeyList, Shared
 from rex.calls import conjuncts, equals, is_call

@@ -9,7 +9,7 @@ from planner import construct
 from planner.federation.homes import Homes, is_key_list
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Filter, Project, RelNode, fields_of
-from planner.regrouping import LAYERED, layer
+from planner.rewriting.layers import LAYERED, layer
 from planner.sharing import Fetched
 from rex.calls import and_, or_
 from rex.fields import fields_used, ordinals, positions, remap, substitute

@@ -14,7 +14,7 @@ from planner.materialization.pairing import Link, needed
 from planner.materialization.periods import over_periods, period_of, periods_in
 from planner.names import unique_names
 from planner.nodes import Filter, Join, RelNode, TableScan, fields_of
-from planner.regrouping import LAYERED, layer
+from planner.rewriting.layers import LAYERED, layer
 from rex.calls import aggregate_call, and_, is_call
 from rex.errors import ProgrammingError
 from rex.fields import field_set, fields_used, ordinals, substitute

@@ -6,13 +6,13 @@ import contextlib
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from planner import partials
 from planner.lattices.stars import Cuboid, Star
 from planner.materialization import NORMALIZE, Materialization, answers, with_parts
 from planner.materialization.blocks import Block, Leaf, block_of
 from planner.materialization.knowledge import Knowledge, equated
 from planner.materialization.rolling_up import parted
 from planner.nodes import Aggregate, RelNode, TableScan
+from planner.rewriting import partials
 from planner.tables import TableDescription
 from rex.calls import call
 from rex.errors import ProgrammingError

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from planner.nodes import Aggregate, Filter, Join, JoinKind, Project, RelNode, fields_of
 from planner.recursion import Recursive, run
-from planner.regrouping import calls_over
+from planner.rewriting.regrouping import calls_over
 from rex.calls import conjuncts
 from rex.fields import first_fields, input_refs, substitute
 from rex.nodes import CORRELATED, FALLIBLE, VOLATILE, WINDOW, RexAggregate, RexInputRef, RexNode

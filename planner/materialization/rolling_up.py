@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 
-from planner import construct, partials
+from planner import construct
 from planner.materialization.blocks import identity
 from planner.materialization.rewriting import Mismatch, Rewriting
 from planner.materialization.totals import COUNT_ALL, derived_sum
 from planner.nodes import Aggregate, Project, RelNode, fields_of
-from planner.regrouping import LAYERED, in_place_of, layer
+from planner.rewriting import partials
+from planner.rewriting.layers import LAYERED, in_place_of, layer
 from planner.rules.aggregate_functions import means_as_sums
 from rex.calls import and_, is_not_null
 from rex.fields import positions, substitute

@@ -16,7 +16,7 @@ from planner.passes.filters import push_filters
 from planner.passes.join_order import order_joins
 from planner.passes.trimming import trim_fields
 from planner.recursion import Recursive, run
-from planner.regrouping import in_place_of
+from planner.rewriting.layers import in_place_of
 from planner.volcano import row_steps
 from rex.nodes import CORRELATED, VOLATILE
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from planner import partials
 from planner.materialization.rewriting import Mismatch, Rewriting
+from planner.rewriting import partials
 from rex import types
 from rex.calls import call, is_call
 from rex.casts import cast, cast_exactly

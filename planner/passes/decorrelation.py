@@ -27,7 +27,8 @@ from planner.nodes import (
     fields_of,
 )
 from planner.nodes.joins import keeps_right
-from planner.ordering import computing, limit_by_numbering
+from planner.rewriting.layers import computing
+from planner.rewriting.ordering import limit_by_numbering
 from rex import types
 from rex.calls import (
     aggregate_call,

@@ -6,7 +6,10 @@ from collections import defaultdict
 
 from planner import construct
 from planner.conditions import equated_fields
-from planner.filtering import (
+from planner.metadata.predicates import predicates
+from planner.nodes import Calc, Filter, Join, Project, RelNode
+from planner.recursion import Recursive, run
+from planner.rewriting.filtering import (
     NARROWS_LEFT,
     NARROWS_RIGHT,
     Terms,
@@ -18,9 +21,6 @@ from planner.filtering import (
     transferred,
     unpadded,
 )
-from planner.metadata.predicates import predicates
-from planner.nodes import Calc, Filter, Join, Project, RelNode
-from planner.recursion import Recursive, run
 from planner.sharing import Shared
 from rex.calls import and_, conjuncts, or_
 from rex.casts import cast_exactly

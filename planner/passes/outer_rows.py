@@ -20,8 +20,9 @@ from planner.nodes import (
     fields_of,
     plan_of,
 )
-from planner.ordering import computing, with_order_fields
 from planner.passes.decorrelation import Decorrelator, Lifted, definite, signed_fields
+from planner.rewriting.layers import computing
+from planner.rewriting.ordering import with_order_fields
 from rex import types
 from rex.calls import aggregate_call, and_, call, is_call, is_not_null, not_, or_
 from rex.casts import cast, explicit_operands

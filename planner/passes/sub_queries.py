@@ -29,10 +29,11 @@ from planner.nodes import (
     plan_of,
 )
 from planner.nodes.marks import ConditionalCorrelate
-from planner.ordering import VERBATIM, computing, limit_by_numbering, with_order_fields
 from planner.passes.decorrelation import LIFTABLE, Decorrelator, domain, same, signed_fields
 from planner.passes.outer_rows import OuterRows
 from planner.recursion import Recursive, run
+from planner.rewriting.layers import VERBATIM, computing
+from planner.rewriting.ordering import limit_by_numbering, with_order_fields
 from rex import types
 from rex.calls import and_, conjuncts, is_call, is_null, predicate
 from rex.casts import cast, cast_exactly

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from planner import construct, partials
+from planner import construct
 from planner.matching import rule
 from planner.metadata.dependencies import determines_row
 from planner.nodes import Aggregate, FieldOrder, Filter, Project, RelNode, Sort, fields_of
-from planner.regrouping import LAYERED, aggregated, call_over, key_refs, layer, rolled_up
+from planner.rewriting import partials
+from planner.rewriting.layers import LAYERED, layer
+from planner.rewriting.regrouping import aggregated, call_over, key_refs, rolled_up
 from rex.calls import and_, is_call, is_not_null, is_true, predicate
 from rex.casts import cast
 from rex.fields import field_set, ordinals, substitute

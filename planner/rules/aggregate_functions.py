@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from decimal import Decimal
 
-from planner import partials
 from planner.matching import rule
 from planner.nodes import Aggregate, Project, RelNode, fields_of
-from planner.regrouping import aggregated, in_place_of, key_refs
+from planner.rewriting import partials
+from planner.rewriting.layers import in_place_of
+from planner.rewriting.regrouping import aggregated, key_refs
 from rex import types
 from rex.calls import call, equals, in_groups, is_call, is_null
 from rex.casts import cast, cast_exactly

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from planner import construct, partials
+from planner import construct
 from planner.conditions import join_key
 from planner.matching import rule
 from planner.metadata.dependencies import determined, determines_row
 from planner.nodes import Aggregate, Join, RelNode, fields_of
 from planner.nodes.joins import keeps_right
-from planner.regrouping import (
-    aggregated,
-    call_over,
-    layer,
-)
+from planner.rewriting import partials
+from planner.rewriting.layers import layer
+from planner.rewriting.regrouping import aggregated, call_over
 from planner.rules.join_sides import by_side, rejoined
 from rex.calls import aggregate_call, call, conjuncts
 from rex.casts import cast_exactly

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from planner import construct, partials
+from planner import construct
 from planner.matching import rule
 from planner.metadata.dependencies import determines_row
 from planner.nodes import Aggregate, RelNode, Union, fields_of
-from planner.regrouping import (
-    LAYERED,
+from planner.rewriting import partials
+from planner.rewriting.layers import LAYERED, layer
+from planner.rewriting.regrouping import (
     Keys,
     aggregated,
     call_over,
     grouping_value,
     indexes,
     key_refs,
-    layer,
     rolled_up,
 )
 from rex.fields import field_set

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from planner import construct, partials
+from planner import construct
 from planner.matching import rule
 from planner.metadata.bounds import max_rows, min_rows
 from planner.metadata.dependencies import determines_row
 from planner.nodes import Aggregate, Project, RelNode, fields_of
-from planner.regrouping import calls_over, fields_read, layer
+from planner.rewriting import partials
+from planner.rewriting.layers import layer
+from planner.rewriting.regrouping import calls_over, fields_read
 from rex.fields import field_set, ordinals, positions
 from rex.nodes import RexAggregate, RexInputRef
 

@@ -8,7 +8,7 @@ from planner import construct
 from planner.matching import rule
 from planner.metadata.predicates import predicates
 from planner.nodes import Calc, Filter, Join, Project, RelNode
-from planner.rules.rebuilding import reprojected
+from planner.rewriting.layers import reprojected
 from rex.fields import shift
 from rex.nodes import FALSE, RexNode
 from rex.simplify.reduction import Reducer

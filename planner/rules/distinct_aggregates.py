@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner import construct, partials
+from planner import construct
 from planner.matching import rule
 from planner.nodes import Aggregate, Filter, Join, RelNode, fields_of
-from planner.regrouping import (
+from planner.rewriting import partials
+from planner.rewriting.layers import in_place_of, layer
+from planner.rewriting.regrouping import (
     Keys,
     aggregated,
     call_over,
     grouping_value,
     ignores_duplicates,
-    in_place_of,
     indexes,
     is_from_set,
     key_refs,
-    layer,
     rolled_up,
 )
 from rex.calls import aggregate_call, and_, call, is_true, or_, predicate

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from planner import partials
 from planner.conditions import swapped
 from planner.matching import rule
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Join, Project, RelNode, fields_of
-from planner.regrouping import calls_over
+from planner.rewriting import partials
+from planner.rewriting.regrouping import calls_over
 from planner.rules.aggregates import regrouped, through_project
 from planner.rules.join_sides import rejoined
 from rex.fields import field_set, fields_used, first_fields, ordinals

@@ -22,7 +22,8 @@ from planner.nodes import (
     fields_of,
 )
 from planner.nodes.joins import pads_left, pads_right
-from planner.regrouping import LAYERED, aggregated, in_place_of
+from planner.rewriting.layers import LAYERED, in_place_of
+from planner.rewriting.regrouping import aggregated
 from rex.literals import null
 from rex.nodes import FALSE, TRUE, RexLiteral
 

@@ -1,11 +1,10 @@
-"""Merging filters and moving them down. The guards are in `planner.filtering`."""
+"""Merging filters and moving them down. `planner.rewriting.filtering` has the guards."""
 
 from __future__ import annotations
 
 from planner import construct
 from planner.conditions import compares_as_is, side_of
 from planner.construct.joins import null_safe_equality
-from planner.filtering import into_join, split, strengthened, through
 from planner.matching import rule
 from planner.nodes import (
     Aggregate,
@@ -20,6 +19,7 @@ from planner.nodes import (
     Sort,
     fields_of,
 )
+from planner.rewriting.filtering import into_join, split, strengthened, through
 from rex.calls import and_, conjuncts, equals, is_call
 from rex.fields import substitute
 from rex.functions.comparison import EQUALS

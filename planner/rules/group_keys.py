@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-from planner import construct, partials
+from planner import construct
 from planner.matching import rule
 from planner.metadata.dependencies import determined
 from planner.metadata.invariants import invariants
 from planner.nodes import Aggregate, Project, RelNode, fields_of
-from planner.regrouping import (
-    aggregated,
-    call_over,
-    fields_read,
-    in_place_of,
-    key_refs,
-    layer,
-    rolled_up,
-)
+from planner.rewriting import partials
+from planner.rewriting.layers import in_place_of, layer
+from planner.rewriting.regrouping import aggregated, call_over, fields_read, key_refs, rolled_up
 from rex.calls import aggregate_call
 from rex.fields import field_set, ordinals
 from rex.functions.aggregates import ANY_VALUE, COUNT, GROUPING, SUM

@@ -9,14 +9,14 @@ from planner import construct
 from planner.conditions import equal_fields, join_key, side_of, swapped
 from planner.construct import Settings
 from planner.construct.joins import null_safe_equality
-from planner.filtering import NARROWS_LEFT, NARROWS_RIGHT, implied_on
 from planner.matching import rule
 from planner.metadata.bounds import max_rows
 from planner.metadata.predicates import predicates
 from planner.nodes import Filter, Join, RelNode, Union, fields_of
 from planner.nodes.joins import pads_left, pads_right
+from planner.rewriting.filtering import NARROWS_LEFT, NARROWS_RIGHT, implied_on
+from planner.rewriting.layers import padded
 from planner.rules.join_sides import by_side
-from planner.rules.rebuilding import padded
 from rex import types
 from rex.calls import (
     and_,

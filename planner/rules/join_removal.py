@@ -6,7 +6,8 @@ from planner.conditions import equal_fields, swapped
 from planner.matching import rule
 from planner.metadata.keys import is_unique
 from planner.nodes import Aggregate, Join, Project, RelNode, fields_of
-from planner.regrouping import (
+from planner.rewriting.layers import reprojected
+from planner.rewriting.regrouping import (
     call_over,
     calls_over,
     fields_read,
@@ -15,7 +16,6 @@ from planner.regrouping import (
 )
 from planner.rules.aggregates import aggregate_remove, regrouped, through_project
 from planner.rules.join_sides import by_side, has_right, without_middle
-from planner.rules.rebuilding import reprojected
 from rex.fields import (
     field_set,
     fields_used,

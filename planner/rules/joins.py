@@ -5,11 +5,11 @@ from __future__ import annotations
 from planner import construct
 from planner.conditions import swapped
 from planner.construct.joins import looped_join
-from planner.filtering import split
 from planner.matching import rule
 from planner.nodes import Join, Project, RelNode, Union, fields_of
 from planner.nodes.joins import pads_left, pads_right
-from planner.rules.rebuilding import UNMERGED, projected
+from planner.rewriting.filtering import split
+from planner.rewriting.layers import UNMERGED, projected
 from rex.calls import and_, conjuncts
 from rex.casts import cast_exactly
 from rex.fields import first_fields, shift, substitute

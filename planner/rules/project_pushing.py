@@ -9,8 +9,7 @@ from planner.correlation import rebinder
 from planner.matching import rule
 from planner.nodes import Correlate, Filter, Join, Project, RelNode, SetOp, Union, fields_of
 from planner.nodes.joins import keeps_right, pads_left, pads_right
-from planner.ordering import VERBATIM
-from planner.rules.rebuilding import projected, reprojected
+from planner.rewriting.layers import VERBATIM, projected, reprojected
 from rex.casts import cast
 from rex.fields import field_set, first_fields, rewriter, shift, substitute
 from rex.guards import unguarded

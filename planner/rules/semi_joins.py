@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from planner import construct
 from planner.conditions import equal_fields, join_key, swapped
-from planner.filtering import split
 from planner.matching import rule
 from planner.nodes import Aggregate, Filter, Join, Project, RelNode, fields_of
-from planner.regrouping import fields_read
+from planner.rewriting.filtering import split
+from planner.rewriting.layers import padded, reprojected
+from planner.rewriting.regrouping import fields_read
 from planner.rules.join_removal import matches_once
 from planner.rules.join_sides import by_side, has_right
-from planner.rules.rebuilding import padded, reprojected
 from rex.calls import conjuncts, is_call
 from rex.fields import field_set, fields_used, ordinals, remap, substitute
 from rex.functions.logic import IS_NULL

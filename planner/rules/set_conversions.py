@@ -8,7 +8,8 @@ from planner import construct
 from planner.matching import rule
 from planner.metadata.invariants import invariants
 from planner.nodes import Filter, Intersect, Join, Minus, RelNode, SetOp, Union, fields_of
-from planner.regrouping import LAYERED, aggregated, in_place_of, key_refs, layer
+from planner.rewriting.layers import LAYERED, in_place_of, layer
+from planner.rewriting.regrouping import aggregated, key_refs
 from rex import types
 from rex.calls import aggregate_call, and_, call, equals, or_, predicate
 from rex.fields import input_refs

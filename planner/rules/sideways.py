@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from planner import construct
 from planner.conditions import equal_fields, equated_fields
-from planner.filtering import NARROWS_RIGHT
 from planner.matching import rule
 from planner.metadata.origins import Source, sources
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Join, RelNode, SetOp
+from planner.rewriting.filtering import NARROWS_RIGHT
 from planner.sharing import is_cheap
 from rex.calls import conjuncts, equals, is_call
 from rex.functions.comparison import EQUALS

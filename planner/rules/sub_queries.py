@@ -11,14 +11,14 @@ from collections.abc import Sequence
 
 from planner import construct
 from planner.correlation import fields_read, outer_accesses
-from planner.filtering import NARROWS_LEFT, NARROWS_RIGHT
 from planner.matching import rule
 from planner.nodes import Filter, Join, Project, RelNode, Sort, fields_of
-from planner.ordering import with_order_fields
 from planner.passes.sub_queries import moved_condition
+from planner.rewriting.filtering import NARROWS_LEFT, NARROWS_RIGHT
+from planner.rewriting.layers import projected
+from planner.rewriting.ordering import with_order_fields
 from planner.rules.answers import Answers
 from planner.rules.join_sides import by_side
-from planner.rules.rebuilding import projected
 from rex.calls import conjuncts, is_call
 from rex.fields import rewriter, shift
 from rex.functions.conversion import CAST

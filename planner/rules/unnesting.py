@@ -7,8 +7,8 @@ from planner.correlation import rebinder
 from planner.matching import rule
 from planner.metadata.bounds import max_rows, min_rows
 from planner.nodes import Correlate, Project, RelNode, Uncollect, Values, fields_of
+from planner.rewriting.layers import reprojected
 from planner.rules.join_sides import by_side
-from planner.rules.rebuilding import reprojected
 from rex.fields import fields_used, shift
 from rex.nodes import CORRELATED, SUB_QUERY, WINDOW
 

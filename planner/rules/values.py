@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner import construct, partials
+from planner import construct
 from planner.matching import rule
 from planner.metadata.keys import is_unique
 from planner.nodes import Aggregate, Filter, Project, RelNode, Union, Values, fields_of
+from planner.rewriting import partials
 from rex.fields import first_fields, substitute
 from rex.nodes import TRUE, WINDOW, RexLiteral, RexNode
 from rex.simplify import Simplifier

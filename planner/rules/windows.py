@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner import construct
-from planner.filtering import through
 from planner.matching import rule
 from planner.metadata.predicates import constants
 from planner.nodes import Calc, Filter, Project, RelNode, Window, fields_of
 from planner.nodes.windows import Spec, spec_of
-from planner.regrouping import LAYERED, key_refs, layer
+from planner.rewriting.filtering import through
+from planner.rewriting.layers import LAYERED, layer
+from planner.rewriting.regrouping import key_refs
 from rex import types
 from rex.calls import conjuncts, is_call
 from rex.fields import field_set, fields_used, first_fields, ordinals, rewriter, substitute

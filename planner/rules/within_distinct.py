@@ -5,7 +5,8 @@ from __future__ import annotations
 from planner import construct
 from planner.matching import rule
 from planner.nodes import Aggregate, RelNode, fields_of
-from planner.regrouping import LAYERED, aggregated, indexes, is_from_set
+from planner.rewriting.layers import LAYERED
+from planner.rewriting.regrouping import aggregated, indexes, is_from_set
 from planner.rules.distinct_aggregates import MAX_KEYS
 from rex.calls import aggregate_call, and_, call, distinctness, not_, or_
 from rex.functions.aggregates import COUNT, GROUPING, MAX, MIN, NOT_UNIQUE, THROW_UNLESS

@@ -11,7 +11,7 @@ from planner import construct
 from planner.matching import Rule, RuleIndex, Shape
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
-from planner.ordering import VERBATIM
+from planner.rewriting.layers import VERBATIM
 from planner.tracing import check_rewrite, fault
 from planner.volcano.memo import Memo
 from rex.errors import ProgrammingError

@@ -8,7 +8,7 @@ from planner import construct
 from planner.construct.grouping import aggregates_in, lifter
 from planner.metadata.keys import is_unique
 from planner.nodes import Intersect, RelNode, Sort, Union, fields_of
-from planner.ordering import with_order_fields
+from planner.rewriting.ordering import with_order_fields
 from relbuilder.algebra.relations import Column, Relation
 from relbuilder.algebra.scalars import ROWNUM
 from relbuilder.dialects import builder_settings, dialect_named

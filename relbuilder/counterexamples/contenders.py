@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, TableModify
 from planner.nodes.base import checked_plan
-from planner.ordering import with_order_fields
 from planner.pipeline import prepare
+from planner.rewriting.ordering import with_order_fields
 from planner.tables import ScannableTable, TableDescription
 from relbuilder.counterexamples.databases import Database, Row
 from relbuilder.engines.execution import Run

@@ -25,7 +25,7 @@ from planner.nodes import (
     Sort,
     fields_of,
 )
-from planner.ordering import with_order_fields
+from planner.rewriting.ordering import with_order_fields
 from relbuilder.counterexamples.databases import Row
 from relbuilder.engines.python import PythonOperator
 from rex.compiler import evaluate

@@ -12,7 +12,7 @@ import itertools
 from collections.abc import Sequence
 
 from planner.nodes import Aggregate, Filter, Project, RelNode, Sort, fields_of
-from planner.ordering import computing
+from planner.rewriting.layers import computing
 from relbuilder.sql_writer.aggregates import aggregate_call
 from relbuilder.sql_writer.fragments import MARK, Ordering, Sql, listed
 from relbuilder.sql_writer.layout import width

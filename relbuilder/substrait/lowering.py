@@ -5,7 +5,7 @@ from __future__ import annotations
 from planner import construct
 from planner.nodes import Aggregate, Calc, Join, Project, RelNode, SetOp, Union, fields_of
 from planner.pipeline import prepare
-from planner.regrouping import grouping_value, indexes
+from planner.rewriting.regrouping import grouping_value, indexes
 from rex import types
 from rex.calls import call, in_groups, is_call, is_true
 from rex.errors import NotSupportedError

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from planner import construct
 from planner.nodes import FieldOrder, Filter, RelNode, fields_of
-from planner.ordering import VERBATIM, with_order_fields
+from planner.rewriting.layers import VERBATIM
+from planner.rewriting.ordering import with_order_fields
 from rex.calls import aggregate_call
 from rex.functions.aggregates import MAX, MIN
 from rex.nodes import TRUE

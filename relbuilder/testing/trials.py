@@ -9,7 +9,7 @@ from typing import Any
 import relbuilder
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, TableModify
-from planner.ordering import with_order_fields
+from planner.rewriting.ordering import with_order_fields
 from planner.tracing import Step
 from relbuilder.connection import Connection
 from relbuilder.logical_plans import without_engines

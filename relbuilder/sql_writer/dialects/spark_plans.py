@@ -9,7 +9,8 @@ from planner import pipeline
 from planner.conditions import join_key
 from planner.metadata.query import MetadataQuery
 from planner.nodes import Aggregate, Filter, Join, Project, RelNode, TableScan, Union, fields_of
-from planner.regrouping import aggregated, in_place_of
+from planner.rewriting.layers import in_place_of
+from planner.rewriting.regrouping import aggregated
 from rex import and_, call, cast, conjuncts, literal, or_, types
 from rex.calls import is_call
 from rex.fields import shift

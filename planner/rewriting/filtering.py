@@ -40,15 +40,14 @@ from rex.nodes import (
     FALLIBLE,
     SUB_QUERY,
     VOLATILE,
-    WINDOW,
     RexCall,
     RexInputRef,
     RexNode,
-    RexOver,
 )
 from rex.search import search_of
 from rex.signed_zeros import tells_zeros_apart
 from rex.simplify import null_rejected, rejects_nulls
+from rex.windows import window_calls
 
 Terms = list[RexNode]
 #: The kinds of join for which a left row, or a right row, with no match might as well be absent.
@@ -99,8 +98,7 @@ def through(rel: RelNode, terms: Terms) -> tuple[list[Terms], Terms]:
 
 def _passes_project(rel: Project) -> Callable[[RexNode], bool]:
     exprs = rel.exprs
-    windows = [x for expr in exprs if expr.flags & WINDOW for x in expr.walk(WINDOW)]
-    partitions = [set(x.partition) for x in windows if isinstance(x, RexOver)]
+    partitions = [set(x.partition) for x in window_calls(exprs)]
 
     def passes(term: RexNode) -> bool:
         read = [exprs[i] for i in ordinals(term.refs)]

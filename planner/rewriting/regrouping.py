@@ -1,4 +1,4 @@
-"""How rules build on the inputs that they are given, and put one Aggregate in another's place."""
+"""Putting one Aggregate in the place of another."""
 
 from __future__ import annotations
 
@@ -9,33 +9,15 @@ import attrs
 from planner import construct
 from planner.construct.rows import Names
 from planner.nodes import Aggregate, RelNode, fields_of
+from planner.rewriting.layers import LAYERED
 from rex import types
 from rex.calls import equals
-from rex.casts import cast_exactly
 from rex.fields import field_set, fields_used, positions, substitute
 from rex.nodes import RexAggregate, RexInputRef, RexLiteral, RexNode
 
 Keys = tuple[int, ...]
 
-#: Adds operators and leaves their input as it is: a rule changes only what it has matched.
-LAYERED = construct.Settings(
-    bloat=-1,
-    simplify_values=False,
-    prune_input_of_aggregate=False,
-    prevent_empty_field_list=False,
-    count_rows=False,
-)
 _PRUNING = attrs.evolve(LAYERED, prune_input_of_aggregate=True)
-
-
-def layer(input: RelNode, exprs: Sequence[RexNode], names: Names = ()) -> RelNode:
-    """A Project of its own above `input`, unless it would change nothing."""
-    return construct.project(input, exprs, names, settings=LAYERED)
-
-
-def in_place_of(rel: RelNode, input: RelNode, exprs: Sequence[RexNode]) -> RelNode:
-    """`exprs` over `input`, with the names and types of `rel`."""
-    return layer(input, list(map(cast_exactly, exprs, rel.row_type.types)), rel.row_type.names)
 
 
 def aggregated(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from planner import construct
-from planner.construct import Settings
 from planner.nodes import FieldOrder, Project, RelNode, Sort, fields_of
+from planner.rewriting.layers import VERBATIM, computing
 from rex import types
 from rex.calls import aggregate_call, call
 from rex.casts import cast
@@ -12,14 +12,6 @@ from rex.functions.ranking import ROW_NUMBER
 from rex.literals import literal
 from rex.nodes import RexNode
 from rex.windows import over
-
-#: Makes just the node that is asked for. A merge could copy a part of a shared sub-plan.
-VERBATIM = Settings(simplify=False, bloat=-1, simplify_values=False)
-
-
-def computing(input: RelNode, exprs: list[RexNode]) -> RelNode:
-    """A Project of `exprs`, or `input` itself if they are its fields."""
-    return construct.project(input, exprs, settings=VERBATIM)
 
 
 def with_order_fields(plan: RelNode) -> tuple[RelNode, tuple[FieldOrder, ...]]:
