@@ -257,16 +257,17 @@ class Catalog:
         self.version += 1
         self.generation += old is not None
 
-    @contextlib.contextmanager
-    def all_or_nothing(self) -> Iterator[None]:
-        """Undoes the changes made inside, and only those, if it ends with an error."""
-        with self.journal.level():
+    def all_or_nothing(self, work: Callable[[], T]) -> T:
+        """Undoes the changes of `work`, and only those, if it ends with an error."""
+
+        def undoably() -> T:
             try:
-                with self.transactions.level():
-                    yield
+                return self.transactions.level(work)
             except BaseException:
                 self._undo()
                 raise
+
+        return self.journal.level(undoably)
 
     @holding_ctrl_c()
     def commit(self) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, MutableMapping
-from typing import Any
+from collections.abc import Callable, MutableMapping
+from typing import Any, TypeVar
 
 from relbuilder.catalog.schemas import Schema
 
+T = TypeVar("T")
 Names = MutableMapping[str, Any]
 
 
@@ -24,12 +24,11 @@ class Journal:
     def make_final(self, entries: Names, name: str) -> None:
         self._changes = [x for x in self._changes if x[0] is not entries or x[1] != name]
 
-    @contextlib.contextmanager
-    def level(self) -> Iterator[None]:
-        """Inside, `undo` reaches only the changes that were made inside."""
+    def level(self, work: Callable[[], T]) -> T:
+        """Within `work`, `undo` reaches only the changes that it has made."""
         earlier, self._changes = self._changes, []
         try:
-            yield
+            return work()
         finally:
             self._changes = earlier + self._changes
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from relbuilder.adapters.modifiable import Store, Transaction
 from rex.errors import Error, NotSupportedError, OperationalError
 
+T = TypeVar("T")
 Level = dict[Store, Transaction]
 
 
@@ -34,21 +36,26 @@ class Transactions:
                     f"commit before writing to {joined.unsaved}",
                 )
 
-    @contextlib.contextmanager
-    def level(self) -> Iterator[None]:
-        """Undoes the writes made inside, and only those, if it ends with an error."""
-        outer, inner = self._levels[-1], Level()
-        self._levels.append(inner)
+    def level(self, work: Callable[[], T]) -> T:
+        """Undoes the writes of `work`, and only those, if it ends with an error.
+
+        It is no context manager, since Ctrl-C can leave one of those to be ended much later.
+        """
+        depth, outer, inner = len(self._levels), self._levels[-1], Level()
         try:
-            yield
+            self._levels.append(inner)
+            result = work()
+            for store, transaction in list(inner.items()):
+                is_savepoint = outer.setdefault(store, transaction) is not transaction
+                del inner[store]
+                if is_savepoint:
+                    transaction.commit()
+            return result
         except BaseException:
-            _roll_back(inner.values())
+            _roll_back(x for store, x in inner.items() if outer.get(store) is not x)
             raise
         finally:
-            self._levels.pop()
-        for store, transaction in inner.items():
-            if outer.setdefault(store, transaction) is not transaction:
-                transaction.commit()
+            del self._levels[depth:]
 
     def commit(self) -> None:
         """If it fails, what has not been committed is still here, to be rolled back."""

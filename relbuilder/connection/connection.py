@@ -345,10 +345,9 @@ class Connection:
             raise ProgrammingError(f"executemany takes rows of parameters, not {parameter_rows!r}")
 
         def run() -> Outcome:
-            with self.catalog.all_or_nothing():
-                return Outcome(written=self._runner.run_many(query, parameter_rows, cancellation))
+            return Outcome(written=self._runner.run_many(query, parameter_rows, cancellation))
 
-        return self._in_turn(run, cancellation)
+        return self._in_turn(lambda: self.catalog.all_or_nothing(run), cancellation)
 
 
 def _name(function: Callable[..., Any], given: str | None) -> str:

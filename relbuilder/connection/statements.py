@@ -110,6 +110,9 @@ class Compiled:
             hint = "copy it with CREATE TABLE ... AS SELECT, and write to the copy"
             raise NotSupportedError(f'the table "{name[-1]}" is read-only', hint)
         catalog.writes[name] += 1
-        with catalog.transactions.level():
+
+        def modify() -> int:
             catalog.transactions.join(target.store)
             return target.modify(changes)
+
+        return catalog.transactions.level(modify)

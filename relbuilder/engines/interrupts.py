@@ -45,8 +45,10 @@ class Interruptible:
             with self.calling():
                 return function()
         try:
+            (running := threading.Lock()).acquire()
             future = worker.submit(self.call, function)
-            while futures.wait([future], PAUSE).not_done:
+            future.add_done_callback(lambda _: running.release())
+            while not running.acquire(timeout=PAUSE):
                 pass
             return future.result()
         except KeyboardInterrupt:

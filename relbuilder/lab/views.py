@@ -59,7 +59,7 @@ class Views:
         """The operators are in the order by which the picture numbers them."""
         plan = self._read(question)
         try:
-            with cancelled_after(self.seconds / 2, self.db):
+            with cancelled_after(self.seconds / 2):
                 tables = teaching.evaluate(self.db, plan, self.max_rows)
         except teaching.LimitExceeded:
             return self._result_alone(plan)

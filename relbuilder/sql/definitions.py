@@ -37,13 +37,11 @@ def perform(node: exp.Expr, scope: Scope, rows_of: RowsOf, changes_of: ChangesOf
     catalog.look_again() if isinstance(node, exp.Create | exp.Drop) else catalog.refresh()
     match node:
         case exp.Create() if node.kind in _ENTRIES:
-            with catalog.all_or_nothing():
-                _create(node, scope, changes_of)
+            catalog.all_or_nothing(lambda: _create(node, scope, changes_of))
         case exp.Drop() if node.kind in _ENTRIES:
             source.only(node, "this", "tables", "kind", "exists", "cascade", "restrict")
-            with catalog.all_or_nothing():
-                for name in node.args.get("tables") or [node.this]:
-                    _drop(node, source.path(name), catalog)
+            paths = list(map(source.path, node.args.get("tables") or [node.this]))
+            catalog.all_or_nothing(lambda: _drop_all(node, paths, catalog))
         case exp.Analyze():
             analyze(node, scope, rows_of)
         case exp.Use():
@@ -194,6 +192,11 @@ def _set_unique(table: MemoryTable, unique: Sequence[tuple[int, ...]], catalog: 
     catalog.transactions.join(table)
     table.set_unique(unique)
     catalog.changed()
+
+
+def _drop_all(node: exp.Drop, paths: Sequence[Sequence[str]], catalog: Catalog) -> None:
+    for path in paths:
+        _drop(node, path, catalog)
 
 
 def _drop(node: exp.Drop, path: Sequence[str], catalog: Catalog) -> None:

@@ -73,7 +73,7 @@ class Examiner:
     steps: int
 
     def rows(self, plan: RelNode, limit: int | None = None) -> list[Row]:
-        with self.db.cursor() as cursor, cancelled_after(self.seconds, cursor):
+        with self.db.cursor() as cursor, cancelled_after(self.seconds):
             cursor.execute(plan)
             return cursor.fetchall() if limit is None else cursor.fetchmany(limit)
 

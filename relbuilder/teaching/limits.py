@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 from collections.abc import Iterator
 
-from relbuilder.connection import Connection, Cursor
+from relbuilder.engines.cancellation import Cancellation, time_limit
 from rex.errors import OperationalError
 
 
@@ -19,22 +18,12 @@ def out_of_time(seconds: float) -> LimitExceeded:
 
 
 @contextlib.contextmanager
-def cancelled_after(seconds: float, running: Cursor | Connection) -> Iterator[None]:
+def cancelled_after(seconds: float) -> Iterator[None]:
     """Raises `LimitExceeded` if a query that is run inside has to be stopped."""
-    is_done, is_late = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        # The query may not have started when the time is up.
-        while not is_done.wait(0.05 if is_late.is_set() else seconds):
-            is_late.set()
-            running.cancel()
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    except OperationalError:
-        if is_late.is_set():
-            raise out_of_time(seconds) from None
-        raise
-    finally:
-        is_done.set()
+    with time_limit(seconds):
+        try:
+            yield
+        except OperationalError:
+            if Cancellation.current().is_set:
+                raise out_of_time(seconds) from None
+            raise

@@ -1,7 +1,7 @@
 """A process for jobs that may never end. It is killed at a limit, and another takes its place.
 
-Cancelling is not enough for text that nobody vouches for: it stops neither planning, nor a regular
-expression, nor one huge allocation.
+Cancelling is not enough for text that nobody vouches for: it stops neither a regular expression
+nor one huge allocation.
 """
 
 from __future__ import annotations

@@ -20,7 +20,8 @@ class Pool:
     def __init__(self, connect: Callable[[], Any], is_broken: Callable[[Any], bool]) -> None:
         self._connect, self._is_broken = connect, is_broken
         self._idle: list[Any] = []
-        self._turn = threading.RLock()
+        #: Held by the borrower of the pinned connection, and while a transaction begins or ends.
+        self.turn = threading.RLock()
         self.pinned: Any = None
         #: Whether the pinned connection has gone, and its transaction with it.
         self.is_lost = False
@@ -35,8 +36,8 @@ class Pool:
         """A borrower that ends by an exception may have left rows unread, so that closes it."""
         if self.pinned is not None:
             if cancellation:
-                cancellation.wait_for(self._turn)
-            with self._turn, holding_ctrl_c(cancellation):
+                cancellation.wait_for(self.turn)
+            with self.turn, holding_ctrl_c(cancellation):
                 if (pinned := self.pinned) is not None:
                     try:
                         yield pinned
@@ -56,14 +57,14 @@ class Pool:
 
     def pin(self) -> Any:
         """The connection that every lease gives from now until `unpin`."""
-        with self._turn:
+        with self.turn:
             if self.pinned is None:
                 self.pinned = self._take()
             return self.pinned
 
     def unpin(self, is_sound: bool = True) -> None:
         """Call it once the transaction has ended. A connection that is not sound is closed."""
-        with self._turn:
+        with self.turn:
             connection, self.pinned, self.is_lost = self.pinned, None, False
         if connection is not None:
             (self._idle.extend if is_sound else _close_all)([connection])

@@ -350,6 +350,21 @@ def test_a_transaction_writes_to_one_database(db, url, tmp_path):
     assert stored(f"sqlite:///{other}", "u") == [(2,)]
 
 
+@only("postgres", "mariadb", "sqlite")
+def test_threads_that_read_do_not_disturb_a_commit(db, url):
+    def work(i):
+        if i % 3 == 0:
+            db.execute("UPDATE t SET n = n + 1 WHERE id = 1")
+        elif i % 3 == 1:
+            db.commit()
+        return db.execute("SELECT COUNT(*) FROM t").fetchall()
+
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(work, range(90))) == [[(2,)]] * 90
+    db.commit()
+    assert stored(url)[0] == (1, "a", 31)
+
+
 @only("postgres")
 def test_a_lost_transaction_cannot_be_committed(db, url):
     db.execute("DELETE FROM t")

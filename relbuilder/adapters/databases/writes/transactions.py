@@ -20,9 +20,9 @@ class DatabaseTransaction(Transaction):
         self.is_lost = False
         for is_last_try in (False, True):
             try:
-                with writer.database.translated():
+                with self._pool.turn, writer.database.translated():
                     self._connection = self._pool.pin()
-                return self.send(*writer.beginning)
+                    return self.send(*writer.beginning)
             except BaseException as error:
                 # The server may have hung up on the connections that were idle.
                 self._pool.unpin(is_sound=False)
@@ -36,12 +36,11 @@ class DatabaseTransaction(Transaction):
                 connection.cursor().execute(statement)
 
     def check(self) -> None:
-        is_pinned = self._pool.pinned is self._connection
-        if (
-            self.is_lost
-            or self._pool.is_lost
-            or not (is_pinned and self.writer.is_in_transaction(self._connection))
-        ):
+        # While another thread reads, the connection's state says nothing of the transaction.
+        with self._pool.turn:
+            is_pinned = self._pool.pinned is self._connection and not self._pool.is_lost
+            is_open = is_pinned and self.writer.is_in_transaction(self._connection)
+        if self.is_lost or not is_open:
             raise OperationalError(
                 f"{self.unsaved} has rolled back every write since the last commit",
                 "call rollback(), and write them again",
@@ -51,22 +50,24 @@ class DatabaseTransaction(Transaction):
         return _Savepoint(self, 1)
 
     def commit(self) -> None:
-        self.check()
-        self.send("COMMIT")
-        try:
-            self.writer.end(is_committed=True)
-        finally:
-            self._pool.unpin()
+        with self._pool.turn:
+            self.check()
+            self.send("COMMIT")
+            try:
+                self.writer.end(is_committed=True)
+            finally:
+                self._pool.unpin()
 
     def rollback(self) -> None:
         if self._pool.pinned is not self._connection:
             return
         is_sound = False
-        # If this fails, closing the connection rolls back too.
-        with contextlib.suppress(Error):
-            self.send("ROLLBACK")
-            is_sound = True
-        self._pool.unpin(is_sound)
+        with self._pool.turn:
+            # If this fails, closing the connection rolls back too.
+            with contextlib.suppress(Error):
+                self.send("ROLLBACK")
+                is_sound = True
+            self._pool.unpin(is_sound)
         self.writer.end(is_committed=False)
 
 
