@@ -68,6 +68,7 @@ _ON_FLOATS = {
     ">=": "({0} >= {1} or {2} != {2})",
 }
 _MAX_INLINE_RANGES = 3
+_MANY_PARTS = 10_000
 # CPython's parser and compiler give up on deep nesting, so code is cut into pieces before that.
 _MAX_NESTING = 12
 _MAX_CHAIN = 20
@@ -131,6 +132,13 @@ class Compiler:
         return self.namespace
 
 
+def _parts_to_name(expr: RexNode) -> Sequence[RexNode]:
+    """The deep ones; or all, if it repeats them so often that its code would fill the memory."""
+    if expr.size > _MANY_PARTS and expr.size > 10 * len(parts := expr.walk()):
+        return [part for part in parts if part.operands]
+    return expr.deep_parts()
+
+
 class _Writer:
     def __init__(self, compiler: Compiler, fields: Fields, known: Known) -> None:
         self.compiler, self.fields, self.known = compiler, fields, known
@@ -140,7 +148,7 @@ class _Writer:
     def whole(self, expr: RexNode, as_test: bool) -> str:
         pieces = []
         nesting: dict[RexNode, int] = {}
-        for part in expr.deep_parts()[:-1]:
+        for part in _parts_to_name(expr)[:-1]:
             if part.flags & LOCAL:
                 continue
             code = self.value(part)

@@ -7,6 +7,7 @@ import re
 from decimal import Decimal
 
 from rex import types
+from rex.errors import DataError
 from rex.types import RelDataType
 from rex.values import EXACT_ARITHMETIC, Months
 
@@ -33,6 +34,9 @@ def fields(type: RelDataType) -> list[str]:
 
 
 def of_ticks(ticks: int, type: RelDataType) -> Interval:
+    limit = 2**31 if type.name == types.YEAR_MONTH else 2**63
+    if not -limit <= ticks < limit:
+        raise DataError("an interval is out of range")
     return Months(ticks) if type.name == types.YEAR_MONTH else ticks * MICROSECOND
 
 
@@ -62,7 +66,7 @@ def parse(text: str, type: RelDataType) -> Interval | None:
     if match is None:
         return None
     sign, *counts, fraction = match.groups("")
-    amounts = [int(count) * SIZES[name] for count, name in zip(counts, names, strict=True)]
+    amounts = [int(Decimal(count)) * SIZES[name] for count, name in zip(counts, names, strict=True)]
     if any(amount >= SIZES[larger] for amount, larger in zip(amounts[1:], names, strict=False)):
         return None
     total = sum(amounts) + int(Decimal(f"0{fraction}") * SIZES[names[-1]])

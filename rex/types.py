@@ -63,7 +63,8 @@ class RelDataType(Node):
     types: tuple[RelDataType, ...] = ()
     names: tuple[str, ...] = ()
     unit: str = ""
-    _depth = _size = 0
+    #: How many levels of types, and how many types in all, it is made of.
+    depth = size = 0
 
     def __attrs_post_init__(self) -> None:
         if self.name not in _FAMILIES:
@@ -85,7 +86,7 @@ class RelDataType(Node):
         nested = [part for part in self.types if part.types]
         depth, size = 1, len(self.types)
         for part in nested:
-            depth, size = max(depth, part._depth + 1), size + part._size
+            depth, size = max(depth, part.depth + 1), size + part.size
         if depth > MAX_NESTING:
             raise ProgrammingError(f"a value may be nested {MAX_NESTING} levels deep")
         if len(self.types) > MAX_FIELDS or size > MAX_PARTS:
@@ -93,7 +94,7 @@ class RelDataType(Node):
                 f"a row may have {MAX_FIELDS:,} columns, and {MAX_PARTS:,} with their own fields",
                 "keep only the columns that are needed",
             )
-        self.__dict__.update(_depth=depth, _size=size)
+        self.__dict__.update(depth=depth, size=size)
 
     if TYPE_CHECKING:
 

@@ -13,6 +13,7 @@ from relbuilder.sql.source import Source
 from relbuilder.sql.tokens import Item, T, at, kind_at, word
 from rex import intervals, types
 from rex.calls import call
+from rex.errors import DataError
 from rex.literals import converted, literal
 from rex.nodes import RexLiteral, RexNode
 
@@ -94,7 +95,7 @@ def interval(source: Source, items: list[Item], position: int) -> Rewritten:
                 if found
                 else _read_words(value.text, sign == "-")
             )
-        except OverflowError:
+        except DataError:
             parts = []
         if not parts:
             raise source.error(f"{value.text!r} is not a valid interval", value)

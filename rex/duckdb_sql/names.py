@@ -34,6 +34,9 @@ def type_name(type: RelDataType) -> str:
         return _NAMES[type.name]
     if type.name == "DECIMAL":
         return str(type)
+    # Its results come as Arrow, which nests 64 levels, and needs two for a MAP.
+    if type.depth > 30:
+        raise NotSupportedError("DuckDB cannot return a value that is nested so deeply")
     parts = list(map(type_name, type.types))
     if type.name in types.LISTS:
         return f"{parts[0]}[]"

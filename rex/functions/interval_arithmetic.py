@@ -28,16 +28,12 @@ Evaluation = Callable[..., Any]
 
 def _on_ticks(call: RexCall, compute: Callable[..., int]) -> Evaluation:
     """Evaluates `compute` with each interval as its months or microseconds."""
-    counts_months = call.type.name == types.YEAR_MONTH
-    limit = 2**31 if counts_months else 2**63
 
     def evaluate(*operands: Any) -> Any:
         ticks = compute(
             *(intervals.ticks(x) if isinstance(x, datetime.timedelta) else x for x in operands)
         )
-        if not -limit <= ticks < limit:
-            raise DataError("an interval is out of range")
-        return Months(ticks) if counts_months else ticks * intervals.MICROSECOND
+        return intervals.of_ticks(ticks, call.type)
 
     return evaluate
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from relbuilder import DataError, NotSupportedError, ProgrammingError, RelBuilder
+from relbuilder import DataError, NotSupportedError, ProgrammingError, RelBuilder, col
 
 WRONG = [
     "SELECT title, prize FROM book",
@@ -137,6 +137,27 @@ def test_a_number_is_exact_up_to_38_digits_and_never_infinite(library):
     for read, text in ((library.plan, "SELECT -1e999"), (library.algebra, "π 1e999 (book)")):
         with pytest.raises(ProgrammingError, match="too large for a DOUBLE"):
             read(text)
+
+
+@pytest.mark.parametrize(
+    "interval", ["99999999999 MONTH", "'999999999' DAY", f"{'9' * 5000} DAY"], ids=lambda x: x[-20:]
+)
+def test_an_interval_has_the_same_range_on_every_engine(db, interval):
+    with pytest.raises(ProgrammingError, match="not a valid interval"):
+        db.execute(f"SELECT INTERVAL {interval}")
+
+
+def test_a_value_too_deep_for_arrow_is_computed_in_python(db):
+    [(value,)] = db.execute(f"SELECT {'[' * 80}born{']' * 80} FROM author WHERE born = 1948")
+    assert str(value) == f"{'[' * 80}1948{']' * 80}"
+
+
+def test_an_expression_that_repeats_its_parts_is_not_written_out(library):
+    doubled = col("n")
+    for _ in range(19):
+        doubled += doubled
+    b = RelBuilder(library).scan("one", data=[{"n": 1}])
+    assert b.project(doubled).execute().fetchall() == [(2**19,)]
 
 
 def test_a_short_query_cannot_make_a_huge_value(library):
