@@ -15,11 +15,12 @@ from planner.tables import ColumnStatistics, Row, Statistics
 from relbuilder.adapters import arrow
 from relbuilder.adapters.arrow.rows import BATCH_ROWS
 from relbuilder.adapters.arrow.schemas import arrow_type
-from relbuilder.adapters.columnar import FileTable, only_fields, reading
-from relbuilder.adapters.compression import compression_of, decompressed
-from relbuilder.adapters.duckdb_files import path_literal
-from relbuilder.adapters.samples import column_statistics
-from relbuilder.adapters.uniting import distinct_of_parts
+from relbuilder.adapters.columnar import only_fields
+from relbuilder.adapters.files.compression import compression_of, decompressed
+from relbuilder.adapters.files.paths import path_literal, reading
+from relbuilder.adapters.files.samples import column_statistics
+from relbuilder.adapters.files.table import FileTable
+from relbuilder.adapters.files.uniting import distinct_of_parts
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
 from rex.errors import DataError, Error

@@ -13,7 +13,8 @@ from planner.tables import Table
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, CostModel, VolcanoPlanner
 from planner.volcano.choices import only_choice
-from relbuilder.adapters.columnar import ColumnarTable, FileTable
+from relbuilder.adapters.columnar import ColumnarTable
+from relbuilder.adapters.files.table import FileTable
 from relbuilder.engines.costs import ValueConversion, is_tiny, microseconds, prefer_named_engine
 from relbuilder.engines.dependencies import is_tied
 from relbuilder.engines.duckdb import DuckDBEngine

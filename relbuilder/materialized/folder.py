@@ -16,8 +16,8 @@ from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from relbuilder.adapters.columnar import absolute
-from relbuilder.adapters.versions import is_young
+from relbuilder.adapters.files.paths import absolute
+from relbuilder.adapters.files.versions import is_young
 from rex.errors import DataError, NotSupportedError, OperationalError
 
 if TYPE_CHECKING:

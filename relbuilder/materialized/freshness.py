@@ -12,7 +12,7 @@ from datetime import timedelta
 
 from planner.nodes import RelNode, TableFunctionScan, TableScan
 from planner.tables import ScannableTable, Table, TableDescription, version_of
-from relbuilder.adapters.columnar import FileTable
+from relbuilder.adapters.files.table import FileTable
 from relbuilder.catalog import Catalog, Path
 from rex.errors import Error
 from rex.functions.table import Operator

@@ -11,9 +11,10 @@ from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
 
 from planner.tables import Table
-from relbuilder.adapters import CsvTable, FolderSchema, file_table, formats
-from relbuilder.adapters.columnar import reading
+from relbuilder.adapters import CsvTable, FolderSchema, file_table
 from relbuilder.adapters.csv import options as csv
+from relbuilder.adapters.files import formats
+from relbuilder.adapters.files.paths import reading
 from relbuilder.adapters.json import table as json
 from relbuilder.catalog import Schema, SchemaFactory, TableFactory
 from relbuilder.model.columns import declared_columns

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from relbuilder.adapters import formats
-from relbuilder.adapters.columnar import absolute, reading
+from relbuilder.adapters.files import formats
+from relbuilder.adapters.files.paths import absolute, reading
 from relbuilder.adapters.text import Source
 from relbuilder.dialects import Dialect
 from relbuilder.model.document import Document, Part

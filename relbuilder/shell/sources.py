@@ -179,7 +179,7 @@ def _name_and_path(file: str) -> tuple[str, str]:
     >>> [_name_and_path(file)[0] for file in ("a/b.csv.gz", "c=d.csv", "logs/*.csv", "e-*.csv")]
     ['b', 'c', 'logs', 'e']
     """
-    from relbuilder.adapters.formats import is_pattern, split_name
+    from relbuilder.adapters.files.formats import is_pattern, split_name
 
     name, _, path = file.partition("=")
     if path and name.isidentifier() and not os.path.exists(file):

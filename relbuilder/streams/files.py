@@ -9,9 +9,9 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from relbuilder.adapters import formats
-from relbuilder.adapters.columnar import absolute, reading
-from relbuilder.adapters.compression import compression_of
+from relbuilder.adapters.files import formats
+from relbuilder.adapters.files.compression import compression_of
+from relbuilder.adapters.files.paths import absolute, reading
 from relbuilder.streams.formats import CsvFormat, Format, JsonFormat
 from relbuilder.streams.tables import Late, Lateness, StreamTable, Watermark
 from relbuilder.streams.tails import Tail, closed, count_lines, sample

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import attrs
 
-from relbuilder.adapters.compression import compression_of
+from relbuilder.adapters.files.compression import compression_of
 from relbuilder.adapters.text import read_text
 from relbuilder.teaching.exercises import QUERY_SUFFIXES, Sheet, natural_order
 from relbuilder.teaching.queries import MAX_CHARACTERS, is_blank

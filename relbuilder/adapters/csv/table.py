@@ -8,21 +8,20 @@ from collections.abc import Generator, Sequence
 from typing import Unpack
 
 from planner.tables import Row, Statistics
-from relbuilder.adapters.columnar import FileTable
 from relbuilder.adapters.csv.columns import columns_of
 from relbuilder.adapters.csv.layout import find_layout
 from relbuilder.adapters.csv.options import Options, check
 from relbuilder.adapters.csv.records import Records
-from relbuilder.adapters.samples import Sample, column_statistics
+from relbuilder.adapters.files.samples import Sample, column_statistics
+from relbuilder.adapters.files.surveys import SurveyedTable
 from relbuilder.adapters.text import Source
 from rex import types
 from rex.duckdb_sql.names import text_literal
 from rex.errors import DataError
 from rex.stopping import checkpoint
-from rex.types import RelDataType
 
 
-class CsvTable(FileTable):
+class CsvTable(SurveyedTable["Survey"]):
     """A file of delimited text, which may be compressed.
 
     The layout and the types are found from the whole file. Where it can be read in two ways, the
@@ -33,21 +32,10 @@ class CsvTable(FileTable):
     def __init__(self, path: str | os.PathLike[str], **options: Unpack[Options]) -> None:
         super().__init__(path)
         check(options)
-        self.options = options
-
-    @property
-    def row_type(self) -> RelDataType:
-        return self._survey().row_type
-
-    @property
-    def found_type(self) -> RelDataType:
-        return self._survey().found_type
-
-    def statistics(self) -> Statistics:
-        return self._survey().statistics
+        self.options, self.surveyor = options, Survey
 
     def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:
-        survey = self._survey()
+        survey = self.survey()
         wanted = [survey.kept[field] for field in fields]
         for batch in self.unchanged(survey.records().batches()):
             values = [survey.columns[i].values(batch.cells(i), batch.lines) for i in wanted]
@@ -55,7 +43,7 @@ class CsvTable(FileTable):
 
     def duckdb_query(self) -> str | None:
         """DuckDB is told all that the survey found, since its own guesses can be silently wrong."""
-        survey = self._survey()
+        survey = self.survey()
         file, layout = survey.source.duckdb_arguments(), survey.layout
         is_ascii = (layout.dialect.delimiter + layout.dialect.quote).isascii()
         if not (file and survey.rows and survey.is_regular and is_ascii):
@@ -68,10 +56,6 @@ class CsvTable(FileTable):
             f" header = false, skip = {layout.top}, quote = {quote}, escape = {quote},"
             f" delim = {text_literal(layout.dialect.delimiter)})"
         )
-
-    def _survey(self) -> Survey:
-        encoding = self.options.get("encoding")
-        return self.remembered(lambda: Survey(Source(self.path, encoding), self.options))
 
 
 class Survey:

@@ -16,7 +16,7 @@ from relbuilder.adapters.documents.fields import Document, Field
 from relbuilder.adapters.documents.queries import Query
 from relbuilder.adapters.documents.replies import Replies
 from relbuilder.adapters.documents.stores import DocumentStore
-from relbuilder.adapters.samples import distinct_values
+from relbuilder.adapters.files.samples import distinct_values
 from relbuilder.engines.cancellation import Cancellation
 from rex import types
 from rex.errors import ProgrammingError

@@ -9,13 +9,14 @@ from collections.abc import Generator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
 from planner.tables import Row, Statistics
-from relbuilder.adapters.columnar import FileTable, with_text_for_unknown
 from relbuilder.adapters.csv.columns import Column, declared_types
 from relbuilder.adapters.csv.options import Options as CsvOptions
 from relbuilder.adapters.csv.options import check
+from relbuilder.adapters.files.samples import Sample, column_statistics
+from relbuilder.adapters.files.surveys import SurveyedTable
+from relbuilder.adapters.files.table import with_text_for_unknown
 from relbuilder.adapters.json.records import EXACT, QUICK, Batch, Records, text_of
 from relbuilder.adapters.json.shapes import Place, Shape, refuse_half_characters, typed
-from relbuilder.adapters.samples import Sample, column_statistics
 from relbuilder.adapters.text import Source
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
@@ -39,7 +40,7 @@ class Options(TypedDict, total=False):
     map_column: bool
 
 
-class JsonTable(FileTable):
+class JsonTable(SurveyedTable["Survey"]):
     """An array of objects, or objects one after another as in JSON Lines. It may be compressed.
 
     Each key is a column, whose type is found from the whole file. With `map_column=True`, as a
@@ -49,31 +50,16 @@ class JsonTable(FileTable):
     def __init__(self, path: str | os.PathLike[str], **options: Unpack[Options]) -> None:
         super().__init__(path)
         check(options, "JSON", Options)
-        self.options = options
-
-    @property
-    def row_type(self) -> RelDataType:
-        return self._survey().row_type
-
-    @property
-    def found_type(self) -> RelDataType:
-        return self._survey().found_type
-
-    def statistics(self) -> Statistics:
-        return self._survey().statistics
+        self.options, self.surveyor = options, Survey
 
     def scan_fields(self, fields: Sequence[int]) -> Generator[Row, None, None]:
-        survey = self._survey()
+        survey = self.survey()
         for batch in self.unchanged(survey.batches()):
             values = [survey.values(batch.records, field, batch) for field in fields]
             yield from zip(*values, strict=True) if values else [()] * len(batch.records)
 
     def duckdb_query(self) -> str | None:
-        return self._survey().duckdb_query
-
-    def _survey(self) -> Survey:
-        encoding = self.options.get("encoding")
-        return self.remembered(lambda: Survey(Source(self.path, encoding), self.options))
+        return self.survey().duckdb_query
 
 
 class Survey:

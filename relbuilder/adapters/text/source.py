@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from relbuilder.adapters.compression import compression_of, decompressed
-from relbuilder.adapters.duckdb_files import path_literal
+from relbuilder.adapters.files.compression import compression_of, decompressed
+from relbuilder.adapters.files.paths import path_literal
 from relbuilder.adapters.text import code_pages
 from rex.errors import DataError
 

@@ -32,7 +32,8 @@ class ArrowCopies:
         self._copies = weakref.WeakKeyDictionary()
 
     def of(self, table: Table, version: Hashable, scan: Callable[[], Reader]) -> pyarrow.Table:
-        from relbuilder.adapters.columnar import ColumnarTable, FileTable
+        from relbuilder.adapters.columnar import ColumnarTable
+        from relbuilder.adapters.files.table import FileTable
 
         copy = self._copies.get(table) if isinstance(table, Hashable) else None
         if copy is None or copy[0] != version:
@@ -60,7 +61,7 @@ class Inputs:
 
     def add(self, rel: RelNode, prepared: Prepared | None, run: Run, copies: ArrowCopies) -> str:
         """What to put after FROM for the rows of `rel`, as they are now."""
-        from relbuilder.adapters.columnar import FileTable
+        from relbuilder.adapters.files.table import FileTable
 
         row_type = rel.row_type
         if isinstance(rel, Values):

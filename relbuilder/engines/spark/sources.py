@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from planner.nodes import Project, TableScan, fields_of
 from planner.tables import Table
 from relbuilder.adapters.arrow import rows_to_batches
-from relbuilder.adapters.columnar import ColumnarTable, FileTable, only_fields
-from relbuilder.adapters.file_sets import FilePart, FileSet
+from relbuilder.adapters.columnar import ColumnarTable, only_fields
+from relbuilder.adapters.files.sets import FilePart, FileSet
+from relbuilder.adapters.files.table import FileTable
 from relbuilder.adapters.parquet import ParquetTable
 from relbuilder.engines.execution import Run
 from relbuilder.engines.python.running import our_error

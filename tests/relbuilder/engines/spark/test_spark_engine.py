@@ -16,7 +16,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from relbuilder import DataError, NotSupportedError, OperationalError, ProgrammingError, connect
-from relbuilder.adapters import columnar
 
 ENDLESS = "SELECT SUM(a.id * 0 + b.id * 0 + MOD(a.id + b.id, 2)) FROM many a, many b"
 
@@ -258,7 +257,7 @@ def test_spark_reads_parquet_itself(db, tmp_path):
 @pytest.mark.parametrize("is_large", [False, True])
 def test_files_that_spark_would_misread(local, tmp_path, monkeypatch, is_large):
     if is_large:
-        monkeypatch.setattr(columnar, "_MAX_KEPT_VALUES", 0)
+        monkeypatch.setattr("relbuilder.adapters.files.table._MAX_KEPT_VALUES", 0)
         monkeypatch.setattr("relbuilder.engines.spark.sources.sent", None)
     text = 'Report\n\nname;price;day\n"Zoë; ""Z""\nB";1.234,50;31.01.2024\nBo;;01.02.2024\n'
     for name in ("a.csv", "b.csv"):

@@ -13,11 +13,12 @@ from typing import Any
 
 from planner.names import unique_names
 from planner.tables import ColumnStatistics, Row, Statistics
-from relbuilder.adapters import formats, uniting
-from relbuilder.adapters.columnar import FileTable, absolute, reading, with_text_for_unknown
 from relbuilder.adapters.csv import spellings
+from relbuilder.adapters.files import formats, uniting
+from relbuilder.adapters.files.paths import absolute, reading
+from relbuilder.adapters.files.samples import column_statistics
+from relbuilder.adapters.files.table import FileTable, with_text_for_unknown
 from relbuilder.adapters.json import JsonTable
-from relbuilder.adapters.samples import column_statistics
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
 from rex.errors import DataError, NotSupportedError, OperationalError, ProgrammingError

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from relbuilder.adapters.columnar import FileTable, absolute, reading
-from relbuilder.adapters.compression import inner_name
 from relbuilder.adapters.csv import CsvTable
 from relbuilder.adapters.csv import options as csv
+from relbuilder.adapters.files.compression import inner_name
+from relbuilder.adapters.files.paths import absolute, reading
+from relbuilder.adapters.files.table import FileTable
 from relbuilder.adapters.json import table as json
 from relbuilder.adapters.parquet import ParquetTable
 from rex.errors import NotSupportedError, unknown_name
@@ -82,7 +83,7 @@ def file_table(path: str | os.PathLike[str], **options: Any) -> FileTable:
 
     Each file takes those of the options that its format has. `format="csv"` overrides its name.
     """
-    from relbuilder.adapters.file_sets import FileSet
+    from relbuilder.adapters.files.sets import FileSet
 
     check_options(options)
     whole = absolute(path)

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from planner.tables import Table
-from relbuilder.adapters import formats
-from relbuilder.adapters.columnar import absolute, reading
 from relbuilder.adapters.csv.options import SharedTypes
-from relbuilder.adapters.file_sets import FileSet
-from relbuilder.adapters.versions import is_young
+from relbuilder.adapters.files import formats
+from relbuilder.adapters.files.paths import absolute, reading
+from relbuilder.adapters.files.sets import FileSet
+from relbuilder.adapters.files.versions import is_young
 from relbuilder.catalog.schemas import Schema
 
 #: What Spark, Hive, Arrow and DuckDB call the pieces of one table.
