@@ -109,13 +109,17 @@ class Pump:
         self._busy_until = time.monotonic() + _BUSY_SECONDS
         return goes_on
 
+    def _is_busy(self) -> bool:
+        """Time in the operators is no pause, and it grows with the rows that a peer read ahead."""
+        return self._busy_until > time.monotonic() or self._flow.lock.locked()
+
     def _keep_pace(self) -> None:
         """Lets a peer with a backlog catch up, since all that this one reads ahead is held."""
         own = self._mark.replace(tzinfo=None)
         self._busy_until = float("inf")
         self._flow.give_way()
         for peer in self.peers:
-            while peer._mark.replace(tzinfo=None) < own and peer._busy_until > time.monotonic():
+            while peer._mark.replace(tzinfo=None) < own and peer._is_busy():
                 if self._flow.stopped.wait(0.002) or not self._flow.await_turn():
                     return
         self._busy_until = time.monotonic() + _BUSY_SECONDS

@@ -176,14 +176,40 @@ def test_neither_side_of_a_union_starves_the_other(db, later):
     assert later(lambda: (-1,) in cursor).result(10)
 
 
-def test_a_join_reads_its_streams_at_one_pace(db, later):
+def test_a_join_reads_its_streams_at_one_pace(db, later, monkeypatch):
+    # Neither stream pauses, and a loaded machine must not make it seem so.
+    monkeypatch.setattr("relbuilder.streams.pumps._BUSY_SECONDS", 60)
     db.register("dense", endless(0.01))
     counter = itertools.count()
-    db.register("sparse", Stream(((at(n), n) for n in counter), columns=COLUMNS))
-    on = f"a.t BETWEEN b.t AND b.t + {TEN} AND a.k = b.k * 100"
+    db.register("sparse", Stream(((at(n), n * 100) for n in counter), columns=COLUMNS))
+    on = f"a.t BETWEEN b.t AND b.t + {TEN} AND a.k = b.k"
     cursor = db.execute(f"SELECT STREAM 1 FROM dense a JOIN sparse b ON {on} LIMIT 300")
     assert len(later(cursor.fetchall).result(60)) == 300
     assert next(counter) < 10_000
+
+
+def test_a_stream_that_ran_ahead_during_a_pause_waits_again(db, later):
+    """With no key, each dense row meets all the rows that are held. That must not seem a pause."""
+    read, is_ahead = [], threading.Event()
+
+    def sparse():
+        for n in itertools.count():
+            read.append(n)
+            if n == 4000:
+                is_ahead.set()
+            yield at(n), n
+
+    def dense():
+        is_ahead.wait(60)
+        read.clear()
+        yield from ((at(n / 100), n) for n in itertools.count())
+
+    db.register("dense", Stream(dense, columns=COLUMNS))
+    db.register("sparse", Stream(sparse, columns=COLUMNS))
+    on = f"a.t BETWEEN b.t AND b.t + {TEN} AND a.k = b.k * 100"
+    cursor = db.execute(f"SELECT STREAM 1 FROM dense a JOIN sparse b ON {on} LIMIT 5")
+    assert len(later(cursor.fetchall).result(120)) == 5
+    assert len(read) < 25_000
 
 
 @pytest.mark.parametrize(
@@ -206,6 +232,7 @@ def test_memory_stays_flat(db, query):
     def events():
         for n in range(2501):
             if n in (500, 2500):
+                gc.collect(1)  # Python 3.13 lets more young garbage gather than 3.11 does.
                 sizes.append(tracemalloc.get_traced_memory()[0])
             yield at(n), n
 
