@@ -226,6 +226,7 @@ def conjuncts(condition: RexNode) -> list[RexNode]:
 
 
 def disjuncts(condition: RexNode) -> list[RexNode]:
+    """The conditions of which one must hold. None for FALSE."""
     if isinstance(condition, RexCall) and condition.op is OR:
         return flatten(OR, condition.operands)
     return [] if condition is FALSE else [condition]

@@ -114,13 +114,16 @@ class RelDataType(Node):
 
     @property
     def fraction_digits(self) -> int:
+        """How many digits come after the point."""
         return self.scale or 0
 
     @property
     def whole_digits(self) -> int:
+        """How many digits come before the point."""
         return self.digits - self.fraction_digits
 
     def with_nullable(self, nullable: bool) -> RelDataType:
+        """This type, with or without NULL among its values."""
         if nullable == self.nullable:
             return self
         return _with_other_nullability(self)
@@ -132,6 +135,7 @@ class RelDataType(Node):
         return self.name, self.precision, self.scale, parts, self.names, self.unit
 
     def is_like(self, other: RelDataType) -> bool:
+        """Whether the two have the same `shape`."""
         return self is other or self.shape == other.shape
 
     def admits(self, other: RelDataType) -> bool:
@@ -144,6 +148,7 @@ class RelDataType(Node):
 
     @property
     def full_text(self) -> str:
+        """Its text, with NOT NULL if that holds."""
         return str(self) if self.nullable else f"{self} NOT NULL"
 
     def __str__(self) -> str:

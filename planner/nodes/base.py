@@ -113,11 +113,13 @@ class RelNode(Node):
 
     @property
     def name(self) -> str:
+        """As in a plan's text, such as `LogicalFilter`."""
         name = type(self).__name__
         return name if name.startswith(self.convention) else self.convention + name
 
     @property
     def max_rows(self) -> float:
+        """A proven upper bound on its rows, which may be infinite."""
         from planner.metadata.bounds import max_rows
 
         return max_rows(self)
@@ -146,6 +148,7 @@ class RelNode(Node):
         return [*map(fields.get, self._defaults)]
 
     def map_expressions(self, change: Callable[[RexNode], RexNode]) -> Self:
+        """A copy with `change` applied to each of its own expressions."""
         changed = tuple(map(change, self.expressions))
         if changed == self.expressions:
             return self

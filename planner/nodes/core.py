@@ -239,6 +239,7 @@ class Aggregate(RelNode):
 
     @property
     def grouping_sets(self) -> tuple[tuple[int, ...], ...]:
+        """Its sets of keys. A plain GROUP BY has one."""
         return self.sets or (self.keys,)
 
     def derive_row_type(self) -> RelDataType:
