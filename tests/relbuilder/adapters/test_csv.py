@@ -118,6 +118,7 @@ def test_a_quote_after_a_space_means_the_same_on_both_engines(saved, read_every_
         (["1,234,567", "8"], "BIGINT", [1234567, 8]),
         (["1e3", "-inf"], "DOUBLE", [1000.0, float("-inf")]),
         (["0.30000000000000004", "1"], "DOUBLE", [0.1 + 0.2, 1.0]),
+        (["12.123456789012345678"], "DECIMAL(38, 18)", [Decimal("12.123456789012345678")]),
         (["9:05:00", "23:59"], "TIME(6)", [time(9, 5), time(23, 59)]),
         (
             ["2024-01-02", "2024-01-02T10:30:00.5"],
@@ -334,6 +335,12 @@ def test_files_that_were_joined_end_to_end_have_one_header(saved, read_every_way
 def test_a_spreadsheets_error_leaves_a_column_of_numbers(saved, read_every_way):
     rows = read_every_way(saved("n,why\n9,a\n#DIV/0!,#REF!\n10,b\n"))
     assert rows == [(9, "a"), (None, "#REF!"), (10, "b")]
+
+
+@pytest.mark.parametrize("last", ["12.123456789012345678", "1e-3", "0.0", "120"])
+def test_a_late_number_among_floats_keeps_its_digits(saved, last):
+    table = saved("n\n" + "0.30000000000000004\n" * 3000 + last)
+    assert Decimal(str(list(table.scan())[-1][0])) == Decimal(last)
 
 
 def test_among_words_a_row_like_the_header_is_data(saved, read_every_way):
