@@ -26,6 +26,8 @@ def cast(expr: RexNode, type: RelDataType) -> RexNode:
         return expr
     if isinstance(expr, RexLiteral):
         same = retyped(expr, type)
+        if same and (expr.type.name, type.name) == ("CHAR", "VARCHAR"):
+            return converted(expr, type) or same
         if same and (type.name != "CHAR" or same.value == expr.value):
             return same
     return RexCall(CAST, (expr,), type)
@@ -42,13 +44,20 @@ def cast_exactly(expr: RexNode, type: RelDataType) -> RexNode:
     return expr if expr.type is type else RexCall(CAST, (expr,), type)
 
 
+def _cast_as_written(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
+    """Where every string literal is a CHAR, the blanks at its end are no padding."""
+    if system.pads and isinstance(expr, RexLiteral) and type.name == "VARCHAR":
+        return retyped(expr, type) or cast(expr, type)
+    return cast(expr, type)
+
+
 def written_cast(
     expr: RexNode, type: RelDataType, system: TypeSystem, *, null_on_error: bool = False
 ) -> RexNode:
     """A CAST or TRY_CAST as the dialect means it: most round to a smaller DECIMAL scale."""
 
     def convert(expr: RexNode, type: RelDataType) -> RexNode:
-        plain = cast(expr, type)
+        plain = _cast_as_written(expr, type, system)
         if null_on_error and isinstance(plain, RexCall) and plain.operands == (expr,):
             return RexCall(TRY_CAST, (expr,), type.with_nullable(True))
         return plain
@@ -131,7 +140,8 @@ def _coerce(
         return RexCall(CAST, (operand,), type)
     if system.casts == "all":
         keeps_value = type.name != "DECIMAL" or is_lossless(given, type)
-        return cast(operand, type) if keeps_value or parameter.role != "compared" else operand
+        is_cast = keeps_value or parameter.role != "compared"
+        return _cast_as_written(operand, type, system) if is_cast else operand
     if isinstance(operand, RexLiteral) and parameter.role != "compared":
         return retyped(operand, type) or operand
     return operand

@@ -39,7 +39,10 @@ def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
     if kind == "left_mark":
         return _marked(scope, left, right, rel)
     terms = conjuncts(rel.condition)
-    if kind == "full" and rel.condition.refs and not any(_equates(x, rel) for x in terms):
+    # Once a later term needs guards, one that may fail is written only inside their CASE.
+    is_guarded = any(map(dialect.may_fail, terms[1:]))
+    bare = (x for x in terms if not (is_guarded and dialect.is_delicate(x)))
+    if kind == "full" and rel.condition.refs and not any(_equates(x, rel) for x in bare):
         dialect.require("a FULL JOIN with no equality")
     # A WHERE can wait until after the join, or on the right become part of its condition.
     left = joinable(scope, left, rel.left, is_delicate, pads_left(kind), not pads_left(kind))

@@ -60,6 +60,11 @@ class Default(ReadableDialect):
             return not value.endswith(" ") and MARK not in value
         return super().keeps_type(value, type)
 
+    def constant(self, value: Any, type: RelDataType) -> Sql:
+        """Padding that is written out would be read back as part of the text."""
+        is_padded = type.name == "CHAR" and value is not None
+        return super().constant(value.rstrip(" ") if is_padded else value, type)
+
     def literal(self, value: Any, type: RelDataType) -> Sql:
         if type.name == "CHAR" and value is not None and len(value) != type.digits:
             value = value.ljust(type.digits)

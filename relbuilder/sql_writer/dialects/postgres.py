@@ -67,13 +67,14 @@ def _moved(call: RexCall, count: int, unit: str) -> str:
     return _typed(moment) if call.type.name == "DATE" else moment
 
 
-def _arithmetic(symbol: str) -> Spelling:
-    def spell(call: RexCall) -> str | None:
-        if symbol == "%" and call.type.name in types.APPROXIMATE:
-            return None
-        return f"{{0}} {symbol} {{1}}"
-
-    return spell
+def _remainder(call: RexCall) -> str | None:
+    """Ours has the type of the divisor, and PostgreSQL's the wider one, which SUBSTR refuses."""
+    if call.type.name in types.APPROXIMATE:
+        return None
+    is_narrower = (
+        call.type.name in types.INTEGERS and call.operands[0].type.digits > call.type.digits
+    )
+    return _typed("{0} % {1}") if is_narrower else "{0} % {1}"
 
 
 class Postgres(Standard):
@@ -112,8 +113,8 @@ class Postgres(Standard):
         **{name: by_type(integer="{0}", other=f"{name}({{0}})") for name in ("FLOOR", "CEIL")},
         **moved(_moved),
         **KEYWORD_SYNTAX,
-        "/": _arithmetic("/"),
-        "MOD": _arithmetic("%"),
+        "/": "{0} / {1}",
+        "MOD": _remainder,
         "SUM": _sum,
         "$SUM0": _sum,
         "SIGN": _typed("SIGN({0})"),

@@ -157,6 +157,7 @@ QUERIES = {
         "SELECT id, label FROM item LEFT JOIN tag ON id = item AND weight > 1",
         "SELECT id, label FROM item FULL JOIN tag ON id = item",
         "SELECT COUNT(*) FROM item FULL JOIN tag ON id < item",
+        "SELECT COUNT(*) FROM item FULL JOIN tag ON id + 1 = item AND 6 / id > 1",
         "SELECT name, SUM(weight * price) FROM item JOIN tag ON id = item GROUP BY name",
         "SELECT id FROM item WHERE NOT EXISTS (SELECT 1 FROM tag WHERE item = id)",
         "SELECT id, (SELECT MAX(weight) FROM tag WHERE item = id) FROM item",

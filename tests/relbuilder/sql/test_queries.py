@@ -118,6 +118,10 @@ def test_rows(db, oracle, sql, optimize):
             [(True, "a|", 2)],
         ),
         (
+            "SELECT COALESCE(CAST('a' AS CHAR(3)), x) || '|', IF(TRUE, CAST('a' AS CHAR(3)), x) FROM (SELECT 'a ' AS x)",
+            [("a|", "a")],
+        ),
+        (
             "SELECT '{\"a\": [1, 2]}' -> 'a' ->> 1, JSON_VALUE('[7]', '$[0]' RETURNING INT)",
             [("2", 7)],
         ),

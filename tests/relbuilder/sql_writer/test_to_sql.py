@@ -49,6 +49,8 @@ MEANINGS = [
     "SELECT id FROM item EXCEPT SELECT n FROM item ORDER BY 1 DESC LIMIT 2",
     "SELECT id, name = 'a', name < 'a', name IN ('a', 'b'), name BETWEEN 'B' AND 'a' FROM item",
     "SELECT id, code = 'p', code = name, code IN ('p', 'x'), code || '!' FROM item",
+    "SELECT COALESCE(name, CAST('b' AS CHAR(2))) || '!', name = CAST('a' AS CHAR(2)) FROM item",
+    "SELECT CASE WHEN TRUE THEN CAST('b' AS CHAR(2)) ELSE name END || '!' FROM item",
     "SELECT id, name LIKE 'a%', name LIKE 'B!__*' ESCAPE '!', name || '\\' LIKE '_\\' FROM item",
     "SELECT id, 'a' LIKE name, name || 'x', CONCAT(name, 'x'), CHAR_LENGTH(name) FROM item",
     "SELECT SUBSTRING(name FROM 2 FOR 2), TRIM(name), POSITION('a' IN name) FROM item",
@@ -197,6 +199,11 @@ def test_random_queries_as_logical_and_physical_plans(ours, database):
                 check(ours, database, plan, query.is_ordered)
                 written += 1
     assert written > SEEDS * 0.8
+
+
+def test_a_remainder_has_the_type_that_postgres_takes_for_a_length(ours, postgres):
+    plan = ours.plan("SELECT LEFT('abc', MOD(COUNT(*), 3)) FROM (VALUES (1), (2)) AS t (n)")
+    assert postgres.execute(to_sql(plan, "postgres")).fetchall() == [("ab",)]
 
 
 def test_an_optimized_sub_query_with_too_many_rows_gives_none_of_them(ours, database):
