@@ -1,7 +1,7 @@
 """Running a query whose parameters or inputs turn out to have a value that the database lacks.
 
 PostgreSQL has no text with the character NUL, for one, and MySQL no infinity. Or there may be
-more keys than fit in a query.
+more keys than fit in a query, or a sum of floats may overflow, which is an error there.
 """
 
 from __future__ import annotations
@@ -12,14 +12,25 @@ from planner import construct
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, Sort
 from relbuilder.adapters.databases.database import Rows
+from relbuilder.adapters.databases.query import Query
 from relbuilder.engines.execution import Result, Run
 from relbuilder.engines.executor import Executor
 from relbuilder.engines.operators import own_inputs
 from relbuilder.logical_plans import logical_class
-from rex import evaluate
+from rex import evaluate, types
+from rex.errors import Error, NotSupportedError
 from rex.fields import rewriter
-from rex.nodes import DYNAMIC, RexLiteral, RexNode
+from rex.nodes import DYNAMIC, RexAggregate, RexLiteral, RexNode
 from rex.traversal import postorder
+
+
+def is_remedy(query: Query, error: Error) -> bool:
+    """Whether to run it here could give rows in place of that error."""
+    if isinstance(error, NotSupportedError):
+        return query.has_values
+    exprs = (x for rel in postorder([query.plan], own_inputs) for x in rel.expressions)
+    totals = (x for expr in exprs for x in expr.walk() if isinstance(x, RexAggregate))
+    return "out of range" in str(error) and any(x.type.name in types.APPROXIMATE for x in totals)
 
 
 def run_with_constants(plan: RelNode, inputs: Mapping[RelNode, Rows], run: Run) -> Result:

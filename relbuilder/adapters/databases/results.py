@@ -16,7 +16,7 @@ from relbuilder.adapters.databases.spooling import spooled
 from relbuilder.adapters.databases.values import rows_of
 from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.interrupts import Interruptible
-from rex.errors import Error, InterfaceError, NotSupportedError
+from rex.errors import DataError, Error, InterfaceError, NotSupportedError
 
 if TYPE_CHECKING:
     import pyarrow
@@ -102,12 +102,16 @@ class DatabaseResult(Result):
 
     def _produced(self, fetch: Fetch[T], split: Split[T]) -> Generator[T, None, None]:
         rows = {rel: list(input.rows()) for rel, input in self._inputs.items()}
+        has_begun = False
         try:
-            yield from self._fetched(fetch, rows)
-        except NotSupportedError:
-            from relbuilder.adapters.databases.fallback import run_with_constants
+            with contextlib.closing(self._fetched(fetch, rows)) as pieces:
+                for piece in pieces:
+                    has_begun = True
+                    yield piece
+        except (NotSupportedError, DataError) as error:
+            from relbuilder.adapters.databases.fallback import is_remedy, run_with_constants
 
-            if not self._query.has_values:
+            if has_begun or not is_remedy(self._query, error):
                 raise
             with contextlib.closing(run_with_constants(self._query.plan, rows, self._run)) as other:
                 yield from split(other)

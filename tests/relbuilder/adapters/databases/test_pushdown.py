@@ -76,12 +76,13 @@ def test_more_keys_than_fit_in_a_query(maria):
     assert maria.rows(sql) == [("a",)]
 
 
-@pytest.mark.parametrize("function", ["SUM", "AVG"])
-def test_a_sum_past_the_largest_float_is_no_wrong_number(server, function):
+@pytest.mark.parametrize("total", ["SUM(x)", "AVG(x)", "SUM(x) OVER ()"])
+def test_a_sum_past_the_largest_float_is_infinite(server, total):
     server.run("CREATE TABLE t (x double precision)", "INSERT INTO t VALUES (1e308), (1e308)")
     server.enlarge("t")
-    with pytest.raises(DataError, match="out of range"):
-        server.rows(f"SELECT {function}(x) FROM t")
+    assert set(server.rows(f"SELECT {total} FROM t")) == {(float("inf"),)}
+    server.db.execute("INSERT INTO t VALUES (1)")
+    assert set(server.rows(f"SELECT {total} FROM t")) == {(float("inf"),)}
 
 
 def test_postgres_is_sent_a_small_table_to_join_and_group_by(pg):
