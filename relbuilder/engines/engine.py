@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -65,6 +66,10 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def prepare(self, plan: RelNode, prepare_input: Callable[[RelNode], Prepared]) -> Prepared:
         """Compiles its part of a plan. `prepare_input` compiles the input of a converter."""
+
+    def moment(self) -> contextlib.AbstractContextManager[object]:
+        """Held while several of its parts run. They find what it gives in `run.moments`."""
+        return contextlib.nullcontext()
 
     def describe(self, plan: RelNode) -> str:
         """The query that it would send for its part of a plan, for people to read."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planner.nodes import RelNode
@@ -31,6 +31,8 @@ class Run(NamedTuple):
     cancellation: Cancellation = Cancellation()
     #: The rows that are held for several readers, if the plan has any such.
     spools: dict[RelNode, Held] | None = None
+    #: What `Engine.moment` gave, for each engine that runs several parts of the plan.
+    moments: Mapping[object, Any] = {}
 
 
 class Result(abc.ABC):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 
 from planner.matching import Rule
@@ -17,6 +17,7 @@ from relbuilder.engines.duckdb import DuckDBEngine
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable, Prepared, Run
 from relbuilder.engines.measuring import Measured, Meter
+from relbuilder.engines.moments import at_one_moment
 from relbuilder.engines.operators import PYTHON, own_inputs
 from relbuilder.engines.planning import Planning, Preferences, scanned_tables
 from relbuilder.engines.python import Program
@@ -61,7 +62,7 @@ class Executor:
         return engine.describe(part) if engine else ""
 
     def prepare(self, physical: RelNode, meter: Meter | None = None) -> Prepared:
-        held = spooled_parts(physical)
+        held, engines = spooled_parts(physical), list[Engine]()
 
         @functools.cache
         def prepare_part(rel: RelNode) -> Prepared:
@@ -74,12 +75,17 @@ class Executor:
                 prepared = StreamProgram(rel, self._find_table, prepare_part, meter)
             elif engine := self.engine_of(rel):
                 prepared = engine.prepare(rel, prepare_part)
+                engines.append(engine)
             else:
                 prepared = Program(rel, prepare_part, meter)
             prepared = meter.timed(prepared, rel) if meter else prepared
             return spooled(prepared, rel) if rel in held else prepared
 
         whole = prepare_part(physical)
+        # A stream may never end, so it holds on to no moment.
+        if len(engines) > 1 and not physical.holds(Delta):
+            shared = [engine for engine, parts in Counter(engines).items() if parts > 1]
+            whole = at_one_moment(whole, shared)
         return (lambda run: whole(run._replace(spools={}))) if held else whole
 
     def analyze(self, physical: RelNode, run: Run) -> Mapping[RelNode, Measured]:

@@ -23,6 +23,7 @@ from rex.errors import Error, NotSupportedError, ProgrammingError
 from rex.functions.table import Operator, overloads
 from rex.literals import converted, flag, literal
 from rex.nodes import FALSE, TRUE, RexDynamicParam, RexLiteral, RexNode, RexSubQuery
+from rex.stopping import checkpoint
 from rex.types import RelDataType
 
 Handler = Callable[[Any, Scope], RexNode]
@@ -65,6 +66,7 @@ def handles(*classes: type[exp.Expr], parts: str = "this") -> Callable[[H], H]:
 
 
 def convert(node: exp.Expr, scope: Scope) -> RexNode:
+    checkpoint()
     if type(node) not in _HANDLERS:
         if type(node) is exp.Paren:
             return convert(unwrapped(node), scope)

@@ -122,6 +122,15 @@ class Database(abc.ABC):
         """Keeps a query that fails from spoiling the transaction of a pinned connection."""
         return contextlib.nullcontext()
 
+    def snapshot(self) -> contextlib.AbstractContextManager[str | None]:
+        """Names its present state for `as_of`, if its connections can share one."""
+        return contextlib.nullcontext()
+
+    def as_of(
+        self, connection: Any, snapshot: str | None
+    ) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
     def name(self, *path: str) -> str:
         """As SQL spells it."""
         return self.dialect.path(path).replace(LINE_BREAK, "\n")

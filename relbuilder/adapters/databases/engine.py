@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import weakref
 from collections.abc import Callable
@@ -63,6 +64,9 @@ class JdbcEngine(Engine):
     def cost(self, rel: RelNode, mq: MetadataQuery) -> float:
         return self.costs.per_step * costs.steps(rel, mq, self._scanned, self.database.hashes_joins)
 
+    def moment(self) -> contextlib.AbstractContextManager[object]:
+        return self.database.snapshot()
+
     def describe(self, plan: RelNode) -> str:
         return Query(plan, self.database).readable(self._scanned)
 
@@ -71,7 +75,7 @@ class JdbcEngine(Engine):
         inputs = {rel: prepare_input(rel.input) for rel in query.converters}
 
         def start(run: Run) -> DatabaseResult:
-            result = DatabaseResult(query, inputs, run)
+            result = DatabaseResult(query, inputs, run, run.moments.get(self))
             self._results.add(result)
             return result
 

@@ -32,7 +32,10 @@ Chunk = list[tuple[Any, ...]]
 class DatabaseResult(Result):
     """The query starts with the first read, and holds a connection until its last row."""
 
-    def __init__(self, query: Query, inputs: Mapping[Any, Prepared], run: Run) -> None:
+    def __init__(
+        self, query: Query, inputs: Mapping[Any, Prepared], run: Run, snapshot: str | None
+    ) -> None:
+        self._snapshot = snapshot
         self._query, self._database, self._run = query, query.database, run
         self._pieces: Generator[Any, None, None] | None = None
         #: The connection, for as long as the server may be at work on the query.
@@ -120,6 +123,7 @@ class DatabaseResult(Result):
         held: Iterable[T] = []
         with (
             self._database.connection(self._run.cancellation) as connection,
+            self._database.as_of(connection, self._snapshot),
             self._holding(connection),
         ):
             sql = self._query.text(Given(self._run, connection, rows))

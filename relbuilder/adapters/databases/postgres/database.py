@@ -33,6 +33,7 @@ _SETTINGS = """
     SELECT set_config(name, '0.01', false) FROM pg_settings
     WHERE name = 'parallel_tuple_cost' AND source = 'default'
 """
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 _DEFAULTS = {"connect_timeout": "10", "application_name": "relbuilder", "keepalives_idle": "60"}
 _FROM_JDBC = {
     **{name: name for name in ("sslmode", "sslcert", "sslkey", "sslrootcert", "sslpassword")},
@@ -88,6 +89,25 @@ class PostgresDatabase(Database):
                 connection.execute("ROLLBACK TO relbuilder_read; RELEASE relbuilder_read")
             raise
         connection.execute("RELEASE relbuilder_read")
+
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[str | None]:
+        if self.pool.pinned is not None:  # No other connection would see what it has written.
+            yield None
+            return
+        with self.connection() as connection:
+            connection.execute(_BEGIN_READING)
+            yield connection.execute("SELECT pg_export_snapshot()").fetchone()[0]
+            connection.execute("COMMIT")
+
+    @contextlib.contextmanager
+    def as_of(self, connection: Any, snapshot: str | None) -> Iterator[None]:
+        if snapshot is None or connection is self.pool.pinned:
+            yield
+            return
+        connection.execute(f"{_BEGIN_READING}; SET TRANSACTION SNAPSHOT '{snapshot}'")
+        yield  # After a failure, the pool closes the connection.
+        connection.execute("COMMIT")
 
     @functools.cached_property
     def dialect(self) -> ExactPostgres:

@@ -86,6 +86,23 @@ def test_stopping_a_query_stops_the_server(remote, how, fetch):
 
 
 @pytest.mark.parametrize("fetch", ["fetchall", "to_arrow"])
+def test_the_parts_of_a_query_see_one_moment(pg, fetch):
+    pg.run("CREATE TABLE a AS SELECT 10 AS n", "CREATE TABLE b AS SELECT 0 AS n")
+
+    def transfer(n: int) -> int:
+        pg.run("UPDATE a SET n = n - 1", "UPDATE b SET n = n + 1")
+        return n
+
+    pg.db.register_function(transfer, volatile=True)
+    both = "SELECT transfer(n) AS n FROM a UNION ALL SELECT transfer(n) FROM b"
+    cursor = pg.db.execute(f"SELECT SUM(n) AS total FROM ({both})")
+    result = getattr(cursor, fetch)()
+    assert (result[0][0] if fetch == "fetchall" else result["total"][0].as_py()) == 10
+    held = "datname = current_database() AND state = 'idle in transaction'"
+    assert pg.run(f"SELECT pid FROM pg_stat_activity WHERE {held}") == []
+
+
+@pytest.mark.parametrize("fetch", ["fetchall", "to_arrow"])
 def test_a_query_that_is_cut_off_is_an_error(server, fetch):
     numbers(server, 8)
 
