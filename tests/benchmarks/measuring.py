@@ -1,6 +1,7 @@
 """Times relbuilder and its peers on the same cases, turn about, and checks that they agree."""
 
 import contextlib
+import gc
 import math
 import signal
 import statistics
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 OURS = "relbuilder"
 WARM_UP = "warm-up"
 TIME_LIMIT = 60
+ROWS_DIFFER = "the rows differ"
 
 
 class Case(NamedTuple):
@@ -35,6 +37,9 @@ def measure(benchmark, settings):
         turn = number % len(order)
         found, results = {}, {}
         for contender in order[turn:] + order[:turn]:
+            # Each pays for its own garbage: no collection on its clock looks at older objects.
+            gc.collect()
+            gc.freeze()
             try:
                 with _time_limit():
                     start = time.perf_counter()
@@ -46,7 +51,7 @@ def measure(benchmark, settings):
             ours = case.rows(OURS, results.pop(OURS))
             for peer, result in results.items():
                 if not agree(ours, case.rows(peer, result)):
-                    found[peer] = "the rows differ"
+                    found[peer] = ROWS_DIFFER
         if case.name != WARM_UP:
             outcomes[case.name] = {contender: found[contender] for contender in order}
     return outcomes
@@ -75,9 +80,14 @@ def agree(left, right):
         texts = [str(value) for value in row if not is_number(value)]
         return texts, [(is_number(v), round(float(v), 4) if is_number(v) else 0) for v in row]
 
+    def rounding(number):
+        """DataFusion cuts a quotient of decimals, to six places or more."""
+        exponent = number.as_tuple().exponent if isinstance(number, Decimal) else 0
+        return 1e-6 if exponent <= -6 else 1e-9
+
     def same(a, b):
         if is_number(a) and is_number(b):
-            return math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9)
+            return math.isclose(a, b, rel_tol=1e-9, abs_tol=max(rounding(a), rounding(b)))
         return a == b
 
     return len(left) == len(right) and all(
@@ -86,19 +96,30 @@ def agree(left, right):
     )
 
 
+def fetch(connection, sql, *parameters):
+    return connection.execute(sql, parameters).fetchall()
+
+
 class Comparison(NamedTuple):
-    """Geometric means, over the cases in which both succeeded and agreed."""
+    """Both times, for each case in which both succeeded and agreed. Some work has no peer."""
 
-    peer: str
-    cases: int
-    ours: float
-    theirs: float
-    worst_ratio: float
-    worst_case: str
+    peer: str | None
+    times: dict[str, tuple[float, float | None]]
+
+    @property
+    def ours(self):
+        return statistics.geometric_mean(ours for ours, _ in self.times.values())
+
+    @property
+    def theirs(self):
+        return self.peer and statistics.geometric_mean(x for _, x in self.times.values())
 
 
-def compare(rounds):
-    """A comparison with each peer, from the median of the rounds, and a line for each problem."""
+def compare(rounds, best_as=None):
+    """A comparison with each peer, from the median of the rounds, and a line for each problem.
+
+    Given `best_as`, whichever peer is fastest in a case stands for them all, under that name.
+    """
     pairs, problems = defaultdict(dict), []
     for case, contenders in rounds[0].items():
         medians = {}
@@ -109,11 +130,8 @@ def compare(rounds):
             else:
                 medians[contender] = statistics.median(outcomes)
         if ours := medians.pop(OURS, None):
-            for peer, theirs in medians.items():
+            if best_as and medians:
+                medians = {best_as: min(medians.values())}
+            for peer, theirs in medians.items() if len(contenders) > 1 else [(None, None)]:
                 pairs[peer][case] = ours, theirs
-    comparisons = []
-    for peer, times in pairs.items():
-        means = map(statistics.geometric_mean, zip(*times.values(), strict=True))
-        worst = min((theirs / ours, case) for case, (ours, theirs) in times.items())
-        comparisons.append(Comparison(peer, len(times), *means, *worst))
-    return comparisons, problems
+    return [Comparison(*pair) for pair in pairs.items()], problems

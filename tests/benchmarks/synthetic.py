@@ -1,7 +1,11 @@
 """Benchmarks that make their own queries and data."""
 
 import ast
+import contextlib
+import itertools
 import os
+import random
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -9,13 +13,10 @@ from functools import partial
 
 import duckdb
 import pyarrow as pa
-from measuring import OURS, WARM_UP, Case
+from measuring import OURS, WARM_UP, Case, fetch
 from sqlglot.executor import execute as sqlglot_execute
 
-from planner.nodes import TableScan
-from relbuilder import RelBuilder, col, connect
-from relbuilder.adapters.columnar import ColumnarTable
-from relbuilder.sql_writer import DUCKDB, Outside, write_sql
+from relbuilder import RelBuilder, col, connect, to_sql
 from rex.compiler import compiled
 
 TABLES = {
@@ -23,17 +24,28 @@ TABLES = {
     "shop": [{"shop_id": n, "town": f"town {n % 3}"} for n in range(5)],
 }
 QUERY = """
-SELECT town, COUNT(*) AS n, SUM(amount) AS total
-FROM sale JOIN shop ON sale.shop = shop.shop_id WHERE amount > {} GROUP BY town
+SELECT {key}, {first} AS a, {second} AS b
+FROM sale JOIN shop ON sale.shop = shop.shop_id WHERE {condition} GROUP BY {key}
 """
 
 
-def _connections():
+def connections():
     db, duck = connect(), duckdb.connect()
     for name, rows in TABLES.items():
         db.register(name, rows)
         duck.from_arrow(pa.Table.from_pylist(rows)).create(name)
     return db, duck
+
+
+def fetch_new(db, sql):
+    """Queries of one shape share their generated code, which a new shape would not find."""
+    compiled.cache_clear()
+    return fetch(db, sql)
+
+
+def fetch_from_datafusion(context, sql):
+    batches = context.sql(sql).collect()
+    return [row for b in batches for row in zip(*(c.to_pylist() for c in b.columns), strict=True)]
 
 
 def _constants(count):
@@ -55,7 +67,7 @@ def _in_runs(work, length, rows=lambda contender, result: result):
         yield Case(name, runs, rows_of_last, length)
 
 
-def _ibis_table(name):
+def ibis_table(name):
     import ibis
 
     return ibis.table(pa.Table.from_pylist(TABLES[name]).schema, name=name)
@@ -64,9 +76,13 @@ def _ibis_table(name):
 def build(settings):
     """Build scan, filter, join, aggregate, sort and limit"""
     import ibis
+    import sqlalchemy as sa
 
-    db, duck = _connections()
-    sale, shop = _ibis_table("sale"), _ibis_table("shop")
+    db, duck = connections()
+    sale, shop = ibis_table("sale"), ibis_table("shop")
+    sales, shops = (
+        sa.Table(name, sa.MetaData(), *map(sa.Column, rows[0])) for name, rows in TABLES.items()
+    )
 
     def ours(n):
         b = RelBuilder(db).scan("sale").filter(col("amount") > n)
@@ -74,121 +90,134 @@ def build(settings):
         b.aggregate(b.group_key("town"), col("amount").sum().as_("total"))
         return b.sort(col("total").desc()).limit(0, n + 1).build()
 
-    def theirs(n):
+    def in_ibis(n):
         kept = sale.filter(sale.amount > n)
         joined = kept.join(shop, kept.shop == shop.shop_id)
         totals = joined.group_by("town").aggregate(total=joined.amount.sum())
         return totals.order_by(totals.total.desc()).limit(n + 1)
 
+    def in_sqlalchemy(n):
+        total = sa.func.sum(sales.c.amount).label("total")
+        joined = sa.select(shops.c.town, total).join_from(
+            sales, shops, sales.c.shop == shops.c.shop_id
+        )
+        totals = joined.where(sales.c.amount > n).group_by(shops.c.town)
+        return totals.order_by(total.desc()).limit(n + 1)
+
     def rows(contender, built):
-        cursor = db.execute(built) if contender == OURS else duck.sql(ibis.to_sql(built, "duckdb"))
-        return cursor.fetchall()
+        if contender == OURS:
+            return fetch(db, built)
+        if contender == "Ibis":
+            return fetch(duck, ibis.to_sql(built, "duckdb"))
+        return fetch(duck, str(built.compile(compile_kwargs={"literal_binds": True})))
 
-    return _in_runs({OURS: ours, "Ibis": theirs}, 40, rows)
+    return _in_runs({OURS: ours, "Ibis": in_ibis, "SQLAlchemy": in_sqlalchemy}, 40, rows)
 
 
-class _TablesByName(Outside):
-    def relation(self, rel):
-        return rel.table.name[-1] if isinstance(rel, TableScan) else None
+def our_chain(db, steps):
+    b = RelBuilder(db).scan("sale")
+    for n in steps:
+        b.project("id", (col("amount") + n).as_("amount")).filter(col("amount") > n + 99)
+    return b.build()
 
-    def parameter(self, expr):
-        raise NotImplementedError
 
-    row_count = parameter
+def ibis_chain(table, steps):
+    for n in steps:
+        table = table.select("id", amount=table.amount + n)
+        table = table.filter(table.amount > n + 99)
+    return table
 
 
 def chain(settings):
     """Build 100 project-and-filter steps, and write them as SQL"""
     import ibis
 
-    db, duck = _connections()
-    sale = _ibis_table("sale")
-
-    def ours(steps):
-        b = RelBuilder(db).scan("sale")
-        for n in steps:
-            b.project("id", (col("amount") + n).as_("amount")).filter(col("amount") > n + 99)
-        return write_sql(b.build(), DUCKDB, _TablesByName())
-
-    def theirs(steps):
-        table = sale
-        for n in steps:
-            table = table.select("id", amount=table.amount + n)
-            table = table.filter(table.amount > n + 99)
-        return ibis.to_sql(table, "duckdb")
-
+    (db, duck), sale = connections(), ibis_table("sale")
     for name, n in _constants(3):
         steps = range(100 * n, 100 * n + (3 if name == WARM_UP else 100))
-        work = {OURS: partial(ours, steps), "Ibis": partial(theirs, steps)}
-        yield Case(name, work, lambda _, sql: duck.sql(sql).fetchall())
+        work = {
+            OURS: lambda steps=steps: to_sql(our_chain(db, steps), "duckdb"),
+            "Ibis": lambda steps=steps: ibis.to_sql(ibis_chain(sale, steps), "duckdb"),
+        }
+        yield Case(name, work, lambda _, sql: fetch(duck, sql))
 
 
-def fetch(connection, sql, *parameters):
-    return connection.execute(sql, parameters).fetchall()
+def _new_queries():
+    """No two have the same key, aggregates and form of condition, nor the same constant."""
+    aggregates = ["COUNT(*)", "SUM(amount)", "MIN(amount)", "MAX(id)", "AVG(amount)", "SUM(id)"]
+    conditions = ["amount > {}", "amount + id >= {}", "amount > {} AND id < 45", "amount <> {}"]
+    pairs = itertools.permutations(aggregates, 2)
+    shapes = list(itertools.product(["town", "shop_id"], pairs, conditions))
+    random.Random(0).shuffle(shapes)
+    return [
+        QUERY.format(key=key, first=first, second=second, condition=condition.format(n))
+        for n, (key, (first, second), condition) in enumerate(shapes)
+    ]
 
 
 def new_query(settings):
     """A new join-and-group query over 50 rows, text to rows"""
-    db, duck = _connections()
+    import datafusion
 
-    def ours(n):
-        compiled.cache_clear()  # A new query would not find its code there.
-        return fetch(db, QUERY.format(n))
-
+    (db, duck), context, queries = connections(), datafusion.SessionContext(), _new_queries()
+    for name, rows in TABLES.items():
+        context.from_pylist(rows, name)
     work = {
-        OURS: ours,
-        "sqlglot": lambda n: sqlglot_execute(QUERY.format(n), tables=TABLES).rows,
-        "DuckDB": lambda n: fetch(duck, QUERY.format(n)),
+        OURS: lambda n: fetch_new(db, queries[n]),
+        "sqlglot": lambda n: sqlglot_execute(queries[n], tables=TABLES).rows,
+        "DataFusion": lambda n: fetch_from_datafusion(context, queries[n]),
+        "DuckDB": lambda n: fetch(duck, queries[n]),
     }
     return _in_runs(work, 20)
 
 
 def same_query(settings):
     """The same query again, with another value for its ?"""
-    (db, duck), sql = _connections(), QUERY.format("?")
-    return _in_runs({OURS: partial(fetch, db, sql), "DuckDB": partial(fetch, duck, sql)}, 100)
+    (db, duck), lite = connections(), sqlite3.connect(":memory:")
+    for name, rows in TABLES.items():
+        lite.execute(f"CREATE TABLE {name} ({', '.join(rows[0])})")
+        lite.executemany(f"INSERT INTO {name} VALUES (:{', :'.join(rows[0])})", rows)
+    sql = QUERY.format(key="town", first="COUNT(*)", second="SUM(amount)", condition="amount > ?")
+    systems = {OURS: db, "DuckDB": duck, "SQLite": lite}
+    return _in_runs({name: partial(fetch, each, sql) for name, each in systems.items()}, 100)
 
 
-def start(settings):
-    """A new process, to the first row of a first query"""
+@contextlib.contextmanager
+def new_processes():
+    """Gives a function that runs Python with some arguments, and returns what it prints."""
 
-    def run(module, n):
-        script = f"""
+    def python(*arguments):
+        return subprocess.check_output([sys.executable, *arguments], env=variables, text=True)
+
+    # An installed package has its bytecode, which a checkout may lack. A warm-up writes it.
+    with tempfile.TemporaryDirectory() as cache:
+        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+        yield python
+
+
+_FIRST_QUERY = """
 import {module}
 db = {module}.connect()
 db.execute("CREATE TABLE t (n INTEGER)")
 db.execute("INSERT INTO t VALUES ({n}), (100)")
 print([db.execute("SELECT SUM(n) FROM t WHERE n > 1").fetchone()])
 """
-        printed = subprocess.check_output([sys.executable, "-c", script], env=variables, text=True)
-        return ast.literal_eval(printed)
+_FIRST_QUERY_IN_DATAFUSION = """
+import {module}
+db = {module}.SessionContext()
+db.sql("CREATE TABLE t (n INTEGER)")
+db.sql("INSERT INTO t VALUES ({n}), (100)").collect()
+print([(db.sql("SELECT SUM(n) FROM t WHERE n > 1").collect()[0][0][0].as_py(),)])
+"""
 
-    # An installed package has its bytecode, which a checkout may lack. The warm-up writes it.
-    with tempfile.TemporaryDirectory() as cache:
-        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+
+def start(settings):
+    """A new process, to the first row of a first query"""
+    scripts = {OURS: _FIRST_QUERY, "DuckDB": _FIRST_QUERY, "DataFusion": _FIRST_QUERY_IN_DATAFUSION}
+    with new_processes() as python:
         for name, n in _constants(5):
-            work = {OURS: partial(run, "relbuilder", n), "DuckDB": partial(run, "duckdb", n)}
-            yield Case(name, work)
-
-
-class _KeyedTable(ColumnarTable):
-    keys = ((0,),)
-
-
-def wide_view(settings):
-    """Queries that use 2 of the 12 keyed tables that a view joins to a million rows"""
-    db, duck, dimensions = connect(), duckdb.connect(), range(12)
-    keys = ", ".join(f"(range * {2 * d + 3}) % 10000 AS k{d}" for d in dimensions)
-    duck.sql(f"CREATE TABLE fact AS SELECT range % 1000 AS amount, {keys} FROM range(1000000)")
-    db.register("fact", duck.table("fact").to_arrow_table())
-    for d in dimensions:
-        duck.sql(f"CREATE TABLE d{d} (id BIGINT PRIMARY KEY, label{d} BIGINT)")
-        duck.sql(f"INSERT INTO d{d} SELECT range, range % {d + 5} FROM range(10000)")
-        db.register(f"d{d}", _KeyedTable(duck.table(f"d{d}").to_arrow_table()))
-    labels = ", ".join(f"label{d}" for d in dimensions)
-    joins = " ".join(f"LEFT JOIN d{d} ON k{d} = d{d}.id" for d in dimensions)
-    for connection in (db, duck):
-        connection.execute(f"CREATE VIEW wide AS SELECT amount, {labels} FROM fact {joins}")
-    for name, n in _constants(8):
-        sql = f"SELECT label{n}, SUM(amount) FROM wide WHERE label{n + 1} > 1 GROUP BY label{n}"
-        yield Case(name, {OURS: partial(fetch, db, sql), "DuckDB": partial(fetch, duck, sql)})
+            work = {
+                contender: partial(python, "-c", script.format(module=contender.lower(), n=n))
+                for contender, script in scripts.items()
+            }
+            yield Case(name, work, lambda _, printed: ast.literal_eval(printed))

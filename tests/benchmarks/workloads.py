@@ -2,9 +2,11 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sysconfig
+import tempfile
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -12,12 +14,12 @@ from pathlib import Path
 import duckdb
 import pyarrow.parquet as pq
 import sqlglot
-from measuring import OURS, WARM_UP, Case
+from measuring import OURS, WARM_UP, Case, fetch
 from sqlglot.executor import execute as sqlglot_execute
 from sqlglot.executor.table import Table
 from sqlglot.optimizer import optimize as sqlglot_optimize
 from sqlglot.schema import MappingSchema
-from synthetic import fetch
+from synthetic import fetch_from_datafusion
 
 from planner.tables import ScannableTable, Statistics
 from relbuilder import connect
@@ -91,12 +93,15 @@ def _sizes(settings, suite):
 
 def plan(suite, settings):
     """SQL to optimized plan, each query seen for the first time"""
+    import datafusion
+
     script = (settings.workloads / suite / "schema.sql").read_text()
     db, duck, sizes = connect(), duckdb_with_our_meaning(), _sizes(settings, suite)
     db.executescript(script)
     duck.execute(script)
-    schema = _schema(duck)
+    schema, context = _schema(duck), datafusion.SessionContext()
     for name in schema:
+        context.from_arrow(duck.table(name).to_arrow_table(), name)
         db.register(name, _Declared(db.plan(f"SELECT * FROM {name}").table, sizes.get(name)))
     known = MappingSchema(schema, dialect="duckdb")
     for name, sql in _queries(settings, suite, schema):
@@ -104,23 +109,41 @@ def plan(suite, settings):
             OURS: partial(db.optimize, sql),
             "sqlglot": lambda sql=sql: sqlglot_optimize(sqlglot.parse_one(sql), known),
             "DuckDB": partial(fetch, duck, f"EXPLAIN {sql}"),
+            "DataFusion": lambda sql=sql: context.sql(sql).optimized_logical_plan(),
         }
         yield Case(name, work, rows=None)
 
 
+def plan_in_calcite(suite, settings):
+    """What the `--calcite` command says of each query: its seconds, or that it gave no time."""
+    queries = dict(named_queries(settings, suite))
+    with tempfile.TemporaryDirectory() as folder:
+        schema = shutil.copy(settings.workloads / suite / "schema.sql", folder)
+        Path(folder, "rowcounts.json").write_text(json.dumps(_sizes(settings, suite)))
+        listed = Path(folder, "queries.sql")
+        listed.write_text("".join(f"-- name: {name}\n{sql};\n" for name, sql in queries.items()))
+        printed = subprocess.check_output([*shlex.split(settings.calcite), schema, listed])
+    timed = json.loads(printed)["optimized"]["queries"]
+    return {q: timed[q]["warm_ms"] / 1000 if q in timed else "no plan" for q in queries}
+
+
 def run(suite, settings):
     """From Parquet files, text to rows, planning included"""
-    db, duck = connect(), duckdb_with_our_meaning()
+    import datafusion
+
+    db, duck, context = connect(), duckdb_with_our_meaning(), datafusion.SessionContext()
     for path in sorted(data_folder(settings, suite, settings.scale).glob("*.parquet")):
         db.register(path.stem, path)
         duck.read_parquet(str(path)).create_view(path.stem)
+        context.register_parquet(path.stem, path)
+    fetchers = {OURS: partial(fetch, db), "DuckDB": partial(fetch, duck)}
+    if suite == "tpch":
+        fetchers["DataFusion"] = partial(fetch_from_datafusion, context)
     schema = _schema(duck)
-    # The warm-up may be too small for `auto` to start DuckDB.
-    for table, columns in schema.items():
-        sql = f"SELECT COUNT({next(iter(columns))}) FROM {table}"
-        yield Case(WARM_UP, {OURS: partial(fetch, db, sql), "DuckDB": partial(fetch, duck, sql)})
-    for name, sql in _queries(settings, suite, schema):
-        yield Case(name, {OURS: partial(fetch, db, sql), "DuckDB": partial(fetch, duck, sql)})
+    # The usual warm-up may be too small for `auto` to start DuckDB.
+    counts = [(WARM_UP, f"SELECT COUNT({next(iter(schema[t]))}) FROM {t}") for t in schema]
+    for name, sql in counts + _queries(settings, suite, schema):
+        yield Case(name, {contender: partial(each, sql) for contender, each in fetchers.items()})
 
 
 def run_in_python(suite, settings):
