@@ -9,11 +9,12 @@ from planner.names import unique_names
 from planner.nodes.base import RelNode, Terms, check_expressions
 from planner.nodes.core import FieldOrder, check_ordinals, list_text
 from rex import types
-from rex.errors import ProgrammingError, unknown_name
+from rex.errors import NotSupportedError, ProgrammingError, unknown_name
 from rex.interning import node
-from rex.nodes import VOLATILE, RexNode
+from rex.nodes import VOLATILE, RexCall, RexNode
 from rex.types import RelDataType
 
+_NOW = ("CURRENT_TIMESTAMP", "LOCALTIMESTAMP")
 _DISTRIBUTIONS = {
     "hash": "hash",
     "range": "range",
@@ -104,6 +105,13 @@ class Snapshot(RelNode):
         if self.period.type.name not in types.TIMESTAMPS:
             raise ProgrammingError(f"a snapshot's time is a TIMESTAMP, not {self.period.type}")
         return self.input.row_type
+
+    def present(self) -> RelNode:
+        """What runs in its place. The present rows would be a wrong answer for any other time."""
+        if not isinstance(self.period, RexCall) or self.period.op.name not in _NOW:
+            hint = "no table keeps a history; leave out FOR SYSTEM_TIME, or give CURRENT_TIMESTAMP"
+            raise NotSupportedError(f"cannot read a table as of {self.period}", hint)
+        return self.input
 
 
 @node

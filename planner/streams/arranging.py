@@ -88,7 +88,9 @@ class _Arranger:
         match rel:
             case nodes.TableScan() | nodes.Sample() | nodes.Uncollect():
                 return rel
-            case nodes.Exchange(input) | nodes.Snapshot(input) if not getattr(rel, "order", ()):
+            case nodes.Snapshot():
+                return rel.present()
+            case nodes.Exchange(input) if not getattr(rel, "order", ()):
                 return input
             case nodes.Filter(input, condition):
                 return Calc(input, fields_of(input), rel.row_type.names, condition)

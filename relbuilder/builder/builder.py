@@ -148,7 +148,7 @@ class RelBuilder(RowPatterns):
         return self._keep(Delta(self._top()[0].rel))
 
     def snapshot(self, period: Any) -> Self:
-        """The top relation as of a time. A table that keeps no history is the same at all times.
+        """The top relation as of a time. No table keeps a history, so only the present runs.
 
         >>> print(b.scan("emp").snapshot(datetime(2024, 1, 2)).build())
         LogicalSnapshot(period=[2024-01-02 00:00:00])

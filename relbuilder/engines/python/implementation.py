@@ -101,6 +101,8 @@ class PythonConvention(Convention):
 
     def build(self, offer: Offer, inputs: Sequence[RelNode], shared: Container[RelNode]) -> RelNode:
         rel, algorithm = offer.rel, offer.algorithm
+        if isinstance(rel, logical.Snapshot):
+            return rel.with_inputs(inputs).present()
         if algorithm is nodes.Skipped:
             return inputs[0]
         match rel:

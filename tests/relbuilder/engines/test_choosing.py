@@ -14,7 +14,7 @@ from relbuilder import RelBuilder, col
 from relbuilder.engines.python import PythonOperator
 from relbuilder.engines.python.nodes import EnumerableHashJoin, EnumerableLimitSort
 from relbuilder.sample import connect_sample
-from rex.errors import OperationalError
+from rex.errors import NotSupportedError, OperationalError
 from rex.interning import node
 
 JOIN = "SELECT title, name FROM book JOIN author USING (author_id)"
@@ -167,3 +167,11 @@ def test_each_hand_over_between_engines_is_counted_and_timed():
             ("DuckDBToEnumerableConverter", 10, True),
             ("DuckDBTableScan", 10, True),
         ]
+
+
+def test_a_table_can_be_read_only_as_it_is_now(db):
+    sql = "SELECT COUNT(*) FROM author FOR SYSTEM_TIME AS OF {}"
+    now = db.execute("SELECT COUNT(*) FROM author").fetchall()
+    assert db.execute(sql.format("CURRENT_TIMESTAMP")).fetchall() == now
+    with pytest.raises(NotSupportedError, match="no table keeps a history"):
+        db.execute(sql.format("TIMESTAMP '2024-01-01 00:00:00'"))
