@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+import operator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from planner.tables import ScannableTable, Statistics
@@ -23,8 +23,11 @@ from relbuilder.adapters.modifiable import (
 from rex.errors import IntegrityError
 from rex.nodes import RexNode
 from rex.types import RelDataType
+from rex.values import comparison_key
 
 _next_version = itertools.count().__next__
+#: The row that has each value of a unique key.
+_Index = dict[Hashable, Row]
 
 
 class MemoryTable(ScannableTable, ModifiableTable, Store):
@@ -56,7 +59,8 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         #: The columns of text that were declared as JSONB.
         self.jsonb = jsonb
         self.version = _next_version()
-        self._indexes: list[set[Hashable]] | None = None
+        #: One for each of `unique`, once a write has needed them. Snapshots share this list.
+        self._indexes: list[_Index] = []
         self._snapshot: Self | None = None
 
     @property
@@ -74,12 +78,19 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
     def scan(self) -> Iterator[Row]:
         return itertools.islice(self._rows, self._count)
 
+    def look_up(self, columns: Columns, values: Row) -> Iterable[Row]:
+        """Rows among which is any that has those values in those columns. Best given a key."""
+        if (indexes := list(self._indexes)) and columns in self.unique:
+            row = indexes[self.unique.index(columns)].get(values)
+            if self._indexes:  # Else another thread has begun a write meanwhile.
+                return [row] if row else []
+        return self.scan()
+
     def snapshot(self) -> Self:
         """The table as it is now, which later writes leave alone."""
         snapshot = self._snapshot
         if snapshot is None:
-            snapshot = copy.copy(self)
-            snapshot._indexes, self._snapshot = None, snapshot
+            snapshot = self._snapshot = copy.copy(self)
         return snapshot
 
     as_it_is_now = snapshot
@@ -100,56 +111,80 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
     def restore(self, snapshot: MemoryTable) -> None:
         if snapshot.version != self.version:
             self.unique = snapshot.unique
-            self._set_rows(list(snapshot.scan()), None)
+            self._set_rows(list(snapshot.scan()), [])
 
     def set_unique(self, unique: Sequence[Columns]) -> None:
         """Changes the unique constraints, if the rows meet them."""
-        indexes = [self._new_keys(key, self._rows, set()) for key in unique]
+        indexes = [self._index(key, self._rows) for key in unique]
         self.unique = tuple(unique)
         self._set_rows(self._rows, indexes)
 
     def write(self, added: Sequence[Row], changed: Sequence[tuple[Row, Row | None]] = ()) -> None:
         """Appends rows, and replaces old rows by new ones or by nothing: all of it, or none."""
         added = list(map(self._checked, added))
-        if changed:
-            rows = self._with_changes(changed) + added
-            self._set_rows(rows, [self._new_keys(key, rows, set()) for key in self.unique])
-            return
-        indexes = self._indexes or [self._new_keys(key, self._rows, set()) for key in self.unique]
-        new = list(map(self._new_keys, self.unique, itertools.repeat(added), indexes))
-        for index, keys in zip(indexes, new, strict=True):
-            index |= keys
-        self._rows += added
-        self._set_rows(self._rows, indexes)
+        rows, gone, came = self._with_changes(changed) if changed else (self._rows, [], [])
+        indexes = list(self._indexes) or [self._index(key, self._rows) for key in self.unique]
+        freed = [self._index(key, gone) for key in self.unique]
+        taken = list(map(self._index, self.unique, itertools.repeat(came + added), indexes, freed))
+        self._indexes.clear()  # They are about to change, so snapshots must do without.
+        for index, old, new in zip(indexes, freed, taken, strict=True):
+            for key in old:
+                del index[key]
+            index |= new
+        rows += added
+        self._set_rows(rows, indexes)
 
-    def _set_rows(self, rows: list[Row], indexes: list[set[Hashable]] | None) -> None:
+    def _set_rows(self, rows: list[Row], indexes: list[_Index]) -> None:
         self._rows, self._count, self._indexes = rows, len(rows), indexes
         self.version, self._snapshot = _next_version(), None
 
-    def _with_changes(self, changed: Sequence[tuple[Row, Row | None]]) -> list[Row]:
+    def _with_changes(
+        self, changed: Sequence[tuple[Row, Row | None]]
+    ) -> tuple[list[Row], list[Row], list[Row]]:
+        """A new list of the rows, those that left it, and those that took their places."""
         # Rows are found by value: equal rows cannot be told apart, by a query or by anyone.
         identify = row_key(self._row_type, range(len(self._row_type.types)))
         pending: dict[Hashable, list[Row | None]] = {}
         for old, new in changed:
             pending.setdefault(identify(old), []).append(new and self._checked(new))
-        rows = []
-        for row in self._rows:
-            replacements = pending.get(identify(row))
-            if (kept := replacements.pop() if replacements else row) is not None:
-                rows.append(kept)
-        if any(pending.values()):
-            raise changed_twice()
-        return rows
+        rows, gone, came, start = list[Row](), list[Row](), list[Row](), 0
+        for position in self._positions_like([old for old, _ in changed]):
+            if replacements := pending.get(identify(row := self._rows[position])):
+                rows += self._rows[start:position]
+                start = position + 1
+                gone.append(row)
+                if (new := replacements.pop()) is not None:
+                    rows.append(new)
+                    came.append(new)
+                if len(gone) == len(changed):
+                    return rows + self._rows[start:], gone, came
+        raise changed_twice()
 
-    def _new_keys(self, columns: Columns, rows: Sequence[Row], old: set[Hashable]) -> set[Hashable]:
-        key_of = row_key(self._row_type, columns)
-        counts = Counter(key for key in map(key_of, rows) if None not in key)
-        for key, count in counts.items():
-            if count > 1 or key in old:
-                row = next(row for row in rows if key_of(row) == key)
+    def _positions_like(self, rows: Sequence[Row]) -> Iterable[int]:
+        """Of the rows that could equal one of these. It calls no Python function for the rest."""
+        fields = self._row_type.types
+        columns = self.keys[0] if self.keys else range(len(fields))
+        if not (plain := [i for i in columns if comparison_key(fields[i]) is None]):
+            return range(self._count)
+        cells = operator.itemgetter(*plain)
+        is_wanted = set(map(cells, rows)).__contains__
+        return itertools.compress(itertools.count(), map(is_wanted, map(cells, self._rows)))
+
+    def _index(
+        self,
+        columns: Columns,
+        rows: Sequence[Row],
+        taken: Collection[Hashable] = (),
+        freed: Collection[Hashable] = (),
+    ) -> _Index:
+        key_of, index = row_key(self._row_type, columns), _Index()
+        for row in rows:
+            if (key := key_of(row)) in index or (key in taken and key not in freed):
                 cells = ", ".join(f"{self._row_type.names[i]} = {row[i]!r}" for i in columns)
                 raise IntegrityError(f"two rows would have the unique key {cells}")
-        return set(counts)
+            if None not in key:
+                index[key] = row
+        return index
 
     def _checked(self, row: Row) -> Row:
         values = tuple(map(stored, row, self._row_type.types, self._row_type.names))

@@ -61,7 +61,7 @@ class Program:
         prepare_foreign: Callable[[RelNode], Prepared],
         meter: Meter | None = None,
     ) -> None:
-        self.prepare_foreign, self._meter = prepare_foreign, meter
+        self.prepare_foreign, self.meter = prepare_foreign, meter
         self.compiler, self.usage = Compiler(), Usage(plan)
         self._lines: list[str] = []
         self._unread: dict[RelNode, Pipeline] = {}
@@ -83,8 +83,8 @@ class Program:
 
     def _write(self, rel: RelNode) -> Pipeline:
         pipeline = write(rel, self)
-        if self._meter:
-            pipeline.add(f"{self.compiler.bind(self._meter.counter(rel))}[0] += 1")
+        if self.meter:
+            pipeline.add(f"{self.compiler.bind(self.meter.counter(rel))}[0] += 1")
         return pipeline
 
     def _add(self, rel: RelNode) -> None:

@@ -7,6 +7,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from planner.comparisons import Comparison
 from planner.tables import Row
 from relbuilder.engines.dependencies import (
     working_table,
@@ -15,8 +16,11 @@ from relbuilder.engines.python import nodes, sorting
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
 from relbuilder.engines.python.windows import add_windows
+from rex.calls import conjuncts, is_call
 from rex.errors import ProgrammingError
+from rex.functions.comparison import EQUALS
 from rex.nodes import WINDOW, RexNode
+from rex.values import comparison_key
 
 
 @write.register
@@ -55,6 +59,7 @@ def _users_own(rel: nodes.PythonOperator, program: Program) -> Pipeline:
 @write.register
 def _calc(rel: nodes.EnumerableCalc, program: Program) -> Pipeline:
     pipeline, layout = program.input(rel.input), program.layout(rel)
+    pipeline = _by_key(rel, program) or pipeline
     pipeline.keep_if(rel.condition)
     exprs = [rel.exprs[field] for field in layout]
     if any(expr.flags & WINDOW for expr in exprs):
@@ -64,6 +69,30 @@ def _calc(rel: nodes.EnumerableCalc, program: Program) -> Pipeline:
         names[expr] = pipeline.store(program.compiler.value(expr, pipeline.fields, names))
     pipeline.fields = {field: names[expr] for field, expr in zip(layout, exprs, strict=True)}
     return pipeline
+
+
+def _by_key(rel: nodes.EnumerableCalc, program: Program) -> Pipeline | None:
+    """A pipeline that looks its one row up, if the condition gives the value of a table's key."""
+    scan, compiler = rel.input, program.compiler
+    if not isinstance(scan, nodes.EnumerableTableScan) or not scan.table.keys:
+        return None
+    if scan.table.is_transient or scan in program.usage.kept or program.meter:
+        return None
+    given: dict[int, str] = {}
+    for term in conjuncts(rel.condition):
+        if is_call(term, EQUALS) and (found := Comparison.of(term)):
+            field, _, value = found
+            if not isinstance(value, RexNode):
+                given[field] = compiler.bind(value)
+            elif value.type.name != "CHAR":
+                given[field] = compiler.value(value, ())
+    types, layout = scan.row_type.types, program.layout(scan)
+    for key in scan.table.keys:
+        if all(field in given and comparison_key(types[field]) is None for field in key):
+            fixed = ", ".join(map(compiler.bind, (scan.table, layout, key)))
+            values = tuple_of(given[field] for field in key)
+            return program.reading(f"run.look_up({fixed}, {values})", layout)
+    return None
 
 
 @write.register

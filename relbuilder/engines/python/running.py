@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 from planner.tables import Row, TableDescription
+from relbuilder.adapters.memory import MemoryTable
 from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.python.nodes import CustomScan
 from relbuilder.engines.scans import Reader, cut, open_rows, open_table
@@ -47,6 +48,14 @@ class Running(Result):
         found = self._run.find_table(table)
         self._readers.append(open_table(found, table, fields, self.cancellation))
         return self._readers[-1]
+
+    def look_up(
+        self, table: TableDescription, fields: Sequence[int], key: tuple[int, ...], values: Row
+    ) -> Reader:
+        """As `scan`, but it may leave out the rows that have other values for that key."""
+        if isinstance(found := self._run.find_table(table), MemoryTable):
+            return Reader(cut(found.look_up(key, values), fields))
+        return self.scan(table, fields)
 
     def scan_custom(self, rel: CustomScan, fields: Sequence[int]) -> Reader:
         table, values = self._run.find_table(rel.table), self._run.context.parameters

@@ -1,5 +1,6 @@
 """Writes, constraints, views, schemas and transactions."""
 
+import sys
 from decimal import Decimal
 
 import pytest
@@ -161,3 +162,54 @@ def test_a_file_is_read_only(db, tmp_path):
     db.register("f", tmp_path / "f.csv")
     with pytest.raises(NotSupportedError, match="read-only"):
         db.execute("DELETE FROM f")
+
+
+def _keyed(count):
+    db = connect(engine="python")
+    db.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, code VARCHAR UNIQUE, x DOUBLE)")
+    db.executemany("INSERT INTO t VALUES (?, ?, 0)", [(n, f"c{n}") for n in range(count)])
+    db.commit()
+    return db
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM t WHERE id = ?",
+        "UPDATE t SET x = 1 WHERE id = ?",
+        "DELETE FROM t WHERE id = ?",
+    ],
+)
+def test_a_row_is_reached_by_its_key_without_python_work_for_the_others(sql):
+    db, lines = _keyed(2000), []
+    db.execute(sql, [1998])
+
+    def trace(frame, event, _):
+        lines.append(event)
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        cursor = db.execute(sql, [1999])
+        count = len(cursor.fetchall()) if cursor.description else cursor.rowcount
+    finally:
+        sys.settrace(before)
+    assert count == 1
+    assert len(lines) < 2000
+
+
+def test_keys_follow_updates_deletes_and_rollbacks():
+    db = _keyed(3)
+    find = "SELECT code FROM t WHERE id = ?"
+    early = db.execute(find, [0])
+    db.execute("UPDATE t SET id = id + 1")
+    db.execute("DELETE FROM t WHERE id = 2")
+    db.execute("INSERT INTO t VALUES (0, 'c1', 0)")
+    with pytest.raises(IntegrityError):
+        db.execute("UPDATE t SET code = 'c2' WHERE id = 1")
+    assert early.fetchall() == [("c0",)]
+    found = [db.execute(find, [n]).fetchall() for n in (0, 1.0, 2, 3, None)]
+    assert found == [[("c1",)], [("c0",)], [], [("c2",)], []]
+    db.rollback()
+    assert [db.execute(find, [n]).fetchall() for n in (2, 3)] == [[("c2",)], []]
