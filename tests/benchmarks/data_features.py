@@ -131,7 +131,7 @@ def executemany(settings):
 
     for size, count in sizes(settings, 100, 100_000):
         systems = {OURS: _filled(connect(), sales(0)), "SQLite": _in_sqlite(sales(0))}
-        rows, keys = _tuples(sales(count)), [(n,) for n in range(0, count, 10)]
+        rows, keys = _tuples(sales(count)), [(n,) for n in range(0, count, max(count // 500, 10))]
         statements = {
             "INSERT": (INSERT, rows),
             "UPDATE": ("UPDATE t SET amount = amount + 1 WHERE id = ?", keys),
@@ -198,7 +198,7 @@ def windows(settings):
         "rank": "RANK() OVER (PARTITION BY shop ORDER BY amount)",
         "running sum": "SUM(amount) OVER (ORDER BY id)",
         "lag": "LAG(amount) OVER (PARTITION BY shop ORDER BY id)",
-        "sliding max": "MAX(amount) OVER (ORDER BY id ROWS BETWEEN 500 PRECEDING AND CURRENT ROW)",
+        "sliding sum": "SUM(amount) OVER (ORDER BY id ROWS BETWEEN 500 PRECEDING AND CURRENT ROW)",
         "range": "AVG(amount) OVER (ORDER BY id RANGE BETWEEN 50 PRECEDING AND 50 FOLLOWING)",
     }
     queries = {x: f"SELECT SUM(w) FROM (SELECT {call} AS w FROM t) s" for x, call in calls.items()}
