@@ -13,7 +13,8 @@ from planner.tables import TableDescription
 from rex import types
 from rex.errors import ProgrammingError
 from rex.fields import first_fields
-from rex.nodes import RECURSIVE
+from rex.literals import literal
+from rex.nodes import RECURSIVE, RexLiteral
 from rex.types import RelDataType
 
 
@@ -26,10 +27,18 @@ def set_operation(
     constants = [input for input in inputs if isinstance(input, Values)]
     if kind is Union and settings.simplify_values and 0 < len(constants) == len(inputs):
         row_type = united_type([input.row_type for input in inputs], settings.system)
-        merged = rows.values(row_type, [row for input in constants for row in input.rows])
+        cells = [row for input in constants for row in input.rows]
+        if not settings.system.pads:
+            cells = [tuple(map(_unpadded, row)) for row in cells]
+        merged = rows.values(row_type, cells)
         if all or is_unique(merged, first_fields(merged.width)):
             return merged
     return kind(tuple(inputs), all)
+
+
+def _unpadded(cell: RexLiteral) -> RexLiteral:
+    is_padded = cell.type.name == "CHAR" and (cell.value or "").endswith(" ")
+    return literal(cell.value.rstrip(" ")) if is_padded else cell
 
 
 def roomy(type: RelDataType) -> RelDataType:

@@ -96,7 +96,9 @@ def window_call(window: RexOver, writer: Expressions) -> Sql:
     if window.order:
         order = _roomy_order(window) if dialect.name in ("duckdb", "spark") else window.order
         clauses.append(f"ORDER BY {_order(order, writer)}")
-    elif window.call.function.window == "partition" and "a rank with no order" in dialect.lacking:
+    elif window.frame.unit == "GROUPS" or (
+        window.call.function.window == "partition" and "a rank with no order" in dialect.lacking
+    ):
         clauses.append("ORDER BY NULL")
     if window.frame is not DEFAULT_FRAME:
         clauses.append(_frame(window.frame, writer))

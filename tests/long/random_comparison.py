@@ -25,11 +25,9 @@ import psycopg
 from relbuilder import Statistics, connect
 from relbuilder.adapters.databases import DatabaseSchema
 from tests import servers
-from tests.relbuilder import random_queries, typed_queries
-from tests.relbuilder.test_random_queries import answered, comparable, outcomes
+from tests.relbuilder import random_queries
+from tests.relbuilder.test_random_queries import GENERATORS, answered, comparable, outcomes
 
-#: They take turns, each with fresh tables for so many seeds.
-GENERATORS = [random_queries, typed_queries]
 SEEDS_PER_ROUND = 100
 
 

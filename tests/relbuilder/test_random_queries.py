@@ -16,11 +16,14 @@ import pytest
 import relbuilder
 from planner import VolcanoPlanner, rules
 
-from .random_queries import Query, random_query, random_tables
+from . import random_queries, typed_queries
+from .random_queries import Query
 
 #: For a longer search, set this variable to a larger number of rounds.
 ROUNDS = int(os.environ.get("RELBUILDER_RANDOM_ROUNDS", "4"))
 QUERIES_PER_ROUND = 25
+#: They take turns, each with fresh tables.
+GENERATORS = [random_queries, typed_queries]
 SETTINGS = {
     "integer_division": True,
     "default_null_order": "nulls_last_on_asc_first_on_desc",
@@ -43,9 +46,10 @@ def answered(script: str, queries: list[Query]) -> Iterator[tuple[Query, list[tu
 
 
 def round_of(round: int) -> tuple[str, list[tuple[Query, list[tuple]]]]:
-    script = ";".join(random_tables(round))
+    generator = GENERATORS[round % len(GENERATORS)]
+    script = ";".join(generator.random_tables(round))
     seeds = range(round * QUERIES_PER_ROUND, (round + 1) * QUERIES_PER_ROUND)
-    cases = list(answered(script, list(map(random_query, seeds))))
+    cases = list(answered(script, list(map(generator.random_query, seeds))))
     assert len(cases) > QUERIES_PER_ROUND * 0.8
     return script, cases
 

@@ -164,6 +164,7 @@ QUERIES = {
         "SELECT id, (SELECT label FROM tag WHERE item = id) FROM item",
         "SELECT item FROM tag INTERSECT ALL SELECT n FROM item",
         "SELECT ok, n, COUNT(*) FROM item GROUP BY ROLLUP (ok, n)",
+        "SELECT id, COUNT(*) OVER (PARTITION BY n ORDER BY n GROUPS 1 PRECEDING) FROM item",
         "SELECT id, SUM(price) OVER (ORDER BY id ROWS 1 PRECEDING) FROM item",
     ],
     "joins with a local table": [

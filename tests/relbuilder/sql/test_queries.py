@@ -121,6 +121,7 @@ def test_rows(db, oracle, sql, optimize):
             "SELECT COALESCE(CAST('a' AS CHAR(3)), x) || '|', IF(TRUE, CAST('a' AS CHAR(3)), x) FROM (SELECT 'a ' AS x)",
             [("a|", "a")],
         ),
+        ("SELECT CAST('a' AS CHAR(3)) UNION SELECT CAST('a' AS VARCHAR)", [("a",)]),
         (
             "SELECT '{\"a\": [1, 2]}' -> 'a' ->> 1, JSON_VALUE('[7]', '$[0]' RETURNING INT)",
             [("2", 7)],
