@@ -228,7 +228,8 @@ def _format_json(source: Source, items: list[Item], position: int) -> Rewritten:
 
 
 def _parameter(source: Source, items: list[Item], position: int) -> Rewritten:
-    source.parameters.append(items[position].start)
+    if not (source.mentions_patterns and items[position].start in source.parameters):
+        source.parameters.append(items[position].start)
     return [
         source.noted(RexDynamicParam(items[position].start, types.UNKNOWN), items[position])
     ], position + 1
@@ -352,9 +353,18 @@ def _match_recognize(source: Source, items: list[Item]) -> list[Item]:
                 start -= 1
             query = tokens.group([_select_all_from(items[start:position], item)], item)
             arguments = tokens.group([[source.noted(body, item)], [query]], item)
+            source.parameters += _parameters_in(body) - set(source.parameters)
             rest = _match_recognize(source, items[position + 2 :])
             return [*items[:start], _hidden("MATCH_RECOGNIZE", item), arguments, *rest]
     return items
+
+
+def _parameters_in(body: Group) -> set[int]:
+    """Its clauses are parsed later, but count now. A `?` in the pattern is a quantifier."""
+    pending = [x for i, x in enumerate(body.items) if word(at(body.items, i - 1)) != "PATTERN"]
+    for item in pending:
+        pending += item.items if isinstance(item, Group) else ()
+    return {item.start for item in pending if word(item) == "?"}
 
 
 def _retyped(kind: T, *followers: str) -> Rewrite:

@@ -219,3 +219,13 @@ def test_long_runs_and_ambiguous_patterns_finish(pattern, expected):
     define = "DEFINE a AS n >= 0" + ", b AS n < 0" * ("b" in pattern)
     found = db.execute(f"SELECT * FROM t MATCH_RECOGNIZE (ORDER BY n {clauses} {define})")
     assert found.fetchall() == expected
+
+
+def test_parameters_are_numbered_in_the_order_of_the_text():
+    db = connect()
+    db.register("book", [{"book_id": n} for n in range(10)])
+    sql = """SELECT ?, p FROM book MATCH_RECOGNIZE (
+        ORDER BY book_id MEASURES a.book_id + ? AS p PATTERN (a b??)
+        DEFINE a AS book_id IN (?, ?)) WHERE p > ?"""
+    for _ in range(2):
+        assert db.execute(sql, ["x", 100, 3, 7, 104]).fetchall() == [("x", 107)]
