@@ -17,8 +17,8 @@ from relbuilder.adapters.modifiable import (
     Store,
     Transaction,
     changed_twice,
+    row_checker,
     row_key,
-    stored,
 )
 from rex.errors import IntegrityError
 from rex.nodes import RexNode
@@ -121,7 +121,9 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
 
     def write(self, added: Sequence[Row], changed: Sequence[tuple[Row, Row | None]] = ()) -> None:
         """Appends rows, and replaces old rows by new ones or by nothing: all of it, or none."""
-        added = list(map(self._checked, added))
+        checked = self._checker()
+        added = list(map(checked, added))
+        changed = [(old, new and checked(new)) for old, new in changed]
         rows, gone, came = self._with_changes(changed) if changed else (self._rows, [], [])
         indexes = list(self._indexes) or [self._index(key, self._rows) for key in self.unique]
         freed = [self._index(key, gone) for key in self.unique]
@@ -146,7 +148,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         identify = row_key(self._row_type, range(len(self._row_type.types)))
         pending: dict[Hashable, list[Row | None]] = {}
         for old, new in changed:
-            pending.setdefault(identify(old), []).append(new and self._checked(new))
+            pending.setdefault(identify(old), []).append(new)
         rows, gone, came, start = list[Row](), list[Row](), list[Row](), 0
         for position in self._positions_like([old for old, _ in changed]):
             if replacements := pending.get(identify(row := self._rows[position])):
@@ -186,12 +188,17 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
                 index[key] = row
         return index
 
-    def _checked(self, row: Row) -> Row:
-        values = tuple(map(stored, row, self._row_type.types, self._row_type.names))
-        for text, holds in self.checks:
-            if holds(values) is False:
-                raise IntegrityError(f"the row {values} breaks the constraint CHECK {text}")
-        return values
+    def _checker(self) -> Callable[[Row], Row]:
+        stored = row_checker(self._row_type, range(len(self._row_type.types)))
+
+        def checked(row: Row) -> Row:
+            values = stored(row)
+            for text, holds in self.checks:
+                if holds(values) is False:
+                    raise IntegrityError(f"the row {values} breaks the constraint CHECK {text}")
+            return values
+
+        return checked if self.checks else stored
 
 
 class _Snapshot(Transaction):

@@ -82,8 +82,8 @@ class Changes:
 
     def __iter__(self) -> Iterator[Change]:
         row_type, omitted = self.plan.table.row_type, self.plan.omitted
-        insert = _checker(row_type, [i for i in range(len(row_type.types)) if i not in omitted])
-        update = _checker(row_type, self.plan.columns)
+        insert = row_checker(row_type, [i for i in range(len(row_type.types)) if i not in omitted])
+        update = row_checker(row_type, self.plan.columns)
         for old, new in self.unchecked():
             yield old, None if new is None else insert(new) if old is None else update(new)
 
@@ -120,10 +120,12 @@ class TableDefinition(NamedTuple):
     jsonb: Columns = ()
 
 
-def _checker(row_type: RelDataType, columns: Collection[int]) -> Callable[[Row], Row]:
+def row_checker(row_type: RelDataType, columns: Collection[int]) -> Callable[[Row], Row]:
     fields = [(i, row_type.types[i], row_type.names[i]) for i in columns]
     required = [field for field in fields if not field[1].nullable]
-    limited = [x for x in fields if x[1].family in ("STRING", "BINARY") and x[1].precision]
+    limited = [
+        x for x in fields if x[1].family in ("STRING", "BINARY") and x[1].precision is not None
+    ]
 
     def checked(row: Row) -> Row:
         values = list(row)

@@ -12,7 +12,7 @@ from planner.tables import Row
 from relbuilder.engines.python import folds
 from rex.functions.aggregates import AVG, COUNT, SUM0
 from rex.functions.table import Accumulator
-from rex.nodes import UNBOUNDED_PRECEDING, RexOver
+from rex.nodes import UNBOUNDED_FOLLOWING, UNBOUNDED_PRECEDING, RexOver
 
 _FAN_OUT = 16
 
@@ -30,6 +30,9 @@ def framed_aggregate(over: RexOver) -> Callable[[Inputs, Frames], Iterable[Any]]
             return lambda inputs, frames: (sum(map(len, x)) for x in _counted(inputs, frames))
         if accumulator.start is None or call.function in (SUM0, AVG):
             return functools.partial(_from_subtotals, over, accumulator)
+        only_shrinks = over.frame.upper is UNBOUNDED_FOLLOWING and over.frame.exclude == "NO OTHERS"
+        if only_shrinks and call.function.per_call and not call.function.order:
+            return functools.partial(_shrinking, accumulator)
     return functools.partial(growing, accumulator)
 
 
@@ -49,6 +52,13 @@ def growing(accumulator: Accumulator, inputs: Inputs, frames: Frames) -> Iterato
             result = folds.finished(accumulator, state)
             result = copy.copy(result) if isinstance(result, list | dict) else result
         yield result
+
+
+def _shrinking(accumulator: Accumulator, inputs: Inputs, frames: Frames) -> list[Any]:
+    """Seen from the last row, a frame that only loses rows at its start grows."""
+    end = len(inputs)
+    mirrored = [[range(end - run.stop, end - run.start) for run in frame] for frame in frames]
+    return list(growing(accumulator, inputs[::-1], reversed(mirrored)))[::-1]
 
 
 def _counted(inputs: Inputs, frames: Frames) -> Iterator[list[range]]:

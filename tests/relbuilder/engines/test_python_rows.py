@@ -5,13 +5,14 @@ from __future__ import annotations
 import datetime
 import math
 import random
+import statistics
 from collections import Counter
 
 import duckdb
 import pytest
 
 import relbuilder
-from relbuilder import DataError
+from relbuilder import DataError, connect
 
 
 def _readings() -> str:
@@ -216,3 +217,16 @@ def test_a_seeded_sample_is_repeatable(db):
 def test_names_and_values_are_never_taken_for_code(db):
     text = '") or print(1) #\n{0}\\'
     assert db.execute(f"SELECT '{text}' AS \"a\n)\" FROM l WHERE k = 2").fetchall() == [(text,)]
+
+
+@pytest.mark.parametrize("start", ["CURRENT ROW", "1 PRECEDING", "2 FOLLOWING"])
+def test_a_statistic_of_the_remaining_rows(start):
+    values = [3.0, None, 1.0, 4.0, 1.5, 9.0, None]
+    connection = connect(engine="python")
+    connection.register("t", {"n": list(range(len(values))), "x": values})
+    sql = f"""SELECT VAR_POP(x) OVER (ORDER BY n ROWS BETWEEN {start} AND UNBOUNDED FOLLOWING)
+              FROM t ORDER BY n"""
+    shift = {"CURRENT ROW": 0, "1 PRECEDING": -1, "2 FOLLOWING": 2}[start]
+    frames = [list(filter(None, values[max(n + shift, 0) :])) for n in range(len(values))]
+    expected = [statistics.pvariance(frame) if frame else None for frame in frames]
+    assert [x for (x,) in connection.execute(sql)] == pytest.approx(expected)
