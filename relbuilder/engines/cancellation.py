@@ -38,7 +38,12 @@ class Cancellation:
         if outer := cast("Cancellation | None", stopping.signal.get()):
             # Weakly, so that a cursor that is dropped is freed.
             reference = weakref.ref(inner, lambda _: forget())
-            forget = outer.on_cancel(lambda: (x := reference()) and x.cancel(outer.flag[0]))
+
+            def pass_on() -> None:
+                if alive := reference():
+                    alive.cancel(outer.flag[0])
+
+            forget = outer.on_cancel(pass_on)
         return inner
 
     @property

@@ -21,8 +21,7 @@ class Interruptible:
     """
 
     def __init__(self, interrupt: Callable[[], object], cancellation: Cancellation) -> None:
-        self._interrupt: Callable[[], object] | None = interrupt
-        self._cancellation = cancellation
+        self._interrupt, self._cancellation, self._is_closed = interrupt, cancellation, False
         self._calling, self._interrupting = threading.RLock(), threading.RLock()
         self._stop_listening = cancellation.on_cancel(
             lambda: threading.Thread(target=self.end_call, daemon=True).start()
@@ -59,10 +58,10 @@ class Interruptible:
 
     def end_call(self) -> None:
         """An interrupt that comes just before the engine starts is lost, so it is repeated."""
-        while self._interrupt:
+        while not self._is_closed:
             # The engine may have finished, or gone.
             with self._interrupting, contextlib.suppress(Exception):
-                if self._interrupt:
+                if not self._is_closed:
                     self._interrupt()
             if self._calling.acquire(timeout=PAUSE):
                 return self._calling.release()
@@ -71,7 +70,7 @@ class Interruptible:
         """No interrupt follows, so the engine's connection may go on to other work."""
         self._stop_listening()
         with self._interrupting:
-            self._interrupt = None
+            self._is_closed = True
 
 
 @contextlib.contextmanager
