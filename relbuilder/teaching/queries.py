@@ -8,6 +8,7 @@ from typing import Literal
 from planner.nodes import RelNode, TableModify
 from relbuilder.connection import Connection
 from relbuilder.teaching.builder_code import read_code
+from relbuilder.teaching.pasted import tidied
 from rex.errors import ProgrammingError, unknown_name
 
 Language = Literal["sql", "algebra", "python"]
@@ -32,7 +33,7 @@ def language_of(text: str) -> Language:
     """
     from relbuilder.algebra import is_algebra
 
-    text = _checked(text)
+    text = tidied(_checked(text))
     if _PYTHON.search(_QUOTED.sub(" ", text)):
         return "python"
     return "algebra" if is_algebra(text) else "sql"
@@ -79,7 +80,18 @@ def known_language(language: str) -> Language:
 def _read(db: Connection, text: str, language: str | None, bags: bool) -> RelNode:
     if is_blank(text):
         raise ProgrammingError("there is no query in this text")
-    match known_language(language) if language else language_of(text):
+    known = known_language(language) if language else language_of(text)
+    try:
+        return _read_as(known, db, text, bags)
+    except ProgrammingError:
+        # Only now, since `#` and `//` are operators in some dialects.
+        if tidied(text) == text:
+            raise
+    return _read_as(known, db, tidied(text), bags)
+
+
+def _read_as(language: Language, db: Connection, text: str, bags: bool) -> RelNode:
+    match language:
         case "python":
             return read_code(db, text)
         case "algebra":

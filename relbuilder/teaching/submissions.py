@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -15,8 +16,9 @@ import attrs
 from relbuilder.adapters.files.compression import compression_of
 from relbuilder.adapters.text import read_text
 from relbuilder.teaching.exercises import QUERY_SUFFIXES, Sheet, natural_order
+from relbuilder.teaching.pasted import tidied
 from relbuilder.teaching.queries import MAX_CHARACTERS, is_blank
-from rex.errors import Error, OperationalError, ProgrammingError
+from rex.errors import DataError, Error, OperationalError, ProgrammingError
 
 _SUFFIXES = (*QUERY_SUFFIXES, ".txt", ".md", "")
 _LITTER = re.compile(r"[.~].*|__MACOSX|__pycache__|.*~|thumbs\.db|desktop\.ini", re.I)
@@ -36,6 +38,8 @@ _MARKERS = [
 ]
 _SURE_MARKERS = 3
 _MAX_MARKER = 200
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "mac_roman", "cp932", "cp936", "cp949")
+_OPERATORS = "σ π ρ γ τ δ × ÷ ∪ ∩ ∧ ∨ ¬ ≠ ≤ ≥ → ←"
 _FENCED = re.compile(r"^[ \t]*```[^`\n]*\n(.*?)^[ \t]*```", re.M | re.S)
 
 
@@ -90,6 +94,14 @@ def _unfenced(text: str) -> str:
     return (fenced[1] if fenced else text).strip("\n")
 
 
+def _in_code_pages(data: bytes) -> list[str]:
+    return [re.sub(r"\r\n?", "\n", data.decode(page, "replace")) for page in _CODE_PAGES]
+
+
+def _foreign_words(text: str) -> set[str]:
+    return {word for word in re.findall(r"[^\W_]+|\S", text) if not word.isascii()}
+
+
 def _key(id: str) -> tuple[str, ...]:
     """The same for `02-B` and `2b`."""
     return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", id.casefold()))
@@ -101,6 +113,7 @@ class _Reader:
         self._ids = {_key(re.sub(rf"(?i)^{_WORD}(?=\d)", "", x.id)): x.id for x in sheet}
         self._ids |= {_key(x.id): x.id for x in sheet}
         self._only_id = sheet.exercises[0].id if len(sheet) == 1 else None
+        self._expected = _foreign_words(" ".join([_OPERATORS, *(str(x.reference) for x in sheet)]))
         self.found: dict[str, defaultdict[str, list[Answer]]] = {}
         self.notes: list[str] = []
 
@@ -131,6 +144,7 @@ class _Reader:
         if path.suffix.lower() not in _SUFFIXES:
             return self._note(path, f"it is not one of {' '.join(_SUFFIXES).strip()}")
         stem = re.sub(r"(?i)\.(sql|ra|py)$", "", path.stem)  # Notepad adds .txt to any name.
+        stem = re.sub(r"(?<=\d) ?\(\d+\)$", "", stem)  # A browser numbers a second download.
         whole = self._read(path)
         named = self._id(stem) if student else None
         parts = self._parts(whole)
@@ -162,9 +176,29 @@ class _Reader:
             if compression_of(path) != "none":
                 return Answer(file, "", "the file is compressed, and not text")
         try:
-            return Answer(file, read_text(path))
+            return Answer(file, self._text(path))
         except Error as error:
             return Answer(file, "", _printable(str(error).replace(str(path), file)))
+
+    def _text(self, path: Path) -> str:
+        """An answer is too short to show its code page, but it shares words with the references."""
+        try:
+            text = read_text(path)
+            data = path.read_bytes()
+            is_unicode = b"\0" in data or "\ufffd" not in data.decode(errors="replace")
+            readings = [text, *([] if is_unicode else _in_code_pages(data))]
+        except DataError:
+            # The doubt does not matter if it is only about comments.
+            readings = [
+                text
+                for text in _in_code_pages(path.read_bytes())
+                if "\0" not in text and _foreign_words(tidied(text)) <= self._expected
+            ]
+            if not readings:
+                raise
+        # A Mac may save ö as an o and two dots.
+        readings += [unicodedata.normalize("NFC", text) for text in readings]
+        return max(readings, key=lambda text: len(_foreign_words(tidied(text)) & self._expected))
 
     def _id(self, name: str) -> str | None:
         return self._ids.get(_key(name)) or self._ids.get(_key(re.sub(f"(?i)^{_WORD}", "", name)))
@@ -194,7 +228,13 @@ class _Reader:
     def _parts(self, whole: Answer) -> list[tuple[str, Answer]]:
         """`-- 2. Join them` may be a comment and `2)` a piece of SQL, so surer markers win."""
         lines, sure = whole.text.split("\n"), self._sure_ids(whole)
-        markers = [x for x in self._markers(lines) if x[0] < _SURE_MARKERS or x[2] not in sure]
+        markers, headings = [], set()
+        for marker in self._markers(lines):
+            rank, number, id, _ = marker
+            if rank < _SURE_MARKERS or number - 1 in headings:
+                headings.add(number)  # Numbered comments right under a marker are its steps.
+            if rank < _SURE_MARKERS or not (id in sure or number in headings):
+                markers.append(marker)
         markers = [x for x in markers if x[0] < len(_MARKERS) - 1] or markers
         ends = [number for _, number, _, _ in markers[1:]] + [len(lines)]
         return [

@@ -2,7 +2,7 @@ import bz2
 
 import pytest
 
-from relbuilder.teaching import COURSE, Sheet
+from relbuilder.teaching import COURSE, Sheet, load_exercises
 from relbuilder.teaching.submissions import read_submissions
 
 
@@ -87,3 +87,25 @@ def test_nothing_is_dropped_or_chosen_in_silence(tmp_path):
         "dev.sql",
         "eve.pdf",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("π name (σ born > 1 (author))", "cp1253"),
+        ("π name (sigma born ≥ 1 (author))", "mac_roman"),
+        ("SELECT 'Köln'", "mac_roman"),
+        ("SELECT 'Köln', 'Gijón'", "cp1252"),
+    ],
+)
+def test_the_references_and_operators_tell_the_code_page(tmp_path, text, encoding):
+    (tmp_path / "1.sql").write_text("SELECT 'Köln'", "utf-8")
+    files = {"ada/1.sql": text.encode(encoding), "ben/1.sql": "SELECT 'Ko\u0308ln'"}
+    answers, _ = read(tmp_path / "answers", files, load_exercises(tmp_path / "1.sql"))
+    assert answers == {"ada": {"1": text}, "ben": {"1": "SELECT 'Köln'"}}
+
+
+def test_the_number_of_a_download_or_of_a_step_is_no_exercise(tmp_path):
+    steps = "-- 1. Select\n-- 3. Project\nbook"
+    files = {"ada/Aufgabe 2 (1).sql": "book", "ben.sql": f"-- Exercise 2\n{steps}"}
+    assert read(tmp_path, files)[0] == {"ada": {"2": "book"}, "ben": {"2": steps}}
