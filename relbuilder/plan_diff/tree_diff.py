@@ -19,6 +19,8 @@ from relbuilder.plan_diff.field_names import FieldNames
 
 # How alike the words of two lines must be for one to be taken for the other, changed.
 _ALIKE = 0.6
+# How far up or down, among the changed operators of its kind, one is sought.
+_REACH = 20
 _LONG_PLAN = 20
 _MAX_CONTEXT = 100
 
@@ -121,14 +123,8 @@ def _pair_up(olds: list[_Place], news: list[_Place]) -> None:
     pair_by(lambda place: place.rel)
     pair_by(lambda place: (place.text, place.tables))
     pair_by(lambda place: place.text)
-    scored = [
-        (score, old, new)
-        for new in news
-        if not new.twin
-        for old in olds
-        if not old.twin and old.kind == new.kind and (score := _likeness(old, new)) >= _ALIKE
-    ]
-    _pair_best(scored)
+    scored = [(_likeness(old, new), old, new) for old, new in _near_pairs(olds, news)]
+    _pair_best(each for each in scored if each[0] >= _ALIKE)
 
     # Scans of one table look alike. Now the operators above them tell which is which.
     leaves = [[x for x in places if not x.rel.inputs] for places in (olds, news)]
@@ -138,6 +134,22 @@ def _pair_up(olds: list[_Place], news: list[_Place]) -> None:
             place.twin.twin = None
             place.twin = None
     _pair_best([(len({x.twin for x in a.ancestors()} & {*b.ancestors()}), a, b) for a, b in rivals])
+
+
+def _near_pairs(olds: list[_Place], news: list[_Place]) -> Iterator[tuple[_Place, _Place]]:
+    """Of operators that have no twin. To try every pair would take minutes in a long plan."""
+    by_kind = defaultdict(list)
+    for old in olds:
+        if not old.twin:
+            by_kind[old.kind].append(old)
+    single = [new for new in news if not new.twin]
+    totals, seen = Counter(new.kind for new in single), Counter[object]()
+    for new in single:
+        rivals, total = by_kind[new.kind], totals[new.kind]
+        # It stands for this share of the old ones.
+        start, stop = ((seen[new.kind] + i) * len(rivals) // total for i in (0, 1))
+        seen[new.kind] += 1
+        yield from ((old, new) for old in rivals[max(start - _REACH, 0) : stop + _REACH])
 
 
 def _pair_best(scored: Iterable[tuple[float, _Place, _Place]]) -> None:
