@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from planner.nodes import RelNode, TableScan, Values
 from planner.tables import Row, Table, version_of
+from relbuilder.engines.cancellation import holding_ctrl_c
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.execution import Prepared, Run
 from relbuilder.engines.python.running import our_error
@@ -89,26 +90,31 @@ class Inputs:
         for name, batches, row_type in self._streams:
             first = list(itertools.islice(batches, 2))
             if len(first) < 2:
-                self._connection.register(name, _arrow_table(first, row_type))
+                self._register(name, _arrow_table(first, row_type))
                 continue
             schema = _arrow_table([], row_type).schema
             watched = self._watched(itertools.chain(first, batches))
             stream = _Stream(pa.RecordBatchReader.from_batches(schema, watched))
             if self._is_pipeline:
-                self._connection.register(name, stream)
+                self._register(name, stream)
             else:
                 # A stream can be read once, but a table as often as DuckDB likes.
-                self._connection.register("stream", stream)
+                self._register("stream", stream)
                 execute(f"CREATE TEMPORARY TABLE {name} AS FROM stream")
 
     def close(self) -> None:
         self._streams.clear()
         self._open.close()
 
+    @holding_ctrl_c()
+    def _register(self, name: str, data: object) -> None:
+        """DuckDB would report a Ctrl-C in here as data that it cannot read."""
+        self._connection.register(name, data)
+
     def _table(self, table: pyarrow.Table) -> str:
         name = next(self._names)
         with translated():
-            self._connection.register(name, table)
+            self._register(name, table)
         return name
 
     def _stream(self, batches: Iterator[pyarrow.RecordBatch], row_type: RelDataType) -> str:

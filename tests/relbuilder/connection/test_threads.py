@@ -1,5 +1,6 @@
 """One connection under many threads, and statements that are stopped at any moment."""
 
+import contextlib
 import itertools
 import random
 import signal
@@ -67,6 +68,7 @@ def test_readers_see_whole_writes_while_views_are_planned_and_refreshed(db):
 def test_planning_is_cancelled(db, method):
     sql = " UNION ".join(f"SELECT a.n FROM t a JOIN v b ON a.id = b.n + {i}" for i in range(30))
     run = getattr(db, method)
+    run(f"{sql} LIMIT 2")  # Imports and caches would swell the count.
     calls = at_call(0, None, lambda: run(f"{sql} LIMIT 1"))
     with pytest.raises(OperationalError, match="cancelled"):
         at_call(calls // 4, db.cancel, lambda: run(sql))
@@ -109,6 +111,19 @@ def test_a_time_limit_ends_the_wait_for_a_locked_table(db, postgres_url):
         with pytest.raises(OperationalError, match="time limit"), time_limit(0.3):
             db.execute("SELECT * FROM pg.far").fetchall()
     assert db.execute("SELECT * FROM pg.far").fetchall() == []
+
+
+def test_ctrl_c_leaves_a_commit_whole_or_not_begun(db, postgres_url):
+    db.register("pg", url := servers.new_database(postgres_url))
+    db.executescript("CREATE TABLE pg.t AS SELECT * FROM t; COMMIT")
+    update = "UPDATE t SET n = n + 1; UPDATE pg.t SET n = n + 1"
+    db.executescript(update)
+    for number in random.Random(0).sample(range(1, at_call(0, None, db.commit)), 10):
+        db.executescript(update)
+        with contextlib.suppress(KeyboardInterrupt):
+            at_call(number, lambda: signal.raise_signal(signal.SIGINT), db.commit)
+        db.rollback()
+        assert db.execute(TOTAL).fetchall() == servers.run(url, TOTAL)
 
 
 @pytest.mark.parametrize("how", ["cancel", "Ctrl-C"])
