@@ -59,14 +59,23 @@ def _computing(engine: SparkEngine, rows: Changes) -> Iterator[tuple[Job, Any]]:
             new = (row for _, row in rows if row is not None)
             frame = sent(job, rows_to_batches(new, columns), columns)
         casts = list(map(SPARK.cast, columns.names, columns.types))
-        yield job, job.call(lambda: frame.toDF(*columns.names).selectExpr(*casts))
+        typed = job.call(lambda: frame.toDF(*columns.names).selectExpr(*casts))
+        yield job, job.call(lambda: _in_users_zone(engine, job, typed))
+
+
+def _in_users_zone(engine: SparkEngine, job: Job, frame: Any) -> Any:
+    """A partition's name has no zone, and is read in the user's. A view keeps computing in ours."""
+    view, setting = job.view(frame), "spark.sql.session.timeZone"
+    job.spark.conf.set(setting, engine.session.spark.conf.get(setting))
+    return job.spark.table(view)
 
 
 def _check(definition: TableDefinition, has_rows: bool) -> None:
     row_type = definition.row_type
     # The columns of a query are NOT NULL by inference, which nobody asked to have enforced.
     is_required = not has_rows and not all(type.nullable for type in row_type.types)
-    if is_required or any(definition[1:]):
+    rules = definition.primary_key, definition.unique, definition.defaults, definition.checks
+    if is_required or any(rules):
         problem = "a table of Spark keeps no key, CHECK, DEFAULT or NOT NULL"
         raise NotSupportedError(problem, "leave them out")
     for name, type in zip(row_type.names, row_type.types, strict=True):

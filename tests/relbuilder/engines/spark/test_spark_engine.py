@@ -303,3 +303,15 @@ def test_a_declared_table(local, request):
         local.execute("DELETE FROM spark.note")
     with pytest.raises(NotSupportedError, match="key"):
         local.execute("CREATE TABLE spark.keyed (id INTEGER PRIMARY KEY)")
+
+
+def test_a_partition_is_named_in_the_zone_in_which_its_session_reads_it(db, session):
+    session.sql("CREATE TABLE visit (n INT, at TIMESTAMP) USING parquet PARTITIONED BY (at)")
+    try:
+        db.execute("INSERT INTO spark.visit VALUES (1, TIMESTAMPTZ '2024-03-01 20:00:00+00')")
+        db.execute("INSERT INTO spark.visit SELECT EXTRACT(HOUR FROM at), at FROM spark.visit")
+        session.sql("REFRESH TABLE visit")
+        theirs = session.sql("SELECT n, CAST(at AS STRING) FROM visit ORDER BY n")
+        assert theirs.collect() == [(n, "2024-03-02 05:00:00") for n in (1, 20)]
+    finally:
+        session.sql("DROP TABLE visit")
