@@ -36,7 +36,7 @@ def plan_snapshot(request: pytest.FixtureRequest) -> PlanSnapshot:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix != ".sql" or file_path.name.startswith("_"):
+    if file_path.suffix.lower() != ".sql" or file_path.name.startswith("_"):
         return None
     for folder in parent.config.getini("plan_suites"):
         if file_path.resolve().is_relative_to(folder.resolve()):
@@ -84,10 +84,14 @@ def _attempt(explain: Callable[[], str]) -> str:
         return f"Explaining the difference raised {error!r}."
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_sessionfinish(session: pytest.Session) -> None:
-    """Runs after syrupy has written its files, and with xdist, after every worker has."""
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
+    """Runs around syrupy's writing of its files, and with xdist, after every worker's."""
     options = session.config.option
+    if exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        # Syrupy takes the snapshot of a test that broke, or never ran, to be unused.
+        options.no_cleanup = True
+    yield
     flags = ("update_snapshots", "update_new_snapshots_only")
     if any(getattr(options, x, False) for x in flags) and not hasattr(
         session.config, "workerinput"

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from relbuilder.adapters.text import read_text
 from relbuilder.connection import Connection, connect
 from relbuilder.testing.plan_text import Detail
 from rex.errors import Error
@@ -34,12 +35,12 @@ class SqlFile(pytest.File):
         self._folders = [folder for folder in reversed(inner) if folder.is_relative_to(suite)]
 
     def collect(self) -> Iterator[pytest.Function]:
-        text = _read(self.path)
+        text = read_text(self.path)
         top, *pieces = _NAME.split(text)
         names = pieces[::2]
         if len(set(names)) < len(names) or (names and _COMMENT.sub("", top).strip()):
             raise self.CollectError(f"each query in {self.path.name} needs a name of its own")
-        defaults = "\n".join([*map(_read, self._scripts()), top])
+        defaults = "\n".join([*map(read_text, self._scripts()), top])
         start = len(top)
         for name, sql in zip(names or ["plan"], pieces[1::2] or [top], strict=True):
             start = text.index(sql, start) if names else 0
@@ -68,7 +69,7 @@ class SqlFile(pytest.File):
         return plan
 
     def _scripts(self) -> list[Path]:
-        return [path for folder in self._folders for path in sorted(folder.glob("_*.sql"))]
+        return [path for folder in self._folders for path in sorted(folder.glob("_*.[sS][qQ][lL]"))]
 
     def _connection(self, dialect: str | None) -> Connection:
         """One for each folder and dialect. Its tests can share it, since none of them writes."""
@@ -80,11 +81,11 @@ class SqlFile(pytest.File):
             db = connect(dialect=dialect)
             self.config.add_cleanup(db.close)
             for path in (path for folder in self._folders for path in sorted(folder.iterdir())):
-                if path.suffix in _DATA:
+                if path.suffix.lower() in _DATA:
                     db.register(path.stem, path)
             for script in self._scripts():
                 try:
-                    db.executescript(_read(script))
+                    db.executescript(read_text(script))
                 except Error as error:
                     error.message = f"in {script.name}: {error.message}"
                     raise
@@ -102,10 +103,6 @@ class SqlTest(pytest.Function):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.path.name}::{self.name}"
-
-
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig")
 
 
 def _setting(name: str, text: str) -> str:

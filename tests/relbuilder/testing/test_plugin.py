@@ -136,3 +136,14 @@ def test_loading_the_plugin_does_not_load_the_library():
     script = "import sys, relbuilder.testing.plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"rex", "planner", "sqlglot", "duckdb", "pyarrow", "syrupy"} & set(loaded)
+
+
+def test_an_update_that_fails_deletes_no_snapshot(pytester):
+    pytester.makeini("[pytest]\nplan_suites = .")
+    pytester.makefile(".sql", a="SELECT 1", b="SELECT 2")
+    (pytester.path / "c.SQL").write_bytes("SELECT 'é'\r\n".encode("utf-16"))
+    pytester.runpytest("--snapshot-update").assert_outcomes(passed=3)
+    pytester.makefile(".sql", a="SELECT nothing")
+    pytester.runpytest("--snapshot-update", "-x").assert_outcomes(failed=1)
+    pytester.makefile(".sql", a="SELECT 1")
+    pytester.runpytest().assert_outcomes(passed=3)
