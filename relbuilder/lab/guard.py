@@ -1,11 +1,13 @@
-"""Keeps other sites out. Any page in the browser can send a request to a loopback port."""
+"""Keeps out other sites and the machine's other users, who can all reach a loopback port."""
 
 from __future__ import annotations
+
+import secrets
 
 from starlette.datastructures import Headers
 from starlette.middleware.base import RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 #: A site can point a name of its own at 127.0.0.1, and would then count as the same origin.
 HOSTS = ("127.0.0.1", "localhost")
@@ -22,11 +24,20 @@ _HEADERS = {
 }
 
 
-async def guard(request: Request, answer: RequestResponseEndpoint) -> Response:
-    if _is_own(request.headers) or _is_followed_link(request):
-        response = await answer(request)
-    else:
+async def guard(token: str, request: Request, answer: RequestResponseEndpoint) -> Response:
+    """The page's files hold no data. Only its questions, which are posted, need the token."""
+    given = request.headers.get("x-token") or request.query_params.get("token", "")
+    has_token = secrets.compare_digest(given.encode(), token.encode())
+    is_opening = request.method == "GET" and has_token
+    response: Response
+    if not (_is_own(request.headers) or _is_followed_link(request) or is_opening):
         response = PlainTextResponse("The lab answers only its own page.", 403)
+    elif request.method == "POST" and not has_token:
+        hint = "open the link that `relbuilder lab` printed, and then this one again"
+        error = {"message": "this browser does not have the lab's token", "hint": hint}
+        response = JSONResponse({"error": error}, 403)
+    else:
+        response = await answer(request)
     response.headers.update(_HEADERS)
     return response
 

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import json
 import mimetypes
+import secrets
 import socket
 import threading
 from collections.abc import Callable, Mapping
@@ -55,6 +56,8 @@ class Lab:
         rows: int,
     ) -> None:
         self._sheet, self._examples = sheet, examples
+        #: Whoever has it may query the data.
+        self.token = secrets.token_hex(24)
         self._worker = Worker(
             functools.partial(_prepared, connect, sheet, rows, seconds), seconds=seconds
         )
@@ -80,7 +83,7 @@ class Lab:
             ],
             middleware=[
                 Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS),
-                Middleware(BaseHTTPMiddleware, dispatch=guard),
+                Middleware(BaseHTTPMiddleware, dispatch=functools.partial(guard, self.token)),
             ],
         )
         config = uvicorn.Config(app, log_level="error", proxy_headers=False, ws="none")

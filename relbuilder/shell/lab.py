@@ -6,9 +6,11 @@ import argparse
 import contextlib
 import socket
 import sys
+import tempfile
 import threading
 import webbrowser
 from collections.abc import Sequence
+from pathlib import Path
 
 from relbuilder.shell import sources
 from rex.errors import OperationalError
@@ -54,11 +56,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         seconds=arguments.seconds,
         rows=arguments.rows,
     )
-    with _listener(arguments.port) as listener, lab, contextlib.suppress(KeyboardInterrupt):
-        address = "http://{}:{}/".format(*listener.getsockname())
+    with (
+        _listener(arguments.port) as listener,
+        lab,
+        tempfile.TemporaryDirectory(prefix="relbuilder-lab-") as private,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
+        address = "http://{}:{}/?token={}".format(*listener.getsockname(), lab.token)
         print(f"The lab is at {address} (Ctrl-C stops it)", flush=True)
         if sys.stdout.isatty() and not arguments.no_browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            # Other users can read the browser's command line, so the token goes by a file.
+            page = Path(private, "open.html")
+            page.write_text(f'<meta http-equiv="refresh" content="0; url={address}">')
+            threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
         lab.serve(listener)
     return 0
 

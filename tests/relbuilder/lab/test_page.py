@@ -35,7 +35,7 @@ def test_it_opens_on_the_sample_and_shows_each_operators_rows(page, sample_lab):
     part(page, "treeitem", "σ stars ≥ 4, 7 rows").click()
     expect(page.locator("#rows th")).to_contain_text(["reader_id", "stars", "title"])
     expect(page.locator("#rows tbody tr")).to_have_count(7)
-    assert all(address.startswith(sample_lab) for address in addresses)
+    assert all(address.startswith(sample_lab.partition("?")[0]) for address in addresses)
 
 
 def test_a_query_is_put_together_from_the_palette_and_the_tables(page, sample_lab):

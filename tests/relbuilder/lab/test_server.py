@@ -19,7 +19,8 @@ LINK = {"Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document", "Sec-Fetch-U
 
 def request(lab, method, path, body=None, headers=None):
     connection = http.client.HTTPConnection(urlsplit(lab).netloc)
-    connection.request(method, path, body, headers or {})
+    token = {"X-Token": urlsplit(lab).query.removeprefix("token=")} if method == "POST" else {}
+    connection.request(method, path, body, token | (headers or {}))
     with connection.getresponse() as response:
         content = response.read()
     connection.close()
@@ -61,6 +62,12 @@ def test_operators_that_a_query_implies_are_named_in_words(sample_lab):
 def test_other_sites_are_refused(sample_lab, headers, status):
     assert request(sample_lab, "POST", "/api/setup", "{}", headers)[0].status == status
     assert request(sample_lab, "GET", "/", None, headers)[0].status == status
+
+
+@pytest.mark.parametrize("token", ["", "0" * 48, "é"])
+def test_a_question_needs_the_token(sample_lab, token):
+    response, content = request(sample_lab, "POST", "/api/setup", "{}", {"X-Token": token})
+    assert (response.status, list(json.loads(content))) == (403, ["error"])
 
 
 def test_a_link_on_another_site_opens_the_page_and_nothing_else(sample_lab):
