@@ -168,7 +168,9 @@ def _end(child: Any, folder: str) -> None:
     import psutil
 
     with contextlib.suppress(psutil.Error):
-        child.kill()
+        for process in [child, *child.children(recursive=True)]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
     child.wait()
     shutil.rmtree(folder, ignore_errors=True)
     with contextlib.suppress(OSError):

@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -52,3 +54,13 @@ def test_another_thread_can_end_a_job():
     threading.Timer(0.2, worker.close).start()
     with pytest.raises(OperationalError, match="ended"):
         worker.run(time.sleep, 60)
+
+
+def test_it_ends_the_processes_that_a_job_started(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    code = "import sys, time; f = open(sys.argv[1], 'w'); time.sleep(100); print('alive', file=f)"
+    with Worker(seconds=60) as worker:
+        worker.run(lambda: subprocess.Popen([sys.executable, "-c", code, pipe]).pid)
+        with pipe.open() as held_by_child:
+            worker.close()
+            assert held_by_child.read() == ""
