@@ -83,11 +83,15 @@ def _read(db: Connection, text: str, language: str | None, bags: bool) -> RelNod
     known = known_language(language) if language else language_of(text)
     try:
         return _read_as(known, db, text, bags)
-    except ProgrammingError:
+    except ProgrammingError as first:
         # Only now, since `#` and `//` are operators in some dialects.
-        if tidied(text) == text:
+        if (plain := tidied(text)) == text:
             raise
-    return _read_as(known, db, tidied(text), bags)
+        try:
+            return _read_as(known, db, plain, bags)
+        except ProgrammingError as second:
+            # The first shows the text as it was written.
+            raise (first if first.message == second.message else second) from None
 
 
 def _read_as(language: Language, db: Connection, text: str, bags: bool) -> RelNode:
