@@ -12,6 +12,7 @@ from planner.tables import ScannableTable, Statistics
 from relbuilder.adapters.modifiable import (
     Changes,
     Columns,
+    ForeignKey,
     ModifiableTable,
     Row,
     Store,
@@ -48,6 +49,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         defaults: Mapping[int, RexNode] | None = None,
         checks: Sequence[tuple[str, Callable[[Row], Any]]] = (),
         jsonb: Columns = (),
+        foreign_keys: Sequence[ForeignKey] = (),
     ) -> None:
         self._row_type, self._rows = row_type, list(rows)
         self._count = len(self._rows)
@@ -58,6 +60,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         self.checks = tuple(checks)
         #: The columns of text that were declared as JSONB.
         self.jsonb = jsonb
+        self.foreign_keys = tuple(foreign_keys)
         self.version = _next_version()
         #: One for each of `unique`, once a write has needed them. Snapshots share this list.
         self._indexes: list[_Index] = []

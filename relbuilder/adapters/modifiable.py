@@ -107,6 +107,15 @@ class Changes:
             result.close()
 
 
+class ForeignKey(NamedTuple):
+    """One column of a foreign key. It is not enforced, but a graded answer may rely on it."""
+
+    column: str
+    table: str
+    #: The other table's column, or None for its primary key.
+    target: str | None
+
+
 class TableDefinition(NamedTuple):
     """What CREATE TABLE says of a table."""
 
@@ -118,6 +127,7 @@ class TableDefinition(NamedTuple):
     checks: tuple[RexNode, ...] = ()
     #: The columns of text that were declared as JSONB.
     jsonb: Columns = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
 
 
 def row_checker(row_type: RelDataType, columns: Collection[int]) -> Callable[[Row], Row]:

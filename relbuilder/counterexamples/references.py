@@ -1,14 +1,17 @@
-"""Foreign keys, which plans do not hold, and which a database may still be asked to keep."""
+"""Foreign keys and checks: plans do not hold them, but a database may be asked to keep them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from planner.tables import TableDescription
-from relbuilder.counterexamples.databases import Column, Database, Name, keyed, with_value
+from relbuilder.counterexamples.databases import Column, Database, Name, Row, keyed, with_value
 from relbuilder.counterexamples.values import fitted, ordinary
 from rex.errors import ProgrammingError, unknown_name
+
+#: For a table, what gives the nearest row that its CHECK constraints allow.
+Checks = Mapping[Name, Callable[[Row], Row]]
 
 
 class References:
@@ -17,8 +20,14 @@ class References:
     A table that is not among `tables` can be taken to have whatever it must.
     """
 
-    def __init__(self, given: Mapping[str, str], tables: dict[Name, TableDescription]) -> None:
+    def __init__(
+        self,
+        given: Mapping[str, str],
+        tables: dict[Name, TableDescription],
+        checks: Checks | None = None,
+    ) -> None:
         self._tables = tables
+        self._checks = {name: x for name, x in (checks or {}).items() if name in tables}
         pairs = ((self._column(child), self._column(parent)) for child, parent in given.items())
         self._pairs = [(child, parent) for child, parent in pairs if child and parent]
 
@@ -35,7 +44,13 @@ class References:
         return None
 
     def hold(self, database: Database) -> bool:
-        return not any(self._missing(database))
+        return not any(self._missing(database)) and self._checked(database) == database
+
+    def _checked(self, database: Database) -> Database:
+        return database | {
+            name: keyed(self._tables[name], list(map(allowed, database[name])))
+            for name, allowed in self._checks.items()
+        }
 
     def _missing(self, database: Database) -> Iterator[tuple[Column, Any]]:
         for (child, field), parent in self._pairs:
@@ -45,6 +60,7 @@ class References:
 
     def completed(self, database: Database) -> Database:
         """With a plain row for each value that is referred to, where the keys allow one."""
+        database = self._checked(database)
         for _ in self._pairs:  # A new row may itself refer to one.
             for (name, field), value in list(self._missing(database)):
                 table = self._tables[name]
@@ -52,4 +68,4 @@ class References:
                 plain = tuple(ordinary(type)[0] for type in types)
                 new = [with_value(plain, field, x) for x in fitted([value], types[field])]
                 database = {**database, name: keyed(table, database[name] + new)}
-        return database
+        return self._checked(database)

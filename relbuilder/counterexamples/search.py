@@ -13,7 +13,7 @@ from relbuilder.counterexamples.changes import Changes
 from relbuilder.counterexamples.contenders import MAX_ROWS, runnable
 from relbuilder.counterexamples.databases import Database, Name, Row, size, tables_of
 from relbuilder.counterexamples.judging import Judge
-from relbuilder.counterexamples.references import References
+from relbuilder.counterexamples.references import Checks, References
 from relbuilder.counterexamples.report import Counterexample
 from relbuilder.counterexamples.shrinking import shrunk
 from rex.compiler import new_context
@@ -36,6 +36,7 @@ def counterexample(
     errors: bool = False,
     choices: bool = False,
     references: Mapping[str, str] | None = None,
+    checks: Checks | None = None,
 ) -> Counterexample | None:
     """A small database on which two plans, logical or physical, give different rows.
 
@@ -43,7 +44,8 @@ def counterexample(
     are compared as bags, and in order if both plans have one. A database on which a plan raises a
     DataError is passed over; but with `errors`, it counts if `b` fails and `a` does not.
     So is one on which a plan makes a choice, as a LIMIT among ties does; but with `choices`, what
-    `b` chooses counts. `references` are foreign keys for the database to keep.
+    `b` chooses counts. `references` are foreign keys for the database to keep. `checks` has, by a
+    table's full name, a function that gives the nearest row that the table allows.
 
     >>> from relbuilder.sample import connect_sample
     >>> db = connect_sample()
@@ -61,7 +63,7 @@ def counterexample(
     context = new_context(binding.fitted(binding.typed(parameters)[0], declared))
     judge, random = Judge(*sides, context, errors, choices), Random(seed)
     changes = Changes([side.plan for side in sides], tables, context, random)
-    kept = References(references or {}, tables)
+    kept = References(references or {}, tables, checks)
     found = _search(judge, changes, kept, random, steps if tables else 1)
     return None if found is None else _reported(found, a, b, tables, judge, kept)
 
@@ -74,6 +76,7 @@ def counterexample_within(
     errors: bool = False,
     choices: bool = False,
     references: Mapping[str, str] | None = None,
+    checks: Checks | None = None,
 ) -> Counterexample | None:
     """A few of the given rows on which two plans differ, if they do on all of them."""
     tables = tables_of([a, b])
@@ -81,7 +84,7 @@ def counterexample_within(
     judge = Judge(
         runnable(a), runnable(b), new_context(()), errors, choices, MAX_ROWS + _GROWTH * size(data)
     )
-    kept = References(references or {}, tables)
+    kept = References(references or {}, tables, checks)
     kept = kept if kept.hold(data) else References({}, tables)
     return _reported(data, a, b, tables, judge, kept) if judge.differ(data) else None
 

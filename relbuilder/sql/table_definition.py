@@ -13,7 +13,7 @@ from planner.metadata.origins import column_origins
 from planner.names import matching, unique_names
 from planner.nodes import RelNode, TableModify, fields_of
 from relbuilder.adapters.memory import MemoryTable
-from relbuilder.adapters.modifiable import Changes, Row, TableDefinition
+from relbuilder.adapters.modifiable import Changes, ForeignKey, Row, TableDefinition
 from relbuilder.sql import queries
 from relbuilder.sql.expressions import condition, convert
 from relbuilder.sql.scope import Columns, Scope
@@ -51,6 +51,7 @@ class _Definition:
     unique: list[tuple[int, ...]] = attrs.field(factory=list)
     defaults: dict[int, RexNode] = attrs.field(factory=dict)
     checks: list[exp.Expr] = attrs.field(factory=list)
+    foreign_keys: list[ForeignKey] = attrs.field(factory=list)
 
     def add(self, node: exp.Expr, column: int | None) -> None:
         """Adds a constraint of that column, or of the table."""
@@ -80,13 +81,23 @@ class _Definition:
             case exp.CheckColumnConstraint():
                 self.checks.append(node.this)
             case exp.Reference() | exp.ForeignKey():
-                # Neither enforced nor relied on, so an action that it names would never happen.
+                # It is not enforced, so an action that it names would never happen.
                 scope.source.only(node.args.get("reference") or node, "this")
                 scope.source.only(node, "this", "expressions", "reference")
+                columns = [self.names[i] for i in own] or [x.name for x in node.expressions]
+                self.refer(columns, node.args.get("reference") or node)
             case exp.CommentColumnConstraint():
                 pass
             case _:
                 raise scope.source.unsupported(node)
+
+    def refer(self, columns: list[str], reference: exp.Expr) -> None:
+        if table := reference.find(exp.Table):
+            named = [x.name for x in reference.this.expressions]
+            # A key does not keep the order of its columns, so only a single one can be implied.
+            targets: Sequence[str | None] = named or [None] * (len(columns) == 1)
+            for column, target in zip(columns, targets, strict=False):
+                self.foreign_keys.append(ForeignKey(column, table.name, target))
 
     def own_value(self, expr: RexNode, node: exp.Expr) -> RexNode:
         if expr.flags & SUB_QUERY or self.scope.source.parameters:
@@ -113,6 +124,7 @@ class _Definition:
             },
             checks=tuple(tests),
             jsonb=self.jsonb,
+            foreign_keys=tuple(self.foreign_keys),
         )
 
 
@@ -124,6 +136,7 @@ def memory_table(definition: TableDefinition) -> MemoryTable:
         defaults=definition.defaults,
         checks=[(named_text(test, names), row_function(test)) for test in definition.checks],
         jsonb=definition.jsonb,
+        foreign_keys=definition.foreign_keys,
     )
 
 

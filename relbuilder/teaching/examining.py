@@ -14,6 +14,7 @@ from planner.tables import TableDescription
 from relbuilder.connection import Connection
 from relbuilder.counterexamples import Counterexample, counterexample
 from relbuilder.counterexamples.databases import Row
+from relbuilder.counterexamples.references import Checks
 from relbuilder.counterexamples.search import counterexample_within
 from relbuilder.notebook import Displayed
 from relbuilder.row_formats import row_count
@@ -68,7 +69,8 @@ MISSING = Grade("missing", "there is no answer")
 @attrs.frozen
 class Examiner:
     db: Connection
-    references: Mapping[str, str] | None
+    references: Mapping[str, str]
+    checks: Checks
     seconds: float
     steps: int
 
@@ -119,7 +121,12 @@ class Examiner:
 
     @property
     def _options(self) -> dict[str, Any]:
-        return {"errors": True, "choices": True, "references": self.references}
+        return {
+            "errors": True,
+            "choices": True,
+            "references": self.references,
+            "checks": self.checks,
+        }
 
     def _table(self, table: TableDescription) -> list[Row]:
         return self.rows(TableScan(table))

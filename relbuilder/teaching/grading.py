@@ -14,7 +14,7 @@ from relbuilder.counterexamples.databases import tables_of
 from relbuilder.counterexamples.references import References
 from relbuilder.counterexamples.search import STEPS
 from relbuilder.logical_plans import logical_plan
-from relbuilder.teaching import comparable
+from relbuilder.teaching import comparable, constraints
 from relbuilder.teaching.examining import MISSING, Examiner, Grade
 from relbuilder.teaching.queries import (
     LANGUAGES,
@@ -67,7 +67,8 @@ def grade(
         plan = _gradable(db, answer, required, bags)
     except Error as error:
         return Grade.of_error(error)
-    examiner = Examiner(db, references, seconds, steps)
+    foreign_keys, checks = constraints.declared(db, [wanted, plan])
+    examiner = Examiner(db, {**foreign_keys, **(references or {})}, checks, seconds, steps)
 
     # The algebra of sets cannot give or count a row twice, so it cannot be asked to.
     answer_has_sets = is_over_sets(answer, bags)

@@ -24,6 +24,7 @@ def tidied(text: str) -> str:
     >>> tidied("Name: Ada\\nprice ≥ 5 AND genre = ‘a # b’ # dear").strip()
     "price >= 5 AND genre = 'a # b'"
     """
+    text = re.sub(r"\r(?!\n)", "\n", text)
     text = _HEADING.sub(_blank, _PIECE.sub(_plain, text), count=1)
     return _MATHEMATICS.sub(_blank, text)
 
