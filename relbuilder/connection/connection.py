@@ -10,6 +10,8 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
+import attrs
+
 from planner.matching import Rule
 from planner.nodes import RelNode
 from planner.pipeline import Pipeline
@@ -160,7 +162,7 @@ class Connection:
         """The star schemas whose aggregates are kept as materialized views."""
         from relbuilder.lattices import Lattices
 
-        return Lattices(self)
+        return Lattices(self, functools.partial(setattr, self._runner, "supply"))
 
     def set_statistics(self, table: str | Sequence[str], statistics: Statistics) -> None:
         """Adds to what a table says of itself, as ANALYZE does. Estimates never change rows."""
@@ -213,18 +215,31 @@ class Connection:
         """The physical plan, as it would run."""
         return self._optimize(query, None)
 
-    def trace(self, query: Query) -> list[Step]:
-        """The steps from the logical plan to the physical: each has `rule`, `before`, `after`."""
+    def trace(self, query: Query, pipeline: Pipeline | None = None) -> list[Step]:
+        """The steps from the logical plan to the physical: each has `rule`, `before`, `after`.
+
+        A `pipeline` takes the place of the connection's own, for this call alone.
+        """
         steps: list[Step] = []
-        self._optimize(query, steps)
+        self._optimize(query, steps, pipeline)
         return steps
 
-    def _optimize(self, query: Query, steps: list[Step] | None) -> RelNode:
+    def _optimize(
+        self, query: Query, steps: list[Step] | None, pipeline: Pipeline | None = None
+    ) -> RelNode:
         def optimize() -> RelNode:
             plan = query if isinstance(query, RelNode) else self.plan(query)
-            return self._runner.optimizer.physical(plan, True, steps)
+            optimizer = self._runner.optimizer
+            optimizer = attrs.evolve(optimizer, pipeline=pipeline) if pipeline else optimizer
+            return optimizer.physical(plan, True, steps)
 
         return self._in_turn(optimize)
+
+    def code(self, physical: RelNode) -> str:
+        """The generated Python and the SQL that would run a plan from `optimize`."""
+        from relbuilder.engines.listing import code_of
+
+        return code_of(self._runner.executor, physical)
 
     def cursor(self) -> Cursor:
         """A new cursor, with no statement yet."""

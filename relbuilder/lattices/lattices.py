@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from planner.lattices import stars_in, wants_of
@@ -31,8 +31,9 @@ _INFERRED = "inferred"
 class Lattices(Mapping[str, Lattice]):
     """`db.lattices`: each lattice by its name, with dots between the parts."""
 
-    def __init__(self, db: Connection) -> None:
-        self._db, self._lattices = db, dict[str, Lattice]()
+    def __init__(self, db: Connection, subscribe: Callable[[Callable[..., bool]], None]) -> None:
+        """`subscribe` has the connection call a function before it plans each query."""
+        self._db, self._subscribe, self._lattices = db, subscribe, dict[str, Lattice]()
         self._inferring: dict[Path, tuple[Supplier, int]] = {}
 
     def create(
@@ -86,7 +87,7 @@ class Lattices(Mapping[str, Lattice]):
             self._listen()
 
     def _listen(self) -> None:
-        self._db._runner.supply = self._supply
+        self._subscribe(self._supply)
         self._db.catalog.version += 1  # A cached plan would never ask for a tile.
 
     def drop(self, name: str) -> None:

@@ -8,19 +8,14 @@ from typing import Any
 
 import attrs
 
-from planner.explain import operator_text
 from planner.nodes import RelNode
-from planner.volcano import Converter
 from relbuilder.connection import Connection
-from relbuilder.engines.python import Program
 from relbuilder.notebook import Displayed
-from relbuilder.row_formats import shortened
 from relbuilder.teaching.builder_code import parse_code
 from relbuilder.teaching.listing import Listing
 from relbuilder.teaching.queries import Query, known_language, language_of, read_query
 
 _MAX_INDENT = 60
-_MAX_CONSTANT = 70
 
 
 @attrs.frozen(repr=False)
@@ -53,7 +48,7 @@ def stages(
             Stage("converted", "Validated and converted", str(plan), plan),
             Stage("optimized", "Optimized", str(optimized), optimized),
             Stage("physical", "Physical plan", str(physical), physical),
-            Stage("code", "What runs", _code(db, physical)),
+            Stage("code", "What runs", db.code(physical)),
         ]
     )
 
@@ -120,28 +115,3 @@ def _algebra_node(node: Any) -> _Described:
     if isinstance(node, str):
         return str(node), ()
     return str(node.data), [("", child) for child in node.children if child is not None]
-
-
-def _code(db: Connection, physical: RelNode) -> str:
-    """A piece for each part of the plan that one engine runs, inputs first."""
-    executor = db._runner.executor
-    below = [rel.input for rel in physical.walk() if isinstance(rel, Converter)]
-    parts = [rel for rel in dict.fromkeys([*below, physical]) if not isinstance(rel, Converter)]
-    pieces = []
-    for part in parts:
-        if engine := executor.engine_of(part):
-            pieces.append(f"-- {engine.name}\n{engine.describe(part)}")
-        else:
-            program = Program(part, executor.prepare)
-            pieces.append("\n".join(["# Python", *_legend(program), program.source]))
-    return "\n\n".join(pieces)
-
-
-def _legend(program: Program) -> Iterable[str]:
-    """Values reach generated code under names of their own, and never as text."""
-    for name, value in program.compiler.namespace.items():
-        if name.startswith("k") and name in program.source:
-            text = operator_text(value) if isinstance(value, RelNode) else repr(value)
-            if callable(value) or " at 0x" in text:
-                text = getattr(value, "__name__", type(value).__name__)
-            yield f"# {name} is {shortened(' '.join(text.split()), _MAX_CONSTANT)}"

@@ -73,11 +73,8 @@ def optimizer_steps(
 ) -> Listing[OptimizerStep]:
     """Each step from the logical plan to the physical. `without` names `optimizer_rules`."""
     plan = logical_plan(read_query(db, query, language, bags))
-    steps: list[Step] = []
     pipeline = _less(_in_small_steps(db.pipeline), without)
-    with db._lock:
-        attrs.evolve(db._runner.optimizer, pipeline=pipeline).physical(plan, True, steps)
-    return Listing(_explained(step, pipeline) for step in steps)
+    return Listing(_explained(step, pipeline) for step in db.trace(plan, pipeline))
 
 
 def optimizer_rules(db: Connection) -> Listing[Law]:
