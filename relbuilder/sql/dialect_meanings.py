@@ -136,6 +136,7 @@ def coalesce(operands: list[RexNode], scope: Scope) -> RexNode:
     arms = []
     for operand in operands[:-1]:
         if operand.type.name not in types.UNTYPED:
-            known = casts.cast_exactly(operand, whole.type.with_nullable(False))
+            fitted = isinstance(operand, RexLiteral) and retyped(operand, whole.type)
+            known = casts.cast_exactly(fitted or operand, whole.type.with_nullable(False))
             arms += [is_not_null(operand), known]
     return scope.call("CASE", *arms, operands[-1]) if arms else whole

@@ -208,6 +208,12 @@ def test_a_numeric_with_no_size_loses_no_place_and_gains_none(engine):
     assert db.execute("SELECT ROUND(x, 2)::text FROM t").fetchall() == [("1.65",), (None,)]
 
 
+def test_calcite_keeps_the_blanks_of_a_literal():
+    values = "COALESCE(s, 'x ', s), CAST('x ' AS VARCHAR)"
+    query = f"SELECT {values} FROM (VALUES (CAST(NULL AS VARCHAR))) AS t (s)"
+    assert connect(dialect="calcite").execute(query).fetchall() == [("x ", "x ")]
+
+
 def test_names():
     def names(dialect, sql):
         db = connect(dialect=dialect)
