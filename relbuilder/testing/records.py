@@ -51,7 +51,7 @@ def _tidy(location: str) -> None:
     text = "".join(_line(records[key]) for key in keys if key in records).encode()
     if not text:
         path.unlink()
-    elif text != path.read_bytes():
+    elif text.splitlines() != path.read_bytes().splitlines():  # They may end in CRLF.
         path.write_bytes(text)
 
 
