@@ -16,7 +16,8 @@ from rex.errors import DataError
 def declared(db: Connection, plans: list[RelNode]) -> tuple[dict[str, str], Checks]:
     """Those of the tables that the plans read, as `counterexample` takes them."""
     described = tables_of(plans)
-    found = {name: db.catalog.find(name)[1] for name in described}
+    with db._lock, db.catalog.using(()):  # These are full names.
+        found = {name: db.catalog.find(name)[1] for name in described}
     tables = {name: table for name, table in found.items() if isinstance(table, MemoryTable)}
     references, checks = {}, {}
     for name, table in tables.items():
