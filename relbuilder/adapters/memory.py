@@ -1,4 +1,4 @@
-"""The table that CREATE TABLE makes: rows in a list, with their constraints enforced."""
+"""The table that CREATE TABLE makes: rows in pages, with their constraints enforced."""
 
 from __future__ import annotations
 
@@ -27,15 +27,19 @@ from rex.types import RelDataType
 from rex.values import comparison_key
 
 _next_version = itertools.count().__next__
-#: The row that has each value of a unique key.
-_Index = dict[Hashable, Row]
+_PAGE_ROWS = 256
+_Pages = list[Sequence[Row]]
+#: Rows, each after the number of its page.
+_Placed = Iterable[tuple[int, Row]]
+#: The page that has each value of a unique key.
+_Index = dict[Hashable, int]
 
 
 class MemoryTable(ScannableTable, ModifiableTable, Store):
     """A table that can be written to.
 
-    A write only appends to the list of rows, or replaces the list. So a snapshot is just the
-    list and its length, and costs nothing.
+    A write replaces the list of pages, and those pages that it changes. So a snapshot is just
+    that list, and a write of one row copies little.
     """
 
     is_trusted = True
@@ -51,8 +55,8 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         jsonb: Columns = (),
         foreign_keys: Sequence[ForeignKey] = (),
     ) -> None:
-        self._row_type, self._rows = row_type, list(rows)
-        self._count = len(self._rows)
+        self._row_type, self._pages = row_type, _paged(rows)
+        self._count = sum(map(len, self._pages))
         #: Columns on which no two rows agree, unless one of them is NULL.
         self.unique = tuple(unique)
         self.defaults = dict(defaults or {})
@@ -73,20 +77,22 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
     @property
     def keys(self) -> tuple[Columns, ...]:
         fields = self._row_type.types
-        return tuple(key for key in self.unique if not any(fields[i].nullable for i in key))
+        return self.unique and tuple(
+            key for key in self.unique if not any(fields[i].nullable for i in key)
+        )
 
     def statistics(self) -> Statistics:
         return Statistics(self._count)
 
     def scan(self) -> Iterator[Row]:
-        return itertools.islice(self._rows, self._count)
+        return itertools.chain.from_iterable(self._pages)
 
-    def look_up(self, columns: Columns, values: Row) -> Iterable[Row]:
+    def look_up(self, columns: Columns, values: Hashable) -> Iterable[Row]:
         """Rows among which is any that has those values in those columns. Best given a key."""
         if (indexes := list(self._indexes)) and columns in self.unique:
-            row = indexes[self.unique.index(columns)].get(values)
+            number = indexes[self.unique.index(columns)].get(values)
             if self._indexes:  # Else another thread has begun a write meanwhile.
-                return [row] if row else []
+                return () if number is None else self._pages[number]
         return self.scan()
 
     def snapshot(self) -> Self:
@@ -114,81 +120,104 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
     def restore(self, snapshot: MemoryTable) -> None:
         if snapshot.version != self.version:
             self.unique = snapshot.unique
-            self._set_rows(list(snapshot.scan()), [])
+            self._set_pages(snapshot._pages, snapshot._count, [])
 
     def set_unique(self, unique: Sequence[Columns]) -> None:
         """Changes the unique constraints, if the rows meet them."""
-        indexes = [self._index(key, self._rows) for key in unique]
+        indexes = self._whole_indexes(unique)
         self.unique = tuple(unique)
-        self._set_rows(self._rows, indexes)
+        self._set_pages(self._pages, self._count, indexes)
 
     def write(self, added: Sequence[Row], changed: Sequence[tuple[Row, Row | None]] = ()) -> None:
         """Appends rows, and replaces old rows by new ones or by nothing: all of it, or none."""
         checked = self._checker()
         added = list(map(checked, added))
         changed = [(old, new and checked(new)) for old, new in changed]
-        rows, gone, came = self._with_changes(changed) if changed else (self._rows, [], [])
-        indexes = list(self._indexes) or [self._index(key, self._rows) for key in self.unique]
+        pages, indexes = list(self._pages), list(self._indexes) or self._whole_indexes(self.unique)
+        gone, came = self._change(pages, changed, indexes) if changed else ([], [])
+        start = max(len(pages) - 1, 0)
+        kept = pages[start] if pages else ()
+        pages[start:] = _paged([*kept, *added]) or pages[start:]
+        if indexes:
+            came += [(start + i // _PAGE_ROWS, row) for i, row in enumerate(added, len(kept))]
         freed = [self._index(key, gone) for key in self.unique]
-        taken = list(map(self._index, self.unique, itertools.repeat(came + added), indexes, freed))
+        taken = list(map(self._index, self.unique, itertools.repeat(came), indexes, freed))
         self._indexes.clear()  # They are about to change, so snapshots must do without.
         for index, old, new in zip(indexes, freed, taken, strict=True):
             for key in old:
                 del index[key]
             index |= new
-        rows += added
-        self._set_rows(rows, indexes)
+        deleted = sum([new is None for _, new in changed])
+        self._set_pages(pages, self._count + len(added) - deleted, indexes)
 
-    def _set_rows(self, rows: list[Row], indexes: list[_Index]) -> None:
-        self._rows, self._count, self._indexes = rows, len(rows), indexes
+    def _set_pages(self, pages: _Pages, count: int, indexes: list[_Index]) -> None:
+        if len(pages) > 16 + 4 * count // _PAGE_ROWS:  # Deletes have left them nearly empty.
+            pages, indexes = _paged(itertools.chain.from_iterable(pages)), []
+        self._pages, self._count, self._indexes = pages, count, indexes
         self.version, self._snapshot = _next_version(), None
 
-    def _with_changes(
-        self, changed: Sequence[tuple[Row, Row | None]]
-    ) -> tuple[list[Row], list[Row], list[Row]]:
-        """A new list of the rows, those that left it, and those that took their places."""
+    def _change(
+        self, pages: _Pages, changed: Sequence[tuple[Row, Row | None]], indexes: list[_Index]
+    ) -> tuple[list[tuple[int, Row]], list[tuple[int, Row]]]:
+        """Replaces some of `pages`. Gives the rows that left, and those that took their places."""
         # Rows are found by value: equal rows cannot be told apart, by a query or by anyone.
         identify = row_key(self._row_type, range(len(self._row_type.types)))
         pending: dict[Hashable, list[Row | None]] = {}
         for old, new in changed:
             pending.setdefault(identify(old), []).append(new)
-        rows, gone, came, start = list[Row](), list[Row](), list[Row](), 0
-        for position in self._positions_like([old for old, _ in changed]):
-            if replacements := pending.get(identify(row := self._rows[position])):
-                rows += self._rows[start:position]
-                start = position + 1
-                gone.append(row)
-                if (new := replacements.pop()) is not None:
-                    rows.append(new)
-                    came.append(new)
-                if len(gone) == len(changed):
-                    return rows + self._rows[start:], gone, came
+        olds = [old for old, _ in changed]
+        gone, came, positions_in = [], [], self._finder(olds)
+        for number in self._pages_with(olds, indexes):
+            edits = {}
+            for position in positions_in(page := pages[number]):
+                if replacements := pending.get(identify(page[position])):
+                    edits[position] = new = replacements.pop()
+                    gone.append((number, page[position]))
+                    came += [] if new is None else [(number, new)]
+            if edits:
+                rows = map(edits.get, range(len(page)), page)
+                pages[number] = [row for row in rows if row is not None]
+            if len(gone) == len(changed):
+                return gone, came
         raise changed_twice()
 
-    def _positions_like(self, rows: Sequence[Row]) -> Iterable[int]:
-        """Of the rows that could equal one of these. It calls no Python function for the rest."""
+    def _pages_with(self, rows: Sequence[Row], indexes: list[_Index]) -> Iterable[int]:
+        if not self.keys:
+            return range(len(self._pages))
+        index = indexes[self.unique.index(self.keys[0])]
+        keys = map(row_key(self._row_type, self.keys[0]), rows)
+        return {index[key] for key in keys if key in index}
+
+    def _finder(self, rows: Sequence[Row]) -> Callable[[Sequence[Row]], Iterable[int]]:
+        """Where a page has rows that could equal these. It calls no Python for the others."""
         fields = self._row_type.types
         columns = self.keys[0] if self.keys else range(len(fields))
         if not (plain := [i for i in columns if comparison_key(fields[i]) is None]):
-            return range(self._count)
+            return lambda page: range(len(page))
         cells = operator.itemgetter(*plain)
         is_wanted = set(map(cells, rows)).__contains__
-        return itertools.compress(itertools.count(), map(is_wanted, map(cells, self._rows)))
+        return lambda page: itertools.compress(itertools.count(), map(is_wanted, map(cells, page)))
+
+    def _whole_indexes(self, unique: Sequence[Columns]) -> list[_Index]:
+        return [
+            self._index(key, ((n, row) for n, page in enumerate(self._pages) for row in page))
+            for key in unique
+        ]
 
     def _index(
         self,
         columns: Columns,
-        rows: Sequence[Row],
+        rows: _Placed,
         taken: Collection[Hashable] = (),
         freed: Collection[Hashable] = (),
     ) -> _Index:
         key_of, index = row_key(self._row_type, columns), _Index()
-        for row in rows:
+        for number, row in rows:
             if (key := key_of(row)) in index or (key in taken and key not in freed):
                 cells = ", ".join(f"{self._row_type.names[i]} = {row[i]!r}" for i in columns)
                 raise IntegrityError(f"two rows would have the unique key {cells}")
             if None not in key:
-                index[key] = row
+                index[key] = number
         return index
 
     def _checker(self) -> Callable[[Row], Row]:
@@ -202,6 +231,11 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
             return values
 
         return checked if self.checks else stored
+
+
+def _paged(rows: Iterable[Row]) -> _Pages:
+    rest = iter(rows)
+    return list(iter(lambda: list(itertools.islice(rest, _PAGE_ROWS)), []))
 
 
 class _Snapshot(Transaction):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 from relbuilder.dialects import Dialect
+from relbuilder.engines.scans import plain_test
 from relbuilder.python_types import ALSO_TAKES, Misfit, annotated_type, fitted
 from rex import types
 from rex.errors import DataError, Error, ProgrammingError
@@ -51,9 +52,9 @@ class _Typed:
 
         return tuple(map(parameter, self.parameters, given))
 
-    def guarded(self, action: Callable[[], Any]) -> Any:
+    def guarded(self, action: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return action()
+            return action(*arguments)
         except Error:
             raise
         except Exception as error:
@@ -77,19 +78,21 @@ def scalar_or_table(
     is_row = result.name == "ROW"
     row = result if is_row else types.row_of([dialect.fold(name.lower())], [result])
 
+    nullable = result.with_nullable(True)
+    is_plain = plain_test(types.row_of([name], [nullable]))
+
     def rows(*arguments: Any) -> Iterator[Any]:
-        source, end = iter(typed.guarded(lambda: function(*arguments))), object()
-        while (each := typed.guarded(lambda: next(source, end))) is not end:
+        source, end = iter(typed.guarded(function, *arguments)), object()
+        while (each := typed.guarded(next, source, end)) is not end:
             yield typed.checked(each if is_row else (each,), row)
 
     def evaluate(*arguments: Any) -> Any:
-        if any(x is None and not type.nullable for x, type in zip(arguments, given, strict=False)):
+        if None in arguments and any(map(_lacks_value, arguments, given)):
             return () if is_table else None
         if is_table:
             return rows(*arguments)
-        return typed.checked(
-            typed.guarded(lambda: function(*arguments)), result.with_nullable(True)
-        )
+        value = typed.guarded(function, *arguments)
+        return value if is_plain((value,)) else typed.checked(value, nullable)
 
     return Operator(
         name,
@@ -103,6 +106,10 @@ def scalar_or_table(
     )
 
 
+def _lacks_value(argument: Any, type: RelDataType) -> bool:
+    return argument is None and not type.nullable
+
+
 def aggregate(function: Callable[..., Any], name: str, dialect: Dialect) -> AggregateFunction:
     typed = _Typed(function, name, dialect)
     lists = [typed.type_of(typed.hint(parameter.name)) for parameter in typed.parameters]
@@ -113,7 +120,7 @@ def aggregate(function: Callable[..., Any], name: str, dialect: Dialect) -> Aggr
     return AggregateFunction(
         name,
         typed.signature([type.element for type in lists]),
-        lambda *columns: typed.checked(typed.guarded(lambda: function(*columns)), result),
+        lambda *columns: typed.checked(typed.guarded(function, *columns), result),
         returns=result,
         nulls=PARTIAL,
         ignores_nulls=not any(type.element.nullable for type in lists),

@@ -23,6 +23,10 @@ class ValueConversion(RelNode):
     convention: ClassVar[str] = ""
 
 
+class KeptCopy(ValueConversion):
+    """Likewise, for a copy of all the columns, which later queries find ready."""
+
+
 def prefer_named_engine(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
     """As few operators in Python as there can be; and then as few converters."""
     if issubclass(algorithm, EngineConverter):
@@ -35,6 +39,7 @@ def prefer_named_engine(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuer
 _DUCKDB_START = 2000.0
 #: Turning one value from Arrow into Python, or back.
 _PER_VALUE = 0.15
+_QUERIES_PER_COPY = 4
 #: The rows that Python takes through an operator in the time that DuckDB takes to start.
 _TINY = 5000
 _NO_MORE_ROWS = (nodes.Filter, nodes.Project, nodes.Sort, nodes.Aggregate, nodes.SetOp)
@@ -47,6 +52,8 @@ def microseconds(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> f
     """
     if algorithm is ValueConversion:
         return _DUCKDB_START / 2 + _conversion(rel, mq)
+    if algorithm is KeptCopy:
+        return 3 * _DUCKDB_START + _conversion(rel, mq) / _QUERIES_PER_COPY
     if issubclass(algorithm, EngineConverter):
         ends = algorithm.source, algorithm.target
         start = _DUCKDB_START * (1 if ends[0] == "DuckDB" else 1 / 4 if ends[1] == "DuckDB" else 0)

@@ -32,7 +32,7 @@ class Run(NamedTuple):
     #: The rows that are held for several readers, if the plan has any such.
     spools: dict[RelNode, Held] | None = None
     #: What `Engine.moment` gave, for each engine that runs several parts of the plan.
-    moments: Mapping[object, Any] = {}
+    moments: Mapping[Any, Any] = {}
 
 
 class Result(abc.ABC):

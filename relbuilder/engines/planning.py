@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from planner.matching import Rule
+from planner.metadata.dependencies import determines_row
 from planner.metadata.needs import needed_fields
 from planner.metadata.query import MetadataQuery
-from planner.nodes import RelNode, TableScan
+from planner.nodes import Filter, RelNode, TableScan
 from planner.tables import Table
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, CostModel, VolcanoPlanner
 from planner.volcano.choices import only_choice
 from relbuilder.adapters.columnar import ColumnarTable
 from relbuilder.adapters.files.table import FileTable
-from relbuilder.engines.costs import ValueConversion, is_tiny, microseconds, prefer_named_engine
+from relbuilder.adapters.memory import MemoryTable
+from relbuilder.engines.costs import (
+    KeptCopy,
+    ValueConversion,
+    is_tiny,
+    microseconds,
+    prefer_named_engine,
+)
 from relbuilder.engines.dependencies import is_tied
 from relbuilder.engines.duckdb import DuckDBEngine
 from relbuilder.engines.engine import Engine
@@ -156,10 +164,19 @@ class Planning:
             own = model(rel, algorithm, mq)
             if issubclass(algorithm, TableScan) and self._is_foreign(rel, algorithm):
                 share = needed[rel].bit_count() / max(rel.width, 1) if rel in needed else 1
-                return own + share * model(rel, ValueConversion, mq) if share else own
+                reading = share * model(rel, ValueConversion, mq) if share else 0
+                if algorithm.convention == "DuckDB" and self._is_worth_a_copy(rel):
+                    reading = min(reading, model(rel, KeptCopy, mq))
+                return own + reading
             return own
 
         return cost
+
+    def _is_worth_a_copy(self, scan: Any) -> bool:
+        """DuckDB's copy of a table lasts until the next write. But a key finds one row sooner."""
+        filters = (x for x in self._operators if isinstance(x, Filter) and x.input is scan)
+        is_kept = self._has_our_costs and isinstance(self._tables.get(scan), MemoryTable)
+        return is_kept and not any(determines_row(rel, 0) for rel in filters)
 
     def _is_foreign(self, scan: RelNode, algorithm: type[RelNode]) -> bool:
         if not isinstance(scan, TableScan) or scan.table.is_transient:

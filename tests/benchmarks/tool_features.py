@@ -124,14 +124,15 @@ def page(settings):
     from relbuilder.lab.views import VIEWS
 
     def click(view, text):
-        server.request("POST", f"/api/{view}", json.dumps({"text": text}))
+        server.request("POST", f"/api/{view}", json.dumps({"text": text}), {"X-Token": token})
         if error := json.load(server.getresponse()).get("error"):
             raise ValueError(error["message"])
 
     command = [sys.executable, "-m", "relbuilder", "lab", "--port", "0", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as lab:
         try:
-            server = HTTPConnection(re.search("http://(.*)/", lab.stdout.readline())[1])
+            host, token = re.search(r"http://(.*)/.*token=([\w-]+)", lab.stdout.readline()).groups()
+            server = HTTPConnection(host)
             for name, text in _ASKED.items():
                 for view in sorted(VIEWS.keys() - {"grade"}):
                     case = name if name == WARM_UP else f"{view} of {name}"

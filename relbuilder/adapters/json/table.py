@@ -103,7 +103,6 @@ class Survey:
         again = False
         for batch in reader.batches():
             checkpoint()
-            checkpoint()
             records = batch.records
             self._rows += len(records)
             for key in dict.fromkeys(itertools.chain.from_iterable(records)):

@@ -54,7 +54,7 @@ class Running(Result):
     ) -> Reader:
         """As `scan`, but it may leave out the rows that have other values for that key."""
         if isinstance(found := self._run.find_table(table), MemoryTable):
-            return Reader(cut(found.look_up(key, values), fields))
+            return Reader(cut(found.look_up(key, tuple(values)), fields))
         return self.scan(table, fields)
 
     def scan_custom(self, rel: CustomScan, fields: Sequence[int]) -> Reader:

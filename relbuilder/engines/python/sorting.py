@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from planner.nodes import FieldOrder
 from planner.tables import Row
 from relbuilder.engines.execution import row_count
+from rex import types
 from rex.types import RelDataType
 from rex.values import Key, comparison_key
 
@@ -62,5 +63,17 @@ def limited(
 def _first(rows: Iterator[Row], columns: Sequence[Column], count: int) -> Iterator[Row]:
     best: list[Row] = []
     while chunk := list(itertools.islice(rows, max(count, _CHUNK))):
+        if len(best) == count:
+            chunk = _not_after(chunk, best[-1], columns[0])
         best = sort(best + chunk, columns)[:count]
     yield from best
+
+
+def _not_after(rows: list[Row], last: Row, column: Column) -> list[Row]:
+    """Drops most of the rows that would sort after `last`. A NULL or a NaN stays."""
+    at, bound = column.position, last[column.position]
+    is_plain = column.type.name in types.APPROXIMATE or not comparison_key(column.type)
+    if bound is None or not is_plain:
+        return rows
+    is_after = operator.lt if column.descending else operator.gt
+    return [row for row in rows if row[at] is None or not is_after(row[at], bound)]

@@ -84,7 +84,12 @@ def test_a_limit_stays_with_a_recursion_that_python_runs():
 
 @pytest.mark.parametrize(
     ("rows", "as_arrow", "root"),
-    [(10, True, "Enumerable"), (200_000, True, "DuckDBTo"), (20_000, False, "Enumerable")],
+    [
+        (10, True, "Enumerable"),
+        (200_000, True, "DuckDBTo"),
+        (20_000, False, "Enumerable"),
+        (200_000, False, "DuckDBTo"),
+    ],
 )
 def test_auto_weighs_the_size_and_form_of_the_data(rows, as_arrow, root):
     data = pa.table({"a": range(rows)})
