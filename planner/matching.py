@@ -37,11 +37,11 @@ class Shape(NamedTuple):
             return False
         return not inputs or all(map(Shape.fits, inputs, rel.inputs))
 
-    def may_occur(self, kinds: int) -> bool:
-        """Whether a plan with these `kinds` has an operator of each kind that it names."""
+    def kinds(self) -> list[int]:
+        """For each operator that it names, the bits of the classes that would do."""
         options = [self.kind] if isinstance(self.kind, type) else get_args(self.kind)
-        is_there = any(kinds & option.kind_bit for option in options)
-        return is_there and all(input.may_occur(kinds) for input in self.inputs)
+        own = sum(option.kind_bit for option in options)
+        return [own, *(bits for input in self.inputs for bits in input.kinds())]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -107,9 +107,14 @@ class RuleIndex(dict[type[RelNode], tuple[Rule, ...]]):
         self.rules = tuple(rules)
         self._by_inputs: dict[tuple[type[RelNode], ...], tuple[Rule, ...]] = {}
         #: Whether any rule could apply somewhere in a plan that has these `kinds`.
-        self.may_apply = functools.lru_cache(maxsize=512)(
-            lambda kinds: any(rule.shape.may_occur(kinds) for rule in self.rules)
-        )
+        self.may_apply = functools.lru_cache(maxsize=512)(self._may_apply)
+
+    @functools.cached_property
+    def _needs(self) -> list[list[int]]:
+        return sorted((rule.shape.kinds() for rule in self.rules), key=len)
+
+    def _may_apply(self, kinds: int) -> bool:
+        return any(all(map(kinds.__and__, needed)) for needed in self._needs)
 
     def for_operator(self, rel: RelNode) -> tuple[Rule, ...]:
         """Fewer of them: those that also suit the classes of its first two inputs."""

@@ -50,7 +50,7 @@ def fields_used(exprs: Iterable[RexNode]) -> int:
 @functools.lru_cache(maxsize=2048)
 def input_refs(row_type: RelDataType, offset: int = 0) -> tuple[RexInputRef, ...]:
     """A reference to each field of a row whose first field has the ordinal `offset`."""
-    return tuple([RexInputRef(i, type) for i, type in enumerate(row_type.types, offset)])
+    return tuple(map(RexInputRef, itertools.count(offset), row_type.types))
 
 
 def rewriter(replacement: Callable[[RexNode], RexNode | None]) -> Callable[[RexNode], RexNode]:

@@ -112,6 +112,16 @@ class Sarg(Node):
         """Whether it holds every value that is not NULL."""
         return self.ranges == ((LOWEST, HIGHEST),)
 
+    @property
+    def is_one_comparison(self) -> bool:
+        """Whether its ranges are those of `x < 5`, `x = 5`, `x <> 5` or the like."""
+        match self._cuts:
+            case [low, high]:
+                return (low == LOWEST) != (high == HIGHEST) or low[:2] == high[:2]
+            case [low, before, after, high]:
+                return (low, before[:2], high) == (LOWEST, after[:2], HIGHEST)
+        return False
+
     def comparisons(self) -> list[list[tuple[str, Any]]]:
         """For each range, the comparisons (operator, value) that together say it."""
         return [

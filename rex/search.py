@@ -136,10 +136,8 @@ def condition_of(search: Search) -> RexNode:
         sarg = Sarg(sarg.ranges, None)
     if not sarg.ranges or sarg.is_all:
         return _for_any_value(operand, sarg.is_all, sarg.null_as)
-    if sarg.null_as is None and len(sarg.ranges) <= 2:
-        plain = _comparisons(Search(operand, sarg, type))
-        if isinstance(plain, RexCall) and plain.op.name in COMPARISONS:
-            return plain
+    if sarg.null_as is None and sarg.is_one_comparison:
+        return _comparisons(Search(operand, sarg, type))
     return predicate(SEARCH, operand, RexLiteral(sarg, type))
 
 

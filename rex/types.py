@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -83,9 +84,8 @@ class RelDataType(Node):
             self._measure()
 
     def _measure(self) -> None:
-        nested = [part for part in self.types if part.types]
         depth, size = 1, len(self.types)
-        for part in nested:
+        for part in filter(operator.attrgetter("types"), self.types):
             depth, size = max(depth, part.depth + 1), size + part.size
         if depth > MAX_NESTING:
             raise ProgrammingError(f"a value may be nested {MAX_NESTING} levels deep")

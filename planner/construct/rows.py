@@ -142,7 +142,8 @@ def project(
         input, exprs = input.input, merged
     names = column_names(exprs, names, input.row_type.names, settings)
     if settings.simplify:
-        exprs = tuple(map(Simplifier().simplify_keeping_type, exprs))
+        simplify = Simplifier().simplify_keeping_type
+        exprs = tuple([simplify(expr) if expr.operands else expr for expr in exprs])
     is_named_alike = not keep_names or names == input.row_type.names
     if not force and is_named_alike and len(exprs) == input.width and exprs == fields_of(input):
         return input

@@ -24,7 +24,7 @@ from planner.rewriting.filtering import (
 from planner.sharing import Shared
 from rex.calls import and_, conjuncts, or_
 from rex.casts import cast_exactly
-from rex.fields import fields_used, first_fields, ordinals, shift
+from rex.fields import are_fields, fields_used, first_fields, ordinals, shift
 from rex.nodes import CORRELATED, FALLIBLE, FALSE, TRUE, VOLATILE, RexNode
 from rex.simplify import Simplifier
 
@@ -71,7 +71,7 @@ class _Pusher:
         return result
 
     def other(self, rel: RelNode, terms: Terms) -> Recursive[RelNode]:
-        if isinstance(rel, Project):
+        if isinstance(rel, Project) and not are_fields(rel.exprs):
             rel = rel.map_expressions(self.folded)
         below, kept = through(rel, terms) if terms else ([[]] * len(rel.inputs), terms)
         inputs = []

@@ -78,10 +78,12 @@ def grouped_below_join(rel: Aggregate, is_worth: IsWorth) -> RelNode | None:
         return None
     if not all(_splits(partials.partial(each)) for each in rel.calls):
         return None
+    if as_written := _left_grouped(rel, join, fields_of(join), is_worth):
+        return as_written
+    if fields_used(rel.calls) & first_fields(join.left.width):
+        return None
     mirrored, places = swapped(join)
-    refs = [fields_of(mirrored)[place] for place in places]
-    as_written = _left_grouped(rel, join, fields_of(join), is_worth)
-    return as_written or _left_grouped(rel, mirrored, refs, is_worth)
+    return _left_grouped(rel, mirrored, [fields_of(mirrored)[x] for x in places], is_worth)
 
 
 def _left_grouped(

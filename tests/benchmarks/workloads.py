@@ -22,7 +22,7 @@ from sqlglot.schema import MappingSchema
 from synthetic import fetch_from_datafusion
 
 from planner.tables import ScannableTable, Statistics
-from relbuilder import connect
+from relbuilder import connect, to_sql
 
 PYTHON_SCALE = 0.01
 
@@ -104,6 +104,8 @@ def plan(suite, settings):
         context.from_arrow(duck.table(name).to_arrow_table(), name)
         db.register(name, _Declared(db.plan(f"SELECT * FROM {name}").table, sizes.get(name)))
     known = MappingSchema(schema, dialect="duckdb")
+    # The warm-up may be too small to load the code that writes SQL for DuckDB.
+    to_sql(db.plan(f"SELECT * FROM {name}"))
     for name, sql in _queries(settings, suite, schema):
         work = {
             OURS: partial(db.optimize, sql),

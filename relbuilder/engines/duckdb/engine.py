@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from planner.nodes import RelNode, TableScan
 from planner.tables import ScannableTable
 from relbuilder.engines.duckdb.errors import translated
-from relbuilder.engines.duckdb.inputs import ArrowCopies
+from relbuilder.engines.duckdb.inputs import ArrowCopies, Footers
 from relbuilder.engines.duckdb.results import DuckDBResult
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable, Prepared, Run
@@ -27,6 +27,10 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+_EXTENSIONS_SETTINGS = """
+    SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
+    SET GLOBAL parquet_metadata_cache = true
+"""
 
 
 class DuckDBEngine(Engine):
@@ -39,7 +43,7 @@ class DuckDBEngine(Engine):
         self._database: duckdb.DuckDBPyConnection | None = None
         self._shut_downs: list[Callable[[], object]] = []
         self._is_closed = False
-        self._copies = ArrowCopies()
+        self._copies, self._footers = ArrowCopies(), Footers()
         self._results: weakref.WeakSet[DuckDBResult] = weakref.WeakSet()
 
     def supports(self, rel: RelNode, find_table: FindTable) -> bool:
@@ -78,7 +82,9 @@ class DuckDBEngine(Engine):
         def start(run: Run) -> DuckDBResult:
             with self._lock, translated():
                 cursor = self._opened().cursor()
-                result = DuckDBResult(script, cursor, self._start_afresh, run.cancellation)
+                result = DuckDBResult(
+                    script, cursor, self._footers, self._start_afresh, run.cancellation
+                )
                 self._results.add(result)
             result.bind(run, inputs, self._copies)
             return result
@@ -109,7 +115,7 @@ class DuckDBEngine(Engine):
             self._shut_downs.append(
                 weakref.finalize(self, _shut_down, self._results, database, folder)
             )
-            database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
+            database.execute(_EXTENSIONS_SETTINGS)
             self._database = database
         return self._database
 

@@ -49,11 +49,31 @@ class ArrowCopies:
         return copy[1]
 
 
+class Footers:
+    """Which Parquet files DuckDB may know by the footers that it has cached.
+
+    It misses a change that keeps a file's size and time, so only unchanged files are trusted.
+    """
+
+    def __init__(self) -> None:
+        self._first_versions: dict[object, Hashable] = {}
+
+    def are_current(self, table: Table) -> bool:
+        from relbuilder.adapters.parquet import ParquetTable
+
+        if not isinstance(table, ParquetTable):
+            return False
+        version = table.version
+        return self._first_versions.setdefault(table.path, version) == version
+
+
 class Inputs:
     """The relations that one run has made known to its DuckDB connection."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, is_pipeline: bool) -> None:
-        self._connection, self._is_pipeline = connection, is_pipeline
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, footers: Footers, is_pipeline: bool
+    ) -> None:
+        self._connection, self._footers, self._is_pipeline = connection, footers, is_pipeline
         self._names = (f"input{number}" for number in itertools.count())
         self._streams: list[tuple[str, Iterator[pyarrow.RecordBatch], RelDataType]] = []
         self._open = contextlib.ExitStack()
@@ -75,6 +95,9 @@ class Inputs:
         table = run.find_table(rel.table)
         scan = functools.partial(open_table, table, rel.table, range(rel.width), run.cancellation)
         if isinstance(table, FileTable) and (query := table.duckdb_query()):
+            if not self._footers.are_current(table):
+                with translated():
+                    self._connection.execute("SET SESSION parquet_metadata_cache = false")
             return f"({query})"
         is_large = isinstance(table, FileTable) and table.is_large
         if not is_large and (version := version_of(table)) is not None:

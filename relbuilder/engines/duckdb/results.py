@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from planner.nodes import RelNode
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.duckdb.errors import translated
-from relbuilder.engines.duckdb.inputs import ArrowCopies, Inputs
+from relbuilder.engines.duckdb.inputs import ArrowCopies, Footers, Inputs
 from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.interrupts import Interruptible
 from rex import types
@@ -41,6 +41,7 @@ class DuckDBResult(Result):
         self,
         script: Script,
         connection: duckdb.DuckDBPyConnection,
+        footers: Footers,
         on_fault: Callable[[], None],
         cancellation: Cancellation,
     ) -> None:
@@ -48,7 +49,7 @@ class DuckDBResult(Result):
         self._on_fault, self._cancellation = on_fault, cancellation
         self._calls = Interruptible(connection.interrupt, cancellation)
         self._worker = futures.ThreadPoolExecutor(1, "relbuilder-duckdb")
-        self._inputs = Inputs(connection, script.is_pipeline)
+        self._inputs = Inputs(connection, footers, script.is_pipeline)
         self._fillings: list[str] = []
         self._has_started = self._is_closed = False
         self._closing = threading.RLock()
@@ -115,9 +116,11 @@ class DuckDBResult(Result):
 
     def _chunks(self) -> Iterator[list[tuple[Any, ...]]]:
         with self._running() as sql:
-            self._execute(sql)
-            while chunk := self._call(lambda: self._connection.fetchmany(_FETCHED_ROWS)):
-                yield chunk
+            connection = self._connection
+            chunk = self._call(lambda: connection.execute(sql).fetchmany(_FETCHED_ROWS))
+            yield chunk
+            while len(chunk) == _FETCHED_ROWS:
+                yield (chunk := self._call(lambda: connection.fetchmany(_FETCHED_ROWS)))
 
     def _batches(self, size: int) -> Iterator[pyarrow.RecordBatch]:
         from relbuilder.adapters.arrow import conform

@@ -255,3 +255,16 @@ print({"duckdb", "pyarrow", "pandas", "numpy"} & set(sys.modules))
 """
     command = [sys.executable, "-c", script, write(tmp_path / "t.csv", n=[1, 2])]
     assert subprocess.check_output(command, text=True).splitlines() == ["[(2,)]", "set()"]
+
+
+def test_a_parquet_file_rewritten_with_its_old_size_and_time_is_read_afresh(tmp_path):
+    path, db = tmp_path / "t.parquet", connect(engine="duckdb")
+    for low in (10, 20, 30):
+        pq.write_table(pa.table({"a": [low, low + 1]}), path)
+        os.utime(path, (10**9, 10**9))
+        db.register("one", path)
+        db.register("all", tmp_path / "*.parquet")
+        for table in ("one", '"all"'):
+            assert db.execute(f"SELECT MAX(a) FROM {table} WHERE a >= {low}").fetchall() == [
+                (low + 1,)
+            ]
