@@ -22,6 +22,7 @@ import attrs
 
 from rex.traversal import postorder
 
+S = TypeVar("S")
 T = TypeVar("T")
 N = TypeVar("N", bound="Node")
 
@@ -144,12 +145,12 @@ class derived(Generic[T]):
         return value
 
 
-def remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
+def remembered(compute: Callable[[S], T]) -> Callable[[S], T]:
     """Makes a function of a node run once for it. The answer must not hold the node itself."""
     key = f"{compute.__module__}.{compute.__name__}"
 
     @functools.wraps(compute)
-    def lookup(node: N) -> T:
+    def lookup(node: S) -> T:
         known = node.__dict__
         if key not in known:
             known[key] = compute(node)

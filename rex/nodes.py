@@ -7,7 +7,7 @@ import decimal
 import itertools
 import operator
 import uuid
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol
 
 from rex import types
@@ -215,7 +215,7 @@ class RexFieldAccess(RexNode):
         return RexFieldAccess(operands[0], self.index)
 
 
-class Plan(Hashable, Protocol):
+class Plan(Protocol):
     """All that an expression knows of a relational plan. `str` gives its text."""
 
     @property

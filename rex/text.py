@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import datetime
 import decimal
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from rex import types
+from rex.interning import remembered
 from rex.nodes import (
     CURRENT_ROW,
     UNBOUNDED_PRECEDING,
@@ -48,7 +48,7 @@ def expression_text(expr: RexNode) -> str:
     return texts[expr]
 
 
-@functools.lru_cache(maxsize=256)
+@remembered
 def plan_text(plan: Plan) -> str:
     """Asked for the innermost sub-query first, it never recurses far."""
     return str(plan)

@@ -106,9 +106,8 @@ class Filter(RelNode):
 
 def _projected_type(rel: Project | Calc) -> RelDataType:
     row = rel.input.row_type
-    if rel.names is row.names and rel.exprs == input_refs(row):
-        return row
-    check_expressions(rel, rel.exprs, row.types, allowed=WINDOW)
+    if len(rel.exprs) != len(row.types) or rel.exprs != input_refs(row):
+        check_expressions(rel, rel.exprs, row.types, allowed=WINDOW)
     if len(set(rel.names)) != len(rel.names):
         raise ProgrammingError(f"the names of a {rel.name} must differ: {list_text(rel.names)}")
     return types.row_of(rel.names, map(type_of, rel.exprs))

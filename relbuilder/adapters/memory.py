@@ -153,8 +153,9 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
     def _set_pages(self, pages: _Pages, count: int, indexes: list[_Index]) -> None:
         if len(pages) > 16 + 4 * count // _PAGE_ROWS:  # Deletes have left them nearly empty.
             pages, indexes = _paged(itertools.chain.from_iterable(pages)), []
-        self._pages, self._count, self._indexes = pages, count, indexes
+        # The version goes first: after Ctrl-C between the two, a rollback must see a change.
         self.version, self._snapshot = _next_version(), None
+        self._pages, self._count, self._indexes = pages, count, indexes
 
     def _change(
         self, pages: _Pages, changed: Sequence[tuple[Row, Row | None]], indexes: list[_Index]

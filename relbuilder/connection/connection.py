@@ -331,9 +331,11 @@ class Connection:
         cancellation, outer = cancellation or self._new_cancellation(), stopping.signal.get()
         try:
             stopping.signal.set(cancellation)
-            if self._is_busy:
-                cancellation.wait_for(self._lock)
+            if waits := self._is_busy:
+                cancellation.acquire(self._lock)
             with self._lock:
+                if waits:
+                    self._lock.release()  # `with` holds it now, and lets go even after Ctrl-C.
                 was_busy = self._is_busy
                 try:
                     self._is_busy = True

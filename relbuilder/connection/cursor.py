@@ -102,8 +102,13 @@ class Cursor:
             raise InterfaceError("the cursor is closed")
         self.connection._check_open()
 
-    def _pending(self) -> Iterator[Row]:
+    def _before_fetching(self) -> None:
         self._check_open()
+        if self._cancellation:
+            self._cancellation.follow_current()
+
+    def _pending(self) -> Iterator[Row]:
+        self._before_fetching()
         if self._rows is None:
             if self._outcome.result is None:
                 raise ProgrammingError("there are no rows to fetch", "execute a query first")
@@ -173,7 +178,7 @@ class Cursor:
 
         from relbuilder.adapters.arrow import arrow_schema, rows_to_batches
 
-        self._check_open()
+        self._before_fetching()
         row_type, result, *_ = self._outcome
         batches = result.batches() if result and self._rows is None else None
         if batches is None:

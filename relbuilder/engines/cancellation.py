@@ -19,12 +19,13 @@ PAUSE = 0.02
 class Cancellation:
     """One statement's signal to stop. Loops look at it; what blocks is woken by a callback."""
 
-    __slots__ = ("__weakref__", "_callbacks", "flag")
+    __slots__ = ("__weakref__", "_callbacks", "_followed", "flag")
 
     def __init__(self) -> None:
         #: Empty until it has the reason to stop. Generated loops test it, which is quick.
         self.flag: list[str] = []
         self._callbacks: dict[object, Callable[[], object]] = {}
+        self._followed: Cancellation | None = None
 
     @staticmethod
     def current() -> Cancellation:
@@ -35,16 +36,22 @@ class Cancellation:
     def nested() -> Cancellation:
         """A new one that stops with the current one, as a query that fills a view must."""
         inner = Cancellation()
-        if outer := cast("Cancellation | None", stopping.signal.get()):
+        inner.follow_current()
+        return inner
+
+    def follow_current(self) -> None:
+        """From now on it also stops with the statement or time limit that this thread is in."""
+        outer = cast("Cancellation | None", stopping.signal.get())
+        if outer and outer is not self and outer is not self._followed:
+            self._followed = outer
             # Weakly, so that a cursor that is dropped is freed.
-            reference = weakref.ref(inner, lambda _: forget())
+            reference = weakref.ref(self, lambda _: forget())
 
             def pass_on() -> None:
-                if alive := reference():
+                if (alive := reference()) and not alive.flag:
                     alive.cancel(outer.flag[0])
 
             forget = outer.on_cancel(pass_on)
-        return inner
 
     @property
     def is_set(self) -> bool:
@@ -59,11 +66,10 @@ class Cancellation:
         if self.flag:
             raise OperationalError(self.flag[0])
 
-    def wait_for(self, lock: threading.RLock) -> None:
-        """Until the lock is free, or else until it is cancelled."""
+    def acquire(self, lock: threading.RLock) -> None:
+        """Waits until it has the lock, or else until it is cancelled."""
         while not lock.acquire(timeout=PAUSE):
             self.check()
-        lock.release()
 
     def on_cancel(self, callback: Callable[[], object]) -> Callable[[], object]:
         """Has the cancelling thread call `callback`. Gives a function that takes this back.

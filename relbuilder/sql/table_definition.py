@@ -163,9 +163,6 @@ def new_table(
         if None in written:
             at = scope.source.span(columns[written.index(None)])
             raise ProgrammingError("syntax error after the type of this column", at=at)
-        if None in written:
-            at = scope.source.span(columns[written.index(None)])
-            raise ProgrammingError("syntax error after the type of this column", at=at)
         fields = [each.type.with_nullable(True) for each in written]
         definition = _Definition(scope, [scope.source.name(node.this) for node in columns], fields)
         definition.jsonb = tuple(i for i, each in enumerate(written) if each.spelled == "JSONB")

@@ -84,3 +84,13 @@ def test_size(engine, case):
     assert len(str(plan)) < 10_000_000
     assert pickle.loads(pickle.dumps(plan)) is plan
     assert sorted(db.execute(plan)) == rows
+
+
+def test_many_sub_queries_under_many_levels_are_each_printed_once():
+    listed = ", ".join(f"(SELECT MAX(x) + {n} FROM t)" for n in range(300))
+    sql = f"SELECT x FROM t WHERE x IN ({listed})"
+    for _ in range(30):
+        sql = f"SELECT x FROM t WHERE EXISTS ({sql})"
+    db = connect()
+    db.execute("CREATE TABLE t (x INTEGER)")
+    assert str(db.plan(sql)).count("$SCALAR_QUERY") == 300

@@ -35,9 +35,9 @@ class Pool:
     def lease(self, cancellation: Cancellation | None = None) -> Iterator[Any]:
         """A borrower that ends by an exception may have left rows unread, so that closes it."""
         if self.pinned is not None:
-            if cancellation:
-                cancellation.wait_for(self.turn)
+            (cancellation or Cancellation()).acquire(self.turn)
             with self.turn, holding_ctrl_c(cancellation):
+                self.turn.release()  # `with` holds it now.
                 if (pinned := self.pinned) is not None:
                     try:
                         yield pinned

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import duckdb
     import pyarrow
 
+_MAX_FOOTERS = 1000
+
 
 class ArrowCopies:
     """The rows of tables as Arrow, each kept for as long as its table's `version` holds."""
@@ -63,8 +65,9 @@ class Footers:
 
         if not isinstance(table, ParquetTable):
             return False
-        version = table.version
-        return self._first_versions.setdefault(table.path, version) == version
+        if len(self._first_versions) < _MAX_FOOTERS:
+            self._first_versions.setdefault(table.path, table.version)
+        return self._first_versions.get(table.path) == table.version
 
 
 class Inputs:

@@ -31,7 +31,8 @@ def framed_aggregate(over: RexOver) -> Callable[[Inputs, Frames], Iterable[Any]]
         if accumulator.start is None or call.function in (SUM0, AVG):
             return functools.partial(_from_subtotals, over, accumulator)
         only_shrinks = over.frame.upper is UNBOUNDED_FOLLOWING and over.frame.exclude == "NO OTHERS"
-        if only_shrinks and call.function.per_call and not call.function.order:
+        ignores_order = not call.function.order and not call.type.types
+        if only_shrinks and call.function.per_call and ignores_order:
             return functools.partial(_shrinking, accumulator)
     return functools.partial(growing, accumulator)
 

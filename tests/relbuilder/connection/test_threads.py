@@ -154,3 +154,9 @@ def test_a_stopped_write_is_whole_or_absent_and_spares_earlier_ones(db, request,
             allowed = [before, after]
         assert len(before) == 3
         assert rows() in allowed
+
+
+def test_a_time_limit_stops_the_fetch_of_a_cursor_from_before_it():
+    cursor = connect(engine="python").execute(ENDLESS)
+    with pytest.raises(OperationalError, match="time limit"), time_limit(0.05):
+        cursor.fetchall()
