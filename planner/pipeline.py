@@ -214,11 +214,6 @@ DEFAULT = Pipeline(
 REQUIRED = Pipeline([_PUSH_FILTERS, Stage("avoid_cross_products", avoid_cross_products)])
 
 
-def optimize(plan: RelNode, mq: MetadataQuery | None = None) -> RelNode:
-    """The optimized logical plan."""
-    return DEFAULT(plan, mq)
-
-
 def prepare(plan: RelNode) -> RelNode:
     """The plan with only what execution requires rewritten."""
     return REQUIRED(plan)

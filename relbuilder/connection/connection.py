@@ -103,7 +103,7 @@ class Connection:
         self._runner = Runner(self.catalog, self.dialect, engine, lambda: self.materializations)
         self._lock = threading.RLock()
         self._is_closed = self._is_busy = False
-        self._running = weakref.WeakValueDictionary[int, Cancellation]()
+        self._running = set[weakref.ref[Cancellation]]()
 
     def register(self, name: str | Sequence[str], data: Any) -> None:
         """Adds or replaces a table: a file's path, a list of dicts, a data frame or a `Table`.
@@ -277,7 +277,7 @@ class Connection:
 
         Each raises OperationalError, and a write changes nothing. Any thread may call it.
         """
-        for reference in self._running.valuerefs():
+        for reference in self._running.copy():
             if cancellation := reference():
                 cancellation.cancel()
 
@@ -322,7 +322,7 @@ class Connection:
 
     def _new_cancellation(self) -> Cancellation:
         cancellation = Cancellation.nested()
-        self._running[id(cancellation)] = cancellation
+        self._running.add(weakref.ref(cancellation, self._running.discard))
         return cancellation
 
     def _in_turn(self, work: Callable[[], T], cancellation: Cancellation | None = None) -> T:

@@ -18,6 +18,7 @@ from relbuilder.engines.executor import Executor
 from relbuilder.engines.python import PythonOperator
 from relbuilder.logical_plans import has_engine, logical_plan
 from rex.errors import ProgrammingError
+from rex.nodes import DYNAMIC
 
 if TYPE_CHECKING:
     from relbuilder.materialized import Materializations
@@ -40,7 +41,10 @@ class Optimizer:
             raise ProgrammingError(f"the plan reads {access}, but nothing in it binds that", hint)
         rewrites = self.pipeline if optimize else REQUIRED
         if isinstance(plan, TableModify):
-            return plan.with_inputs([self._query(plan.input, rewrites, steps, may_match=False)])
+            # `executemany` runs such a plan for each row, and another engine would start each time.
+            is_one_row = plan.flags & DYNAMIC and not tables_read(plan) and plan.input.max_rows <= 1
+            rows = self._query(plan.input, rewrites, steps, False, in_python=bool(is_one_row))
+            return plan.with_inputs([rows])
         return self._query(plan, rewrites, steps, may_match=optimize)
 
     def matches_views(self, plan: RelNode) -> bool:
@@ -49,7 +53,12 @@ class Optimizer:
         return is_query and any(stage.name == "use_views" for stage in self.pipeline.stages)
 
     def _query(
-        self, plan: RelNode, rewrites: Pipeline, steps: list[Step] | None, may_match: bool
+        self,
+        plan: RelNode,
+        rewrites: Pipeline,
+        steps: list[Step] | None,
+        may_match: bool,
+        in_python: bool = False,
     ) -> RelNode:
         self.catalog.refresh()
         tables = [self.catalog.table(table) for table in tables_read(plan)]
@@ -65,12 +74,12 @@ class Optimizer:
         if is_stream:
             return self._streaming(plan, rewrites, mq, steps)
         if steps is None:
-            return self.executor.physical(rewrites(plan, mq), mq)
+            return self.executor.physical(rewrites(plan, mq), mq, None, in_python)
         steps += rewrites.trace(plan, mq)
         plan = steps[-1].after if steps else plan
         if mq.views and mq.view_notes is not None:
             steps += self.views().unused(plan, mq.view_notes)
-        return self.executor.physical(plan, mq, steps)
+        return self.executor.physical(plan, mq, steps, in_python)
 
     def _with_views(
         self, plan: RelNode, mq: MetadataQuery, steps: list[Step] | None, may_match: bool

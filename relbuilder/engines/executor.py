@@ -38,10 +38,14 @@ class Executor:
         self._own = engine if isinstance(engine, Engine) else DuckDBEngine()
 
     def physical(
-        self, plan: RelNode, mq: MetadataQuery, steps: list[Step] | None = None
+        self,
+        plan: RelNode,
+        mq: MetadataQuery,
+        steps: list[Step] | None = None,
+        in_python: bool = False,
     ) -> RelNode:
         """The plan with an engine and an algorithm for each operator."""
-        own = None if self.engine == "python" else self._own
+        own = None if in_python or self.engine == "python" else self._own
         preferences = Preferences(own, self.engine == "auto", self.cost_model, self.rules)
         return Planning(plan, preferences, self._find_table, mq, steps).physical()
 

@@ -70,7 +70,7 @@ class RelBuilderMagics(Magics):
         while option := _OPTION.match(line):
             options[option[1] or option[2]] = option[3]
             line = line[option.end() :]
-        if cell and (unknown := re.match(r"\s*--\w+", line)):
+        if unknown := re.match(r"\s*--\w+", line):
             known = ", ".join(f"--{name}" for name in (*_VIEWS, "bags", "db NAME", "to NAME"))
             raise UsageError(f"no option {unknown[0].strip()}; choose from {known}")
         text = f"{line}\n{cell}" if line.strip() and cell else cell or line

@@ -232,6 +232,12 @@ _SHAPES = {
     "join": "SELECT town, COUNT(*) FROM t JOIN shop ON shop = shop_id GROUP BY town",
     "top": "SELECT id, note FROM t ORDER BY amount DESC, id LIMIT 10",
 }
+_TURNS = {"first": fetch_new, "again": fetch}
+
+
+def _repeated(run, db, sql, times):
+    """Each `first` has a comment of its own, so that it is planned afresh."""
+    return [run(db, f"{sql} -- {n if run is fetch_new else 0}") for n in range(times)][-1]
 
 
 def auto(settings):
@@ -254,8 +260,8 @@ def auto(settings):
             for kind, data in kinds.items():
                 for db in racing.values():
                     db.register("t", data)
-                for shape, (turn, run) in itertools.product(
-                    _SHAPES, [("first", fetch_new), ("again", fetch)]
-                ):
-                    work = {x: partial(run, db, _SHAPES[shape]) for x, db in racing.items()}
-                    yield Case(label(size, turn, shape, "of", kind), work)
+                # Brief work is too noisy to time once.
+                times = 10 if count <= 10_000 else 1
+                for (shape, sql), (turn, run) in itertools.product(_SHAPES.items(), _TURNS.items()):
+                    work = {x: partial(_repeated, run, db, sql, times) for x, db in racing.items()}
+                    yield Case(label(size, turn, shape, "of", kind), work, count=times)

@@ -31,7 +31,7 @@ DUCKDB_JOIN = re.compile("(?<!DELIM)_JOIN$|CROSS_PRODUCT")
 def our_rows(db, sql):
     """The order of joins is the same on every engine, and Python's counts each operator's rows."""
     executor, mq = Executor("python", db.catalog.table), MetadataQuery(db.catalog.statistics)
-    physical = executor.physical(pipeline.optimize(db.plan(sql), mq), mq)
+    physical = executor.physical(pipeline.DEFAULT(db.plan(sql), mq), mq)
     measured = executor.analyze(physical, Run(new_context(), db.catalog.table))
     return sum(real.rows for rel, real in measured.items() if isinstance(rel, Join | Correlate))
 

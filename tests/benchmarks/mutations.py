@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 from mutants import mutants
 from workloads import PYTHON_SCALE, data_folder, named_queries
 
-from planner.pipeline import optimize, prepare
+from planner.pipeline import DEFAULT, prepare
 from relbuilder import Error, connect, counterexample
 from relbuilder.counterexamples.search import STEPS
 from relbuilder.sample import connect_sample
@@ -78,7 +78,7 @@ def differ_on_data(db, *plans):
 
 def second_opinion(db, plan, mutant, steps):
     # By text, since an outer join that became inner leaves its fields nullable.
-    if any(str(rewrite(plan)) == str(rewrite(mutant)) for rewrite in (prepare, optimize)):
+    if any(str(rewrite(plan)) == str(rewrite(mutant)) for rewrite in (prepare, DEFAULT)):
         return "equal"
     if differ_on_data(db, plan, mutant) or counterexample(plan, mutant, seed=1, steps=steps):
         return "missed"

@@ -13,7 +13,7 @@ from planner.metadata.predicates import constants, predicates
 from planner.metadata.query import MetadataQuery, estimate_rows
 from planner.nodes import Aggregate, Join, RelNode, TableScan
 from planner.passes.join_search import Edge, JoinSearch, Tree
-from planner.pipeline import optimize, prepare
+from planner.pipeline import DEFAULT, prepare
 from planner.tables import ColumnStatistics, Statistics
 from rex.fields import ordinals
 from rex.interning import node
@@ -108,7 +108,7 @@ def outline(rel):
     ],
 )
 def test_joins_shrink_early_and_build_on_the_smaller_input(company, check_rows, mq, sql, expected):
-    plan = optimize(company.plan(sql), mq)
+    plan = DEFAULT(company.plan(sql), mq)
     assert outline(plan) == expected
     check_rows(sql, plan)
 

@@ -4,7 +4,7 @@ import pytest
 
 from planner import Phase, rule, rules
 from planner.nodes import Filter, Join, Sort
-from planner.pipeline import DEFAULT, Stage, optimize, prepare
+from planner.pipeline import DEFAULT, Stage, prepare
 from relbuilder import connect
 from rex.errors import DataError, InternalError, ProgrammingError
 from rex.nodes import SUB_QUERY, TRUE, VOLATILE
@@ -21,7 +21,7 @@ def test_a_trace_leads_from_the_plan_to_the_result(company):
     steps = DEFAULT.trace(plan)
     assert steps[0].rule == "remove_sub_queries"
     assert [step.before for step in steps] == [plan, *(step.after for step in steps[:-1])]
-    assert steps[-1].after == optimize(plan)
+    assert steps[-1].after == DEFAULT(plan)
 
 
 def test_stages_and_rules_can_be_dropped_and_reordered(company):
@@ -69,12 +69,12 @@ def test_order_survives_a_sub_query_above_it(company):
     inner = "SELECT id FROM emp ORDER BY sal DESC, id"
     plan = company.plan(f"SELECT id, (SELECT COUNT(*) FROM sale WHERE emp = id) FROM ({inner})")
     assert [id for id, _ in company.execute(plan)] == [4, 1, 6, 2, 3, 5]
-    assert any(isinstance(rel, Sort) for rel in optimize(plan).walk()[-2:])
+    assert any(isinstance(rel, Sort) for rel in DEFAULT(plan).walk()[-2:])
 
 
 def test_a_write_keeps_the_columns_of_its_input(company):
     plan = company.plan("UPDATE emp SET sal = 0 WHERE dept IN (SELECT id FROM dept)")
-    assert optimize(plan).input.row_type == plan.input.row_type
+    assert DEFAULT(plan).input.row_type == plan.input.row_type
 
 
 def test_a_sub_query_with_two_rows_is_an_error_only_where_it_is_used(company):
@@ -94,7 +94,7 @@ def test_a_shared_random_draw_is_made_once(company):
 
 
 def test_a_volatile_filter_stays_above_its_join(company):
-    plan = optimize(company.plan("SELECT * FROM emp, sale WHERE RAND() < 0.5 AND id = emp"))
+    plan = DEFAULT(company.plan("SELECT * FROM emp, sale WHERE RAND() < 0.5 AND id = emp"))
     (drawing,) = (x for x in plan.walk() if any(e.flags & VOLATILE for e in x.expressions))
     assert isinstance(drawing, Filter) and isinstance(drawing.input, Join)
 

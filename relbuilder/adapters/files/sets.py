@@ -65,6 +65,7 @@ class FileSet(FileTable):
         union = self._union()
         for member in union.members:
             yield from member.rows(union.row_type, fields)
+        self.check_unchanged()
 
     def duckdb_query(self) -> str | None:
         return self._union().duckdb_query
@@ -86,6 +87,8 @@ class FileSet(FileTable):
         return Path(os.path.commonpath(fixed))
 
     def _files(self) -> list[FileTable]:
+        if self._is_pinned:  # A file that arrives later is for the next query.
+            return list(self._tables.values())
         with reading(self.path):
             paths = dict.fromkeys(path for place in self._places for path in _matches(*place))
         known = self._tables

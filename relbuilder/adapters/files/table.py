@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import copy
 import os
 from collections.abc import Callable, Generator, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from planner.tables import ProjectableTable, Row
 from relbuilder.adapters import arrow
@@ -37,6 +38,9 @@ class FileTable(ProjectableTable):
     """A file, as it is at each moment: what is known of it is kept only while `version` holds."""
 
     is_trusted = True
+    #: It stands for one version of its file, and refuses to read any other.
+    _is_pinned = False
+    _pinned: Self | None = None
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = absolute(path)
@@ -85,10 +89,30 @@ class FileTable(ProjectableTable):
 
         return pa.Table.from_batches(self.batches(), arrow.arrow_schema(self.row_type))
 
+    def as_it_is_now(self) -> Self:
+        """A plan reads columns by position, so it must not meet a later version of the file."""
+        if self._is_pinned or self._known is None:
+            return self
+        pinned = self._pinned
+        if pinned is None or pinned._known is not self._known:
+            pinned = self._pinned = copy.copy(self)
+            pinned._is_pinned = True
+        return pinned
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is not pinned: on another machine, the same file may show other times."""
+        return {**self.__dict__, "_is_pinned": False, "_pinned": None}
+
+    def check_unchanged(self) -> None:
+        """Raises if it is pinned to a version that the file no longer has."""
+        if self._is_pinned and self._known:
+            self._check(self._known[0])
+
     def remembered(self, find: Callable[[], T]) -> T:
         """What `find` learns of the file, which it is asked for once for each version."""
         version, known = self.version, self._known
         if known is None or known[0] != version:
+            self.check_unchanged()
             with reading(self.path):
                 known = self._known = version, find()
         return cast("T", known[1])

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import duckdb
     import pyarrow
 
+    from relbuilder.adapters.files.table import FileTable
+
 _MAX_FOOTERS = 1000
 
 
@@ -80,6 +82,7 @@ class Inputs:
         self._names = (f"input{number}" for number in itertools.count())
         self._streams: list[tuple[str, Iterator[pyarrow.RecordBatch], RelDataType]] = []
         self._open = contextlib.ExitStack()
+        self._files: list[FileTable] = []
         #: What a stream raised. DuckDB passes on only its text.
         self.failure: BaseException | None = None
 
@@ -101,6 +104,7 @@ class Inputs:
             if not self._footers.are_current(table):
                 with translated():
                     self._connection.execute("SET SESSION parquet_metadata_cache = false")
+            self._files.append(table)
             return f"({query})"
         is_large = isinstance(table, FileTable) and table.is_large
         if not is_large and (version := version_of(table)) is not None:
@@ -127,6 +131,11 @@ class Inputs:
                 # A stream can be read once, but a table as often as DuckDB likes.
                 self._register("stream", stream)
                 execute(f"CREATE TEMPORARY TABLE {name} AS FROM stream")
+
+    def check_unchanged(self) -> None:
+        """DuckDB would go on reading a file that has been replaced, and mix the two versions."""
+        for table in self._files:
+            table.check_unchanged()
 
     def close(self) -> None:
         self._streams.clear()

@@ -109,7 +109,9 @@ class DuckDBResult(Result):
         main = threading.main_thread()
         # Once Python has begun to exit, its main thread is not alive and no other may start.
         gets_signals = threading.current_thread() is main and main.is_alive()
-        return self._calls.call(function, self._worker if gets_signals else None)
+        found = self._calls.call(function, self._worker if gets_signals else None)
+        self._inputs.check_unchanged()
+        return found
 
     def _execute(self, sql: str) -> None:
         self._call(lambda: self._connection.execute(sql))
@@ -150,6 +152,7 @@ class DuckDBResult(Result):
                 raise self._inputs.failure from None
             if self._is_closed:
                 raise InterfaceError("the result was closed before it was read") from None
+            self._inputs.check_unchanged()
             if isinstance(error, InternalError):
                 self._on_fault()
             raise

@@ -268,3 +268,36 @@ def test_a_parquet_file_rewritten_with_its_old_size_and_time_is_read_afresh(tmp_
             assert db.execute(f"SELECT MAX(a) FROM {table} WHERE a >= {low}").fetchall() == [
                 (low + 1,)
             ]
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.csv", "*.parquet"])
+@pytest.mark.parametrize("columns", ["ab", "ba", "c"])
+def test_a_file_replaced_before_the_first_fetch_is_an_error(name, columns, engine, tmp_path):
+    def write(**values):
+        if name == "t.csv":
+            (tmp_path / name).write_text(f"{','.join(values)}\n{','.join(values.values())}\n")
+        else:
+            pq.write_table(
+                pa.table({x: [int(n)] for x, n in values.items()}), tmp_path / "t.parquet"
+            )
+
+    db = connect(engine=engine)
+    write(a="1", b="2")
+    db.register("t", tmp_path / name)
+    cursor = db.execute("SELECT a, b FROM t")
+    write(**dict(zip(columns, ["30", "40"], strict=False)))
+    try:
+        assert cursor.fetchall() == [(1, 2)]  # An engine may have made its copy at the start.
+    except OperationalError as error:
+        assert "changed while it was read" in str(error)
+    assert db.execute("SELECT * FROM t").fetchone()[0] == 30
+
+
+def test_a_file_that_joins_a_pattern_is_for_the_next_query(engine, tmp_path):
+    db = connect(engine=engine)
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "1.parquet")
+    db.register("t", tmp_path / "*.parquet")
+    cursor = db.execute("SELECT SUM(a) FROM t")
+    pq.write_table(pa.table({"a": [2]}), tmp_path / "2.parquet")
+    assert cursor.fetchall() == [(1,)]
+    assert db.execute("SELECT SUM(a) FROM t").fetchall() == [(3,)]

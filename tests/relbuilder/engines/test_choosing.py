@@ -175,3 +175,8 @@ def test_a_table_can_be_read_only_as_it_is_now(db):
     assert db.execute(sql.format("CURRENT_TIMESTAMP")).fetchall() == now
     with pytest.raises(NotSupportedError, match="no table keeps a history"):
         db.execute(sql.format("TIMESTAMP '2024-01-01 00:00:00'"))
+
+
+def test_a_row_of_parameters_is_inserted_without_starting_an_engine(db):
+    db.execute("CREATE TABLE t (a INTEGER, b VARCHAR)")
+    assert "DuckDB" not in str(db.optimize("INSERT INTO t VALUES (?, ?)"))
