@@ -23,11 +23,13 @@ def run(call: Recursive[T]) -> T:
     """
     stack: list[Recursive[Any]] = [call]
     result: Any = None
+    calls = 0
     while stack:
         try:
             stack.append(stack[-1].send(result))
-            result = None
-            checkpoint()
+            result, calls = None, calls + 1
+            if not calls % 32:
+                checkpoint()
         except StopIteration as finished:
             stack.pop()
             result = finished.value

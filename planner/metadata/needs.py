@@ -26,7 +26,7 @@ def needed_fields(operators: Sequence[RelNode]) -> dict[RelNode, int]:
     """The fields of each operator that something reads. Inputs come first, and the root last."""
     needed = dict.fromkeys(operators, 0)
     needed[operators[-1]] = first_fields(operators[-1].width)
-    for rel in reversed(operators):
+    for rel in [rel for rel in reversed(operators) if rel.inputs]:
         for input, read in zip(rel.inputs, fields_needed_by(rel, needed[rel]), strict=True):
             needed[input] = needed.get(input, 0) | read
     return needed

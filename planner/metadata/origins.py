@@ -46,22 +46,21 @@ class Origin(NamedTuple):
 
 def sources(rel: RelNode, field: int) -> list[Source]:
     """The fields of its inputs from which an operator makes one of its own."""
+    if not rel.inputs:
+        return []
     match rel:
-        case Filter() | Sort() | Sample() | Exchange() | Shared() | Converter():
-            return [Source(rel.input, field)]
         case Project(source, exprs) | Calc(source, exprs):
             return _read_by(exprs[field], source)
-        case Aggregate(source, keys, calls):
-            is_key = field < len(keys)
-            return (
-                [Source(source, keys[field])]
-                if is_key
-                else _read_by(calls[field - len(keys)], source)
-            )
         case Join(left, right) | Correlate(left, right) | AsofJoin(left, right):
             if field < left.width:
                 return [Source(left, field)]
             return [Source(right, field - left.width)] if keeps_right(rel.kind) else []
+        case Filter() | Sort() | Sample() | Exchange() | Shared() | Converter():
+            return [Source(rel.input, field)]
+        case Aggregate(source, keys, calls):
+            if field < len(keys):
+                return [Source(source, keys[field])]
+            return _read_by(calls[field - len(keys)], source)
         case SetOp(operands):
             return [Source(operand, field) for operand in operands]
     return []

@@ -20,6 +20,7 @@ from planner.nodes import (
     Filter,
     Intersect,
     Join,
+    Project,
     RelNode,
     RepeatUnion,
     Sample,
@@ -154,6 +155,8 @@ def estimate_rows(rel: RelNode, mq: MetadataQuery) -> float:
     """The row count of one operator. Ask `mq.row_count`, which remembers and bounds it."""
     rows = [*map(mq.row_count, rel.inputs)]
     match rel:
+        case Project():
+            return rows[0]
         case TableScan(table):
             return table_rows(mq.statistics(table))
         case Filter(source, condition) | Calc(source, _, _, condition):

@@ -18,6 +18,7 @@ from rex.nodes import (
     RexNode,
     RexSubQuery,
     can_fail,
+    flags_of,
 )
 from rex.traversal import postorder
 from rex.types import RelDataType
@@ -156,7 +157,7 @@ class RelNode(Node):
 
     def sub_plans(self) -> list[RelNode]:
         """The plans of the sub-queries in its own expressions."""
-        if not self.flags & SUB_QUERY:
+        if not self.flags & SUB_QUERY or not flags_of(self.expressions) & SUB_QUERY:
             return []
         parts = (part for expr in self.expressions for part in expr.walk(SUB_QUERY))
         return [plan_of(part) for part in parts if isinstance(part, RexSubQuery)]

@@ -27,6 +27,7 @@ from planner.nodes import (
     RelNode,
     Sample,
     Sort,
+    TableScan,
     TableSpool,
     Union,
     Values,
@@ -82,7 +83,7 @@ def trim_fields(plan: RelNode, is_edge: Callable[[RelNode], bool] | None = None)
     reads: dict[RelNode, Sequence[int]] = {}
     for rel in reversed(operators):
         if rel in needs:
-            reads[rel] = _reads(rel, needs[rel])
+            reads[rel] = _reads(rel, needs[rel]) if rel.inputs else ()
             for input, fields in zip(rel.inputs, reads[rel], strict=False):
                 needs[input] = needs.get(input, 0) | fields
     done: dict[RelNode, _Trimmed] = {}
@@ -130,6 +131,8 @@ def _reads(rel: RelNode, needed: int) -> Sequence[int]:
 
 def _rebuilt(rel: RelNode, needed: int, inputs: list[_Trimmed], reads: Sequence[int]) -> _Trimmed:
     match rel:
+        case TableScan():
+            return _Trimmed(rel, positions(range(rel.width)))
         case Project(_, exprs, names):
             kept = ordinals(needed)
             moved = inputs[0].moved([exprs[i] for i in kept])
@@ -137,7 +140,9 @@ def _rebuilt(rel: RelNode, needed: int, inputs: list[_Trimmed], reads: Sequence[
                 _project(inputs[0].rel, moved, [names[i] for i in kept]), positions(kept)
             )
         case Filter(_, condition):
-            return inputs[0]._replace(rel=Filter(inputs[0].rel, inputs[0].moved([condition])[0]))
+            return _Trimmed(
+                Filter(inputs[0].rel, inputs[0].moved([condition])[0]), inputs[0].places
+            )
         case Sort(_, order):
             input, places = inputs[0].only(reads[0])
             order = tuple(key.replace(index=places[key.index]) for key in order)

@@ -82,6 +82,8 @@ def is_tiny(operators: Sequence[RelNode], mq: MetadataQuery) -> bool:
             most[rel] = (most[rel.left] + 1) * (most[rel.right] + 1)
         else:
             return False
+        if most[rel] > _TINY:
+            return False
     return sum(most.values()) < _TINY
 
 

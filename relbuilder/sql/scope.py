@@ -271,7 +271,8 @@ class Scope:
             row = RexCorrelVariable(self.variable, self.row_type)
             fields: list[RexNode] = [RexFieldAccess(row, field) for field in column.fields]
         else:
-            fields = [RexInputRef(field, self.row_type.types[field]) for field in column.fields]
+            own = map(self.row_type.types.__getitem__, column.fields)
+            fields = [*map(RexInputRef, column.fields, own)]
         return fields[0] if len(fields) == 1 else self.call("COALESCE", *fields)
 
     def find(self, parts: Sequence[str]) -> RexNode | None:
