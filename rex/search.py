@@ -51,7 +51,9 @@ def between(operand: RexNode, low: RexNode, high: RexNode, system: TypeSystem = 
     if start and end:
         type = _value_type([start.type, end.type])
         sarg = Sarg.of_ranges([(below(_value(start, type)), above(_value(end, type)))])
-        return condition_of(Search(operand, sarg, type))
+        # An empty range would fold by the operand's type, which a grouping set may yet change.
+        if sarg.ranges:
+            return condition_of(Search(operand, sarg, type))
     return and_([call(">=", operand, low, system=system), call("<=", operand, high, system=system)])
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, cast
 
 from sqlglot import exp
 
@@ -18,8 +18,9 @@ from planner.names import unique_names
 from planner.nodes import Project, RelNode, Values
 from relbuilder.sql.expressions import call_name, convert, unwrapped
 from relbuilder.sql.scope import Scope
+from rex import types
 from rex.errors import ProgrammingError
-from rex.fields import input_refs
+from rex.fields import input_refs, substitute
 from rex.literals import literal
 from rex.nodes import (
     AGGREGATE,
@@ -109,14 +110,37 @@ def group_by(group: exp.Group | None, items: Sequence[Item], scope: Scope) -> Gr
     return GroupBy(list(written), found)
 
 
-def has_plain_key(group: exp.Group | None) -> bool:
-    """Whether every grouping set surely has a key, so that no group is empty."""
-    if group is None or group.args.get("rollup") or group.args.get("cube"):
-        return False
+def _plain_keys(group: exp.Group | None) -> list[bool]:
+    """For each element of GROUP BY, whether it is a key that is surely in every grouping set."""
+    if group is None:
+        return []
+    if group.args.get("rollup") or group.args.get("cube"):
+        return [False]
     composite = ("GROUPING SETS", "ROLLUP", "CUBE")
-    return any(
+    return [
         call_name(x) not in composite and not isinstance(x, exp.Tuple) for x in group.expressions
-    )
+    ]
+
+
+def expect_groups(group: exp.Group | None, scope: Scope) -> None:
+    """Tells the scope what it must not assume of expressions that will read the groups.
+
+    A key that a grouping set lacks is NULL there, even if its column is NOT NULL.
+    """
+    are_plain = _plain_keys(group)
+    scope.groups_may_be_empty = not any(are_plain)
+    if not all(are_plain):
+        row = scope.row_type
+        scope.row_type = types.row_of(row.names, tuple(x.with_nullable(True) for x in row.types))
+
+
+def over_rows(exprs: Iterable[RexNode], input: RelNode, scope: Scope) -> list[RexNode]:
+    """For expressions that read the rows after all: undoes what `expect_groups` did to types."""
+    if scope.row_type is input.row_type:
+        return list(exprs)
+    row, fields = RexCorrelVariable(scope.variable, input.row_type), input_refs(input.row_type)
+    rebound = rebinder(scope.variable, lambda access: RexFieldAccess(row, access.index))
+    return [rebound.expression(substitute(expr, fields)) for expr in exprs]
 
 
 def _product(factors: Sequence[Sets]) -> Sets:
@@ -153,10 +177,11 @@ class Groups:
             for key in keys
         ]
         variable = scope.variable_in([*keys, *calls])
-        own_keys, own_calls = keys, calls
+        own_keys = over_rows(keys, input, scope)
+        own_calls = cast("list[RexAggregate]", over_rows(calls, input, scope))
         if is_calcite:
             input, own_keys, own_calls = _computed_first(
-                input, keys, key_names, calls, variable, scope
+                input, own_keys, key_names, own_calls, variable, scope
             )
             key_names, variable = [], None
         grouped = construct.group(

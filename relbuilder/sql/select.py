@@ -13,7 +13,7 @@ from planner.names import matching, unique_names
 from planner.nodes import Filter, RelNode, fields_of
 from relbuilder.sql.expressions import condition, convert, name_parts, unwrapped
 from relbuilder.sql.from_clause import from_clause
-from relbuilder.sql.grouping import Groups, Item, by_position, group_by, has_plain_key
+from relbuilder.sql.grouping import Groups, Item, by_position, expect_groups, group_by, over_rows
 from relbuilder.sql.limits import Limits, limits
 from relbuilder.sql.scope import Columns, Query, Relation, Scope
 from relbuilder.sql.stars import expand_star, is_star
@@ -77,13 +77,15 @@ def select(node: exp.Select, outer: Scope, keeps_order: bool) -> Query:
     scope = outer.over(relation, "SELECT")
     scope.windows = {outer.source.name(each.this): each for each in node.args.get("windows") or ()}
     scope.outer_aggregates = {}
-    scope.groups_may_be_empty = not has_plain_key(node.args.get("group"))
+    group, having = node.args.get("group"), node.args.get("having")
+    expect_groups(group, scope)
     # Some dialects let WHERE use the aliases of SELECT.
     items = _items(node, scope) if outer.dialect.sqlglot_name else []
-    where = node.args.get("where")
-    rel = filtered(relation, where.this, outer, scope.aliases) if where else relation.rel
+    rel = relation.rel
+    if where := node.args.get("where"):
+        aliased = over_rows(scope.aliases.values(), rel, scope)
+        rel = filtered(relation, where.this, outer, dict(zip(scope.aliases, aliased, strict=True)))
     items = items or _items(node, scope)
-    group, having = node.args.get("group"), node.args.get("having")
     by = group_by(group, items, _later(scope, "GROUP BY").but(outer_aggregates=None))
     tests = [condition(having.this, _having_scope(scope, by.keys))] if having else []
     output = _output(node, items, scope)

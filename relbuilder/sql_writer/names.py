@@ -11,6 +11,8 @@ from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.fragments import MARK, Sql
 
 _MAX_BYTES = 60
+# In a sub-query, DuckDB reads `t1.a` as a field of a column `t1`, if there is one.
+_ALIAS = re.compile(r"t\d+", re.IGNORECASE)
 _QUALIFIER = re.compile(f"{MARK}c(\\d+){MARK}")
 _PLACE = re.compile(f"{MARK}([ac])(\\d+){MARK}")
 
@@ -56,7 +58,8 @@ class Names:
         return safe
 
     def _is_safe(self, name: str) -> bool:
-        return name.isascii() and name.replace("$", "_").isidentifier() and len(name) < _MAX_BYTES
+        is_plain = name.isascii() and name.replace("$", "_").isidentifier()
+        return is_plain and len(name) < _MAX_BYTES and not _ALIAS.fullmatch(name)
 
 
 class NaturalNames(Names):

@@ -227,3 +227,10 @@ def test_the_lambdas_of_a_spelling_take_no_column_for_their_own(engines):
     rows = "(VALUES ('2024-02-29', 1, 2, 3.5e0), ('2024-03-01', 2, 2, 1e0)) AS x (t, m, e, v)"
     values = "CAST(t AS DATE), m = ANY(ARRAY[e]), TRY_CAST(v + 1 AS INT), ARRAY_COMPACT(ARRAY[m])"
     assert_same_rows(engines, f"SELECT {values} FROM {rows}")
+
+
+def test_a_column_named_like_an_alias_does_not_hide_the_outer_row():
+    with connect(engine="duckdb") as db:
+        db.executescript("CREATE TABLE k (t1 INT, t2 INT); INSERT INTO k VALUES (1, 2), (3, 4)")
+        query = "SELECT t1 FROM k WHERE t1 - 2 <> ALL (SELECT j.t1 FROM k j WHERE j.t2 < k.t2)"
+        assert db.execute(query).fetchall() == [(1,)]
