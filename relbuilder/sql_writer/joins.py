@@ -51,7 +51,9 @@ def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
     tests = _writer(scope, left, right, rel).tests(terms)
     if kind == "inner":
         left = left._replace(where=left.where + right.where)
-    elif not keeps_right(kind) and kind not in dialect.joins:
+    elif not keeps_right(kind) and (
+        kind not in dialect.joins or _is_misread(scope, left, right, rel)
+    ):
         return _if_exists(
             scope.inner(), left, restricted(right, tests, is_delicate), kind, is_delicate
         )
@@ -62,6 +64,14 @@ def joined(scope: Scope, left: Select, right: Select, rel: Join) -> Select:
 
 def _equates(term: RexNode, rel: Join) -> bool:
     return is_call(term, EQUALS) and bool(join_key(term, rel.left.width))
+
+
+def _is_misread(scope: Scope, left: Select, right: Select, rel: Join) -> bool:
+    """If no term of a SEMI JOIN reads both sides, DuckDB may test only the right's first row."""
+    of_left = first_fields(rel.left.width) & ~left.constant
+    of_right = ~right.constant << rel.left.width
+    relates = any(x.refs & of_left and x.refs & of_right for x in conjuncts(rel.condition))
+    return scope.dialect.name == "duckdb" and not relates
 
 
 def _writer(scope: Scope, left: Select, right: Select, rel: Join) -> Expressions:

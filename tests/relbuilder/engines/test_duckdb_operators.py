@@ -234,3 +234,13 @@ def test_a_column_named_like_an_alias_does_not_hide_the_outer_row():
         db.executescript("CREATE TABLE k (t1 INT, t2 INT); INSERT INTO k VALUES (1, 2), (3, 4)")
         query = "SELECT t1 FROM k WHERE t1 - 2 <> ALL (SELECT j.t1 FROM k j WHERE j.t2 < k.t2)"
         assert db.execute(query).fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize("test", ["1 <> ANY", "NOT v + 1 = ALL", "v + 1 <> ANY"])
+@pytest.mark.parametrize("wanted", [20, 21, 40, 50])
+def test_a_semi_join_that_relates_no_rows_looks_at_all_of_the_right(test, wanted):
+    inner = f"""SELECT 0 FROM a x FULL JOIN b y ON x.v <> 10
+        WHERE CASE WHEN x.k = y.k THEN NULL ELSE y.w END = {wanted}"""
+    with connect(engine="duckdb") as db:
+        db.executescript(TABLES)
+        assert db.execute(f"SELECT v FROM a WHERE k = 0 AND {test} ({inner})").fetchall() == [(0,)]
