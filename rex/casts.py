@@ -106,6 +106,9 @@ def literal_like(constant: RexLiteral, type: RelDataType) -> RexLiteral | None:
     """The literal as a value of the type that it is compared with, if it is one."""
     if type.name in types.UNTYPED:
         return None
+    if type.name == "CHAR" and constant.type.name == "VARCHAR" and constant.value is not None:
+        # A blank past its length is no padding: a column of 'x' and 'y' does not hold 'x '.
+        return retyped(constant, type) if len(constant.value) <= type.digits else None
     if constant.type.family != "STRING" or type.family == "STRING":
         return retyped(constant, type)
     # Read at full precision first, so that '10:30:15.5' does not equal a whole second.

@@ -218,7 +218,13 @@ class Aggregation(Projections):
         lift = lifter(grouped, keys, calls, ungrouped)
         own = fields_of(frame.rel)[: len(set(grouped.key_fields))] if project_key else ()
         names = [*[None] * len(own), *(value.alias for value in values)]
-        above = self.fork()._replace(1, frame).project([*own, *map(lift, exprs)], names)
+        lifted = list(map(lift, exprs))
+        if scope.bind(lifted)[1] is not None:
+            raise ProgrammingError(
+                "a sub-query outside an aggregate call cannot read the rows that are grouped",
+                "aggregate() first, and put the sub-query in a project() after it",
+            )
+        above = self.fork()._replace(1, frame).project([*own, *lifted], names)
         return self._replace(1, above._top()[0])
 
     def distinct(self) -> Self:

@@ -25,6 +25,7 @@ from relbuilder.connection.statements import Outcome
 from relbuilder.dialects import Dialect, dialect_named
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
+from relbuilder.logical_plans import has_engine
 from relbuilder.passwords import Masks
 from rex import errors, stopping
 from rex.errors import InterfaceError, ProgrammingError, unknown_name
@@ -235,11 +236,13 @@ class Connection:
 
         return self._in_turn(optimize)
 
-    def code(self, physical: RelNode) -> str:
-        """The generated Python and the SQL that would run a plan from `optimize`."""
+    def code(self, query: Query) -> str:
+        """The generated Python and the SQL that would run a query, or a plan from `optimize`."""
         from relbuilder.engines.listing import code_of
 
-        return code_of(self._runner.executor, physical)
+        if not isinstance(query, RelNode) or not has_engine(query):
+            query = self.optimize(query)
+        return code_of(self._runner.executor, query)
 
     def cursor(self) -> Cursor:
         """A new cursor, with no statement yet."""

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from planner.nodes import Aggregate, Filter, Project, RelNode, Sort, fields_of
 from planner.rewriting.layers import computing
 from relbuilder.sql_writer.aggregates import aggregate_call
+from relbuilder.sql_writer.fences import may_be_tied
 from relbuilder.sql_writer.fragments import MARK, Ordering, Sql, listed
 from relbuilder.sql_writer.layout import width
 from relbuilder.sql_writer.scope import Scope, correlated_fields
@@ -158,7 +159,9 @@ def aggregated(scope: Scope, select: Select, rel: Aggregate) -> Select:
     dialect, fields = scope.dialect, rel.input.row_type.types
     for key in rel.keys:
         dialect.require_comparable(fields[key])
-    if _grouping_nests(scope, select, rel):
+    if rel.sets and dialect.fences_by_offset and may_be_tied(rel.input, rel.keys):
+        select = scope.nested(scope.fenced(select), rel.input)
+    elif _grouping_nests(scope, select, rel):
         select = scope.nested(select, rel.input)
     writer = scope.expressions(select.columns)
     keys = [select.columns[key] for key in rel.keys]

@@ -38,6 +38,7 @@ class DuckDB(Dialect):
     name = "duckdb"
     aggregates = frozenset(_AGGREGATES.upper().split())
     random = "random()"
+    lacking = frozenset({"a SEMI JOIN that relates no rows"})
     joins: ClassVar = {
         **Dialect.joins,
         "semi": "SEMI JOIN",

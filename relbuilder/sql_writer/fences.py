@@ -1,6 +1,7 @@
-"""Keeping a call that may fail from the rows that a plan keeps from it.
+"""Where a database must not merge a sub-query into its reader. An OFFSET stops it.
 
-A database merges sub-queries and then tests conditions in any order, but stops at an OFFSET.
+Once it has merged them it tests conditions in any order, so a call that may fail would meet the
+rows that a plan keeps from it.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from planner import nodes
 from planner.nodes import RelNode
 from planner.volcano import Converter
+from rex.fields import field_set
 from rex.literals import literal
 from rex.nodes import FALLIBLE, RexInputRef, RexNode
 
@@ -21,6 +23,30 @@ def _may_fail(expr: RexNode) -> bool:
 def is_delicate(rel: RelNode) -> bool:
     """Whether it has a condition that may fail."""
     return isinstance(rel, nodes.Filter | nodes.Join) and _may_fail(rel.condition)
+
+
+def may_be_tied(rel: RelNode, fields: Sequence[int]) -> bool:
+    """Whether a database could find that one of these fields equals another, or a constant.
+
+    PostgreSQL before 18 goes on believing so above grouping sets, which make each NULL in turn.
+    """
+    pending = [(rel, fields)]
+    while pending:
+        rel, fields = pending.pop()
+        if isinstance(rel, nodes.Filter | nodes.Join) and not rel.condition.refs & field_set(
+            fields
+        ):
+            width = rel.inputs[0].width
+            sides = [i for i in fields if i < width], [i - width for i in fields if i >= width]
+            pending += zip(rel.inputs, sides, strict=False)
+        elif isinstance(rel, nodes.Project):
+            read = {x.index for i in fields if isinstance(x := rel.exprs[i], RexInputRef)}
+            if len(read) < len(fields):
+                return True
+            pending.append((rel.input, list(read)))
+        elif fields and not isinstance(rel, nodes.TableScan | Converter):
+            return True
+    return False
 
 
 def with_fences(operators: Sequence[RelNode]) -> RelNode:

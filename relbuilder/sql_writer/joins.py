@@ -68,10 +68,12 @@ def _equates(term: RexNode, rel: Join) -> bool:
 
 def _is_misread(scope: Scope, left: Select, right: Select, rel: Join) -> bool:
     """If no term of a SEMI JOIN reads both sides, DuckDB may test only the right's first row."""
-    of_left = first_fields(rel.left.width) & ~left.constant
-    of_right = ~right.constant << rel.left.width
-    relates = any(x.refs & of_left and x.refs & of_right for x in conjuncts(rel.condition))
-    return scope.dialect.name == "duckdb" and not relates
+    if "a SEMI JOIN that relates no rows" not in scope.dialect.lacking:
+        return False
+    # It may fold any computed column to a constant.
+    of_left = first_fields(rel.left.width) & ~left.computed
+    of_right = ~right.computed << rel.left.width
+    return not any(x.refs & of_left and x.refs & of_right for x in conjuncts(rel.condition))
 
 
 def _writer(scope: Scope, left: Select, right: Select, rel: Join) -> Expressions:

@@ -3,7 +3,7 @@
 import duckdb
 import pytest
 
-from relbuilder import RelBuilder, col, connect
+from relbuilder import ProgrammingError, RelBuilder, col, connect
 
 SCRIPT = "CREATE TABLE k (a INT NOT NULL, b INT NOT NULL); INSERT INTO k VALUES (1, 5), (2, 5)"
 
@@ -33,3 +33,12 @@ def test_so_does_the_builder():
         b = RelBuilder(db).scan("k")
         plan = b.aggregate_rex(b.group_key(["a"], [["a"], []]), col("a").between(3, 1))
         assert sorted(db.execute(plan.build()), key=str) == [(False,), (False,), (None,)]
+
+
+def test_the_builder_says_where_a_correlated_sub_query_belongs():
+    with connect() as db:
+        db.executescript(SCRIPT)
+        b = RelBuilder(db).scan("k").as_("o")
+        twin = b.exists(lambda b: b.scan("k").filter(col("a") == col("o.a")).build())
+        with pytest.raises(ProgrammingError, match="put the sub-query in a project"):
+            b.aggregate_rex("a", twin)

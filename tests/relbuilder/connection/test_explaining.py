@@ -107,3 +107,9 @@ def test_a_cost_model_can_forbid_the_only_algorithm():
 def test_a_wrong_setting_is_refused_at_once(mistake, hint):
     with pytest.raises(ProgrammingError, match=hint):
         mistake(connect_sample())
+
+
+def test_code_takes_sql_or_either_kind_of_plan(library):
+    code = library.code(library.optimize(QUERY))
+    assert code.startswith("# Python")
+    assert library.code(QUERY) == library.code(library.plan(QUERY)) == code

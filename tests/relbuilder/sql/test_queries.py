@@ -121,6 +121,11 @@ def test_rows(db, oracle, sql, optimize):
             "SELECT COALESCE(CAST('a' AS CHAR(3)), x) || '|', IF(TRUE, CAST('a' AS CHAR(3)), x) FROM (SELECT 'a ' AS x)",
             [("a|", "a")],
         ),
+        (
+            "SELECT s = 'x ', s < 'x ', s IN ('x ', 'y '), NULLIF(s, 'x ') FROM (VALUES 'x') t(s)",
+            [(False, True, False, "x")],
+        ),
+        ("SELECT c = 'a ', c IN ('a  ', 'b') FROM (SELECT CAST('a' AS CHAR(3)) c)", [(True, True)]),
         ("SELECT CAST('a' AS CHAR(3)) UNION SELECT CAST('a' AS VARCHAR)", [("a",)]),
         (
             "SELECT '{\"a\": [1, 2]}' -> 'a' ->> 1, JSON_VALUE('[7]', '$[0]' RETURNING INT)",
