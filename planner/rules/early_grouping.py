@@ -40,8 +40,11 @@ def aggregate_below_join(rel: Aggregate, mq: MetadataQuery) -> RelNode | None:
     def is_worth(left: RelNode, groups: Sequence[int], join: Join) -> bool:
         if any(mq.column(left, field).is_guess for field in groups):
             return False
-        saved = min(mq.row_count(left), mq.row_count(join) * 2)
-        return mq.distinct_count(left, groups) * _LEAST_REDUCTION <= saved
+        rows, joined = mq.row_count(left), mq.row_count(join)
+        # To drop a row at the join costs less than to group it.
+        if joined * _LEAST_REDUCTION < rows:
+            return False
+        return mq.distinct_count(left, groups) * _LEAST_REDUCTION <= min(rows, joined * 2)
 
     # A sum in a wider type would cost more than it saves.
     return grouped_below_join(rel, is_worth) if all(map(_splits, rel.calls)) else None

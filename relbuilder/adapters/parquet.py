@@ -96,14 +96,25 @@ class ParquetTable(FileTable):
         )
 
     def duckdb_query(self) -> str | None:
-        columns, path = self._footer().duckdb_columns, path_literal(self.path)
-        if not columns or not path or self._groups or compression_of(self.path) != "none":
+        columns, file = self._footer().duckdb_columns, self._read_parquet()
+        if not columns or not file:
             return None
         aliases = ", ".join(f"c{i}" for i in range(len(columns)))
+        return f"SELECT {', '.join(columns)} FROM {file} AS file({aliases})"
+
+    def duckdb_source(self) -> str | None:
+        """With no query around it, which DuckDB would take half a millisecond to see through."""
+        columns = self._footer().duckdb_columns
+        is_as_stored = columns and all(map(str.isidentifier, columns))
+        return self._read_parquet() if is_as_stored else super().duckdb_source()
+
+    def _read_parquet(self) -> str | None:
+        path = path_literal(self.path)
+        if not path or self._groups or compression_of(self.path) != "none":
+            return None
         # Left on, a folder named `year=2024` would add or replace a column.
         # A row group's bounds leave NaN out, so DuckDB must not skip one by them alone.
-        source = f"read_parquet({path}, hive_partitioning = false, can_have_nan = true)"
-        return f"SELECT {', '.join(columns)} FROM {source} AS file({aliases})"
+        return f"read_parquet({path}, hive_partitioning = false, can_have_nan = true)"
 
     def _batches(
         self, fields: Sequence[int], size: int = BATCH_ROWS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 from planner import nodes
@@ -42,6 +42,8 @@ _PER_VALUE = 0.15
 _QUERIES_PER_COPY = 4
 #: The rows that Python takes through an operator in the time that DuckDB takes to start.
 _TINY = 5000
+#: Python takes longer to read so many rows of Arrow than DuckDB takes to start.
+_LARGE = 50_000
 _NO_MORE_ROWS = (nodes.Filter, nodes.Project, nodes.Sort, nodes.Aggregate, nodes.SetOp)
 
 
@@ -85,6 +87,11 @@ def is_tiny(operators: Sequence[RelNode], mq: MetadataQuery) -> bool:
         if most[rel] > _TINY:
             return False
     return sum(most.values()) < _TINY
+
+
+def is_large(scans: Iterable[RelNode], mq: MetadataQuery) -> bool:
+    """Of tables that suit DuckDB: whether it is the quicker, whatever is done with their rows."""
+    return sum(map(mq.row_count, scans)) > _LARGE
 
 
 def _conversion(rel: RelNode, mq: MetadataQuery) -> float:

@@ -20,6 +20,7 @@ from relbuilder.adapters.memory import MemoryTable
 from relbuilder.engines.costs import (
     KeptCopy,
     ValueConversion,
+    is_large,
     is_tiny,
     microseconds,
     prefer_named_engine,
@@ -105,14 +106,16 @@ class Planning:
         forms = set(map(_is_columnar, self._tables.values()))
         if not (is_usual and len(forms) < 2 and own and isinstance(own.engine, DuckDBEngine)):
             return None
-        is_plain = not is_tied(plan) and set(map(type, operators)).issubset(LOGICAL)
-        if not is_plain or not (in_python := only_choice(operators, self._python)):
+        if is_tied(plan) or not set(map(type, operators)).issubset(LOGICAL):
             return None
-        suits_python = self._preferences.cost_model is microseconds and True not in forms
-        if suits_python and is_tiny(operators, mq):
-            return in_python.physical()
-        if is_cheaper_in_python(in_python, operators, own, self._costs(plan), mq):
-            return in_python.physical()
+        if not (True in forms and is_large(self._tables, mq)):
+            if not (in_python := only_choice(operators, self._python)):
+                return None
+            suits_python = self._preferences.cost_model is microseconds and True not in forms
+            if suits_python and is_tiny(operators, mq):
+                return in_python.physical()
+            if is_cheaper_in_python(in_python, operators, own, self._costs(plan), mq):
+                return in_python.physical()
         whole = all_on(own, operators)
         is_supported = own.engine.supports_all(whole, self._find_table)
         return converter_class(own.name, PYTHON)(whole) if is_supported else None

@@ -16,13 +16,14 @@ from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.names import Names
 from relbuilder.sql_writer.scope import Outside, Scope
 from relbuilder.sql_writer.select import Select
-from rex.nodes import RECURSIVE, SUB_QUERY, TRUE, VOLATILE, WINDOW
+from rex.nodes import RECURSIVE, SUB_QUERY, TRUE, VOLATILE, WINDOW, RexInputRef
 from rex.traversal import postorder
 
 # Gives the SQL for one use of an operator. Each use of a shared one needs an alias of its own.
 Use = Callable[[], Select]
 _MAX_REPEATED_DEPTH = 4
 _MAX_REPEATED_WIDTH = 500
+_MAX_REPEATED_SCANS = 4
 
 
 def write_sql(plan: RelNode, dialect: Dialect, outside: Outside) -> str:
@@ -55,11 +56,11 @@ class Writer:
         operators = [rel for rel in operators if rel not in outer]
         uses = Counter([part for rel in operators for part in self._parts(rel)])
         for rel in reversed(operators):
-            if uses[rel] > 1 and _is_written_anew(scope, rel):
+            if uses[rel] > 1 and _is_written_anew(scope, rel, uses[rel]):
                 uses.update(rel.inputs)
         for rel in operators:
             if _can_see(scope, rel):
-                written[rel] = self._use_of(scope, rel, uses[rel] > 1)
+                written[rel] = self._use_of(scope, rel, uses[rel])
         self._written = outer
         if root not in written:
             raise scope.dialect.lacks("a plan that reads a variable of some other plan")
@@ -68,7 +69,7 @@ class Writer:
     def _parts(self, rel: RelNode) -> Sequence[RelNode]:
         return () if self._relation(rel) else _parts_of(rel)
 
-    def _use_of(self, scope: Scope, rel: RelNode, is_shared: bool) -> Use:
+    def _use_of(self, scope: Scope, rel: RelNode, uses: int) -> Use:
         def reader(table: str, renames: bool = False) -> Use:
             names = scope.names.inner(rel.row_type.names)
             return functools.partial(scope.read, table, names, table, renames)
@@ -86,10 +87,10 @@ class Writer:
             return reader(table, renames=True)
         inputs = rel.inputs[:1] if isinstance(rel, _BINDERS) else rel.inputs
         readers = [self._written[input] for input in inputs]
-        if is_shared and _is_written_anew(scope, rel):
+        if uses > 1 and _is_written_anew(scope, rel, uses):
             return lambda: write_operator(scope, rel, [read() for read in readers])
         select = write_operator(scope, rel, [read() for read in readers])
-        if not is_shared or (scope.dialect.for_people and _is_one_plain_row(rel, select)):
+        if uses < 2 or (scope.dialect.for_people and _is_one_plain_row(rel, select)):
             return lambda: select
         query = scope.text(select, scope.names.inner(rel.row_type.names))
         return reader(scope.define(query, materialized=not _is_plain_scan(rel)))
@@ -115,9 +116,12 @@ def _working_tables(rel: RelNode) -> frozenset[TableDescription]:
     return read
 
 
-def _is_written_anew(scope: Scope, rel: RelNode) -> bool:
-    """A shared cross join is: in a CTE, it would be out of reach of the filters that join it."""
-    if not scope.dialect.for_people or not isinstance(rel, nodes.Join):
+def _is_written_anew(scope: Scope, rel: RelNode, uses: int) -> bool:
+    """In a CTE, these would be out of reach of the filters and joins that leave few rows."""
+    if not scope.dialect.for_people:
+        picks = isinstance(rel, nodes.Project) and all(type(x) is RexInputRef for x in rel.exprs)
+        return picks and isinstance(rel.inputs[0], nodes.TableScan) and uses <= _MAX_REPEATED_SCANS
+    if not isinstance(rel, nodes.Join):
         return False
     is_small = rel.width <= _MAX_REPEATED_WIDTH and all(input.width for input in rel.inputs)
     return rel.kind == "inner" and rel.condition is TRUE and is_small

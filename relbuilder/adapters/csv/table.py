@@ -102,7 +102,6 @@ class Survey:
         self._sample = Sample()
         for batch in records.batches():
             checkpoint()
-            checkpoint()
             self.rows += batch.count
             self._sample.add(batch.rows(self._sample.positions(batch.count)))
             for i, column in enumerate(self.columns):

@@ -84,6 +84,11 @@ class FileTable(ProjectableTable):
         """Tables with its columns that can be read apart, and that together have its rows."""
         return [self]
 
+    def duckdb_source(self) -> str | None:
+        """The same rows, as an item of FROM."""
+        query = self.duckdb_query()
+        return query and f"({query})"
+
     def arrow(self) -> pyarrow.Table:
         import pyarrow as pa
 

@@ -100,12 +100,12 @@ class Inputs:
         assert isinstance(rel, TableScan)
         table = run.find_table(rel.table)
         scan = functools.partial(open_table, table, rel.table, range(rel.width), run.cancellation)
-        if isinstance(table, FileTable) and (query := table.duckdb_query()):
+        if isinstance(table, FileTable) and (source := table.duckdb_source()):
             if not self._footers.are_current(table):
                 with translated():
                     self._connection.execute("SET SESSION parquet_metadata_cache = false")
             self._files.append(table)
-            return f"({query})"
+            return source
         is_large = isinstance(table, FileTable) and table.is_large
         if not is_large and (version := version_of(table)) is not None:
             return self._table(copies.of(table, version, scan))

@@ -180,10 +180,10 @@ def test_a_table_that_raises_gives_an_error_of_ours(duck):
 def test_wrong_sql_is_an_internal_error_that_shows_it(duck, tmp_path):
     pq.write_table(pa.table({"n": pa.array([1], pa.int32())}), tmp_path / "t.parquet")
     duck.table = table_of(tmp_path / "t.parquet")
-    duck.table.duckdb_query = lambda: "SELECT no_such_function(1)"
+    duck.table.duckdb_source = lambda: "(SELECT no_such_function(1))"
     with pytest.raises(InternalError, match=r"FROM \(SELECT no_such_function"):
         duck.rows(SCAN)
-    del duck.table.duckdb_query
+    del duck.table.duckdb_source
     assert duck.rows(SCAN) == [(1,)]
 
 
