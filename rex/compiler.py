@@ -72,9 +72,8 @@ _MANY_PARTS = 10_000
 # CPython's parser and compiler give up on deep nesting, so code is cut into pieces before that.
 _MAX_NESTING = 12
 _MAX_CHAIN = 20
-
-
 _MAX_REMEMBERED = 20_000
+_REFUSALS = (ArithmeticError, ValueError, re.error)
 
 
 @functools.lru_cache(maxsize=256)
@@ -324,8 +323,12 @@ def data_errors() -> Iterator[None]:
     """Turns the errors with which Python refuses a value into DataError."""
     try:
         yield
-    except (ArithmeticError, ValueError, re.error) as error:
-        raise DataError(f"a value is out of range or malformed: {error}") from error
+    except _REFUSALS as error:
+        raise _data_error(error) from error
+
+
+def _data_error(error: Exception) -> DataError:
+    return DataError(f"a value is out of range or malformed: {error}")
 
 
 def new_context(parameters: Sequence[Any] = ()) -> Context:
@@ -353,4 +356,11 @@ def row_function(expr: RexNode) -> Callable[[Sequence[Any]], Any]:
     compiler = Compiler()
     code = compiler.value(expr, [f"row[{i}]" for i in range(expr.refs.bit_length())])
     function = compiler.run(f"def function(row, context): return {code}")["function"]
-    return data_errors()(lambda row: function(row, new_context()))
+
+    def of_row(row: Sequence[Any]) -> Any:
+        try:
+            return function(row, new_context() if expr.flags & DYNAMIC else None)
+        except _REFUSALS as error:
+            raise _data_error(error) from error
+
+    return of_row

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -138,6 +139,8 @@ def row_checker(row_type: RelDataType, columns: Collection[int]) -> Callable[[Ro
     ]
 
     def checked(row: Row) -> Row:
+        if not limited and None not in row:
+            return tuple(row)
         values = list(row)
         for i, type, name in (*required, *limited) if None in row else limited:
             values[i] = stored(row[i], type, name)
@@ -149,6 +152,9 @@ def row_checker(row_type: RelDataType, columns: Collection[int]) -> Callable[[Ro
 def row_key(row_type: RelDataType, columns: Iterable[int]) -> Callable[[Row], Row]:
     """Gives equal keys for the rows that agree on those columns."""
     keys = [(i, comparison_key(row_type.types[i])) for i in columns]
+    if keys and not any(key for _, key in keys):
+        first, *others = [i for i, _ in keys]
+        return operator.itemgetter(first, *others) if others else lambda row: (row[first],)
     return lambda row: tuple(
         [row[i] if key is None or row[i] is None else key(row[i]) for i, key in keys]
     )

@@ -5,10 +5,10 @@ from __future__ import annotations
 import bisect
 import dataclasses
 import datetime
-import itertools
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
+from itertools import accumulate, chain, pairwise, repeat, starmap
 from typing import Any, NamedTuple
 
 from planner.names import unique_names
@@ -57,8 +57,8 @@ def rows_of_records(records: Iterable[Any]) -> Rows:
     (<RecordType(DOUBLE a, VARCHAR b) NOT NULL>, [(1.0, None), (2.5, 'x')])
     """
     dicts = [r if r.__class__ is dict else _record(r, i) for i, r in enumerate(records)]
-    keys = dict.fromkeys(itertools.chain.from_iterable(dicts))
-    return rows_of_columns({key: [row.get(key) for row in dicts] for key in keys})
+    keys = dict.fromkeys(chain.from_iterable(dicts))
+    return rows_of_columns({key: [*map(dict.get, dicts, repeat(key))] for key in keys})
 
 
 def rows_of_columns(columns: Mapping[Any, list[Any]]) -> Rows:
@@ -166,9 +166,10 @@ def _float(number: int | float | None, index: int, place: Place) -> float | None
 
 
 def _exact_numbers(values: list[Any], classes: set[type], place: Place) -> Column:
-    present = [number for number in values if number is not None]
-    if classes == {int} and min(present) >= -(2**63) and max(present) < 2**63:
-        return types.BIGINT, values
+    if classes == {int}:
+        low, high = min(filter(None, values), default=0), max(filter(None, values), default=0)
+        if low >= -(2**63) and high < 2**63:
+            return types.BIGINT, values
     whole = scale = 0
     for index, number in enumerate(values):
         if number is not None:
@@ -217,8 +218,8 @@ def _nested(values: list[Any], are_dicts: bool, place: Place) -> Column:
         type = types.row_of(keys, [field[0] for field in fields])
         built = map(row_maker(type.names), *[field[1] for field in fields])
     else:
-        offsets = [0, *itertools.accumulate(len(value or ()) for value in values)]
-        spans = list(itertools.starmap(slice, itertools.pairwise(offsets)))
+        offsets = [0, *accumulate(len(value or ()) for value in values)]
+        spans = list(starmap(slice, pairwise(offsets)))
         inner = place._replace(row_of=lambda i: place.row_of(bisect.bisect(offsets, i) - 1))
         item_type, items = typed_column(items, inner)
         if not are_dicts:

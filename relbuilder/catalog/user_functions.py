@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import typing
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from relbuilder.dialects import Dialect
 from relbuilder.engines.scans import plain_test
@@ -55,10 +56,13 @@ class _Typed:
     def guarded(self, action: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return action(*arguments)
-        except Error:
-            raise
         except Exception as error:
-            raise DataError(f"{self.name} raised {error!r}") from error
+            self.report(error)
+
+    def report(self, error: Exception) -> NoReturn:
+        if isinstance(error, Error):
+            raise error
+        raise DataError(f"{self.name} raised {error!r}") from error
 
     def checked(self, value: Any, type: RelDataType) -> Any:
         try:
@@ -86,18 +90,21 @@ def scalar_or_table(
         while (each := typed.guarded(next, source, end)) is not end:
             yield typed.checked(each if is_row else (each,), row)
 
-    def evaluate(*arguments: Any) -> Any:
+    def evaluate(_context: object, *arguments: Any) -> Any:
         if None in arguments and any(map(_lacks_value, arguments, given)):
             return () if is_table else None
         if is_table:
             return rows(*arguments)
-        value = typed.guarded(function, *arguments)
+        try:
+            value = function(*arguments)
+        except Exception as error:
+            typed.report(error)
         return value if is_plain((value,)) else typed.checked(value, nullable)
 
     return Operator(
         name,
         typed.signature(given),
-        evaluate if volatile else lambda _context, *arguments: evaluate(*arguments),
+        functools.partial(evaluate, None) if volatile else evaluate,
         returns=types.multiset_of(row) if is_table else result,
         nulls=ALWAYS,
         # Never folded while planning: a cached plan would keep the first answer for ever.

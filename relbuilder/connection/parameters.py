@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from datetime import date
+from types import NoneType
 from typing import Any
 
 from planner.nodes import RelNode
@@ -24,21 +26,28 @@ _GENERAL = {
     "TIMESTAMP": types.TIMESTAMP,
     types.ZONED: types.TIMESTAMP_TZ,
 }
+_BY_CLASS = {str: types.VARCHAR, float: types.DOUBLE, date: types.DATE, NoneType: types.NULL}
+_NOT_ROWS = (str, bytes, Mapping)
 
 
 def typed(parameters: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[RelDataType, ...]]:
     """The values, and the types for which SQL is planned. So `n > ?` with 2.5 is not cut to 2."""
-    if isinstance(parameters, str | bytes | Mapping) or not hasattr(parameters, "__len__"):
+    is_usual = parameters.__class__ is tuple or parameters.__class__ is list
+    if not is_usual and (isinstance(parameters, _NOT_ROWS) or not hasattr(parameters, "__len__")):
         hint = "give a list or tuple, with a value for each ?"
         raise ProgrammingError(f"the parameters cannot be a {type(parameters).__name__}", hint)
-    pairs = list(map(_typed_value, parameters))
-    given = tuple([_GENERAL.get(type.name, type) for _, type in pairs])
-    return tuple([value for value, _ in pairs]), given
+    values, given = list(parameters), []
+    for i, value in enumerate(values):
+        if not (own := _BY_CLASS.get(value.__class__)):
+            values[i], own = _typed_value(value)
+        given.append(own)
+    return tuple(values), tuple(given)
 
 
 def _typed_value(value: Any) -> tuple[Any, RelDataType]:
-    if not isinstance(value, list | tuple):
-        return typed_value(value)
+    if not isinstance(value, (list, tuple)):
+        value, type = typed_value(value)
+        return value, _GENERAL.get(type.name, type)
     type, (array,) = typed_column([list(value)], Place("?"))
     is_untyped = all(element is None for element in value)
     return array, types.array_of(types.NULL) if is_untyped else type

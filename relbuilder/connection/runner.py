@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import attrs
 
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, TableModify
-from relbuilder.adapters.modifiable import Changes
+from relbuilder.adapters.modifiable import Changes, Row
 from relbuilder.catalog import Catalog
 from relbuilder.connection import parameters as binding
 from relbuilder.connection.explaining import annotated
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from relbuilder.sql import Statement
     from relbuilder.sql.materialized_views import Action
 
+K = TypeVar("K")
+V = TypeVar("V")
 Query = str | RelNode
 Types = tuple[RelDataType, ...]
 
@@ -40,8 +42,14 @@ class _Ready(NamedTuple):
     run: Callable[[Sequence[Any], Cancellation], Outcome]
     #: None if the statement is not worth remembering.
     compiled: Compiled | None = None
-    #: Fits the parameters to the types that a plan declares.
-    fit: Callable[[Sequence[Any]], Sequence[Any]] = lambda values: values
+    #: Fits the parameters, given their own types, to those that its plan declares.
+    fit: Callable[[Sequence[Any], Types], Sequence[Any]] = lambda values, _: values
+    #: The numbers of the parameters that it takes with any type.
+    takes_any: Collection[int] = ()
+
+    @property
+    def plain_insert(self) -> Hashable:
+        return self.compiled and self.compiled.plain_insert
 
 
 class Runner:
@@ -58,6 +66,7 @@ class Runner:
         self.executor = Executor(engine, catalog.table)
         self.optimizer = Optimizer(catalog, self.executor, views)
         self.cache: dict[Hashable, _Ready] = {}
+        self._takes_any: dict[Query, Collection[int]] = {}
         #: Given a query and its physical plan, builds views that it lacks, and says if it tried.
         self.supply: Callable[[RelNode, RelNode], bool] | None = None
 
@@ -91,19 +100,17 @@ class Runner:
         self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
     ) -> Outcome:
         self.catalog.expire()
-        ready, values = self._bound(query, parameters, optimize)
-        return ready.run(values, cancellation)
+        values, given = binding.typed(parameters)
+        ready = self._remembered(query, given, optimize)
+        return ready.run(ready.fit(values, given), cancellation)
 
     def run_many(
         self, query: Query, parameter_rows: Iterable[Sequence[Any]], cancellation: Cancellation
     ) -> int:
         """Plain INSERTs go to the table many at a time, to spare a server the round trips."""
         self.catalog.expire()
-        bound = (self._bound(query, parameters, True) for parameters in parameter_rows)
-        written = 0
-        for target, group in itertools.groupby(
-            bound, lambda pair: pair[0].compiled and pair[0].compiled.plain_insert
-        ):
+        bound, written = self._bound(query, parameter_rows), 0
+        for target, group in itertools.groupby(bound, lambda pair: pair[0].plain_insert):
             while chunk := list(itertools.islice(group, _ROWS_PER_INSERT if target else 1)):
                 ready, values = chunk[0]
                 if target:
@@ -115,28 +122,39 @@ class Runner:
         return written
 
     def _bound(
-        self, query: Query, parameters: Sequence[Any], optimize: bool
-    ) -> tuple[_Ready, Sequence[Any]]:
-        if not isinstance(query, str | RelNode):
+        self, query: Query, parameter_rows: Iterable[Sequence[Any]]
+    ) -> Iterator[tuple[_Ready, Sequence[Any]]]:
+        ready = None
+        for values, given in map(binding.typed, parameter_rows):
+            if not (ready and ready.plain_insert and 0 < len(ready.takes_any) == len(given)):
+                ready = self._remembered(query, given, True)
+            yield ready, ready.fit(values, given)
+
+    def _remembered(self, query: Query, given: Types, optimize: bool) -> _Ready:
+        if not isinstance(query, (str, RelNode)):
             hint = "give SQL text, or a plan from build()"
             raise ProgrammingError(f"cannot execute a {type(query).__name__}", hint)
-        values, given = binding.typed(parameters)
-        key = query, given, optimize
-        ready = self.cache.pop(key, None)
+        ready = self.cache.pop(key := self._key(query, given, optimize), None)
         if not (ready and ready.compiled and ready.compiled.is_current()):
             if isinstance(query, RelNode):
                 ready = self._ready_plan(query, optimize)
             else:
                 ready = self.ready(self.parse(query), given, optimize)
+            if ready.takes_any:
+                _remember(self._takes_any, query, ready.takes_any)
+                key = self._key(query, given, optimize)
         if ready.compiled:
-            self.cache[key] = ready
-            if len(self.cache) > _CACHED_STATEMENTS:
-                del self.cache[next(iter(self.cache))]
-        return ready, ready.fit(values)
+            _remember(self.cache, key, ready)
+        return ready
+
+    def _key(self, query: Query, given: Types, optimize: bool) -> Hashable:
+        if given and (free := self._takes_any.get(query)):
+            return query, tuple([None if i in free else x for i, x in enumerate(given)]), optimize
+        return query, given, optimize
 
     def _ready_plan(self, plan: RelNode, optimize: bool) -> _Ready:
         compiled, declared = self._compile(plan, optimize), binding.declared_in(plan)
-        return _Ready(compiled.run, compiled, lambda values: binding.fitted(values, declared))
+        return _Ready(compiled.run, compiled, lambda values, _: binding.fitted(values, declared))
 
     def ready(self, statement: Statement, given: Types = (), optimize: bool = True) -> _Ready:
         if statement.explain is None or statement.explain.runs:
@@ -147,6 +165,8 @@ class Runner:
             return _Ready(lambda *_: self._act(action))
         if statement.has_plan:
             compiled = self._compile(self.logical(statement, given), optimize)
+            if stored := frozenset(statement.source.stored):
+                return _Ready(compiled.run, compiled, statement.fitted, stored)
             return _Ready(compiled.run, compiled)
 
         def perform(values: Sequence[Any], cancellation: Cancellation) -> Outcome:
@@ -194,10 +214,17 @@ class Runner:
         return plan_text(annotated(shown, mq, measured, self.executor.query_of))
 
 
+def _remember(cache: dict[K, V], key: K, value: V) -> None:
+    cache[key] = value
+    if len(cache) > _CACHED_STATEMENTS:
+        del cache[next(iter(cache))]
+
+
 def _insert(chunk: Sequence[tuple[_Ready, Sequence[Any]]], cancellation: Cancellation) -> int:
-    rows = []
-    for ready, values in chunk:
-        assert ready.compiled
-        compiled, changes = ready.compiled, ready.compiled.changes(values, cancellation)
-        rows += [new for _, new in changes.unchecked() if new is not None]
-    return compiled.write(attrs.evolve(changes, start=lambda: ListedRows(rows)))
+    rows = list[Row]()
+    for compiled, group in itertools.groupby(chunk, lambda pair: pair[0].compiled):
+        rows += compiled.new_rows([values for _, values in group], cancellation) if compiled else ()
+    last, values = chunk[-1]
+    assert last.compiled
+    changes = last.compiled.changes(values, cancellation)
+    return last.compiled.write(attrs.evolve(changes, start=lambda: ListedRows(rows)))

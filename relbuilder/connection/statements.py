@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from planner.nodes import Delta, RelNode, TableModify, TableScan
+from planner.construct import ONE_ROW
+from planner.nodes import Delta, Project, RelNode, TableModify, TableScan
 from planner.tables import Table, TableDescription
-from relbuilder.adapters.modifiable import Changes, ModifiableTable
+from relbuilder.adapters.modifiable import Changes, ModifiableTable, Row
 from relbuilder.catalog import Catalog
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.execution import Result, Run
 from relbuilder.engines.executor import Executor
 from relbuilder.engines.python import CustomScan
+from relbuilder.engines.python.compiled import Functions
+from relbuilder.engines.python.pipeline import tuple_of
 from rex import types
-from rex.compiler import new_context
+from rex.compiler import data_errors, new_context
 from rex.errors import Error, NotSupportedError
+from rex.fields import fields_used, rewriter
 from rex.interning import remembered
+from rex.nodes import SUB_QUERY, WINDOW, RexDynamicParam, RexInputRef
 from rex.types import RelDataType
+from rex.values import Context
 
 
 class Outcome(NamedTuple):
@@ -96,7 +103,33 @@ class Compiled:
         run = self.starting(parameters, cancellation)
         return Changes(self._modify, lambda: self._prepared(run), run)
 
-    @property
+    def new_rows(
+        self, parameter_rows: Sequence[Sequence[Any]], cancellation: Cancellation
+    ) -> list[Row]:
+        """Those that a plain INSERT makes of each row of parameters."""
+        if self._new_row:
+            context = new_context()
+            with data_errors():
+                return [self._new_row(values, context) for values in parameter_rows]
+        changes = (self.changes(values, cancellation) for values in parameter_rows)
+        return [new for each in changes for _, new in each.unchecked() if new is not None]
+
+    @functools.cached_property
+    def _new_row(self) -> Callable[[Sequence[Any], Context], Row] | None:
+        """One row of VALUES needs no run of its own: it is a function of the parameters."""
+        rel = self._modify and self._modify.input
+        if not isinstance(rel, Project) or rel.input is not ONE_ROW:
+            return None
+        if rel.flags & (SUB_QUERY | WINDOW) or fields_used(rel.exprs):
+            return None
+        as_fields = rewriter(
+            lambda x: RexInputRef(x.index, x.type) if isinstance(x, RexDynamicParam) else None
+        )
+        functions = Functions(new_context())
+        values = tuple_of([functions.code(as_fields(expr)) for expr in rel.exprs])
+        return functions.define("row, context", values)
+
+    @functools.cached_property
     def plain_insert(self) -> tuple[TableDescription, tuple[int, ...]] | None:
         """Equal for the INSERTs that read no table, and so can be sent as one."""
         write = self._modify

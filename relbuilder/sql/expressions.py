@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -195,7 +194,7 @@ def _literal(node: exp.Literal, scope: Scope) -> RexNode:
     if note is None:
         return _number(node.this, scope)
     if isinstance(note, RexDynamicParam):
-        return _parameter(bisect.bisect_left(scope.source.parameters, note.index), scope)
+        return _parameter(scope.source.parameter_number(note), scope)
     if isinstance(note, MixedInterval):
         hint = "add it to a date or timestamp, or write two intervals"
         raise NotSupportedError("an interval of both months and days has no type of its own", hint)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import difflib
 import itertools
 import logging
@@ -19,6 +20,7 @@ from relbuilder.sql import tokens
 from relbuilder.sql.tokens import Item, T
 from relbuilder.type_names import TypeReader
 from rex.errors import Error, NotSupportedError, ProgrammingError, Span
+from rex.nodes import RexDynamicParam
 from rex.types import RelDataType
 
 # sqlglot logs a statement that it cannot parse, text and all. We raise an error for it instead.
@@ -49,6 +51,8 @@ class Source:
     notes: list[Any] = attrs.field(factory=list)
     #: Where each `?` stands.
     parameters: list[int] = attrs.field(factory=list)
+    #: The type of the column that takes a parameter as its whole value, once there is a plan.
+    stored: dict[int, RelDataType] = attrs.field(factory=dict)
     is_stream: bool = False
     mentions_patterns: bool = attrs.field(init=False)
 
@@ -64,6 +68,10 @@ class Source:
         if isinstance(node, exp.Literal) and not node.is_string and node.this.startswith("#"):
             return self.notes[int(node.this[1:])]
         return None
+
+    def parameter_number(self, note: RexDynamicParam) -> int:
+        """A note has the position of its `?` in the text."""
+        return bisect.bisect_left(self.parameters, note.index)
 
     def error(self, message: str, place: Item, hint: str = "") -> ProgrammingError:
         return ProgrammingError(message, hint, tokens.span(self.text, place))

@@ -80,6 +80,13 @@ class Statement:
             rel = queries.query(self.tree, scope, True).named()
             return _finished(Delta(rel) if self.source.is_stream else rel, scope)
 
+    def fitted(self, values: Sequence[Any], given: Sequence[RelDataType]) -> Sequence[Any]:
+        """The parameters for its plan, which takes those that it only stores as they are stored."""
+        fitted, system = list(values), self.source.dialect.system
+        for number, column in self.source.stored.items():
+            fitted[number] = writes.storing(given[number], column, system)(values[number])
+        return fitted
+
     def perform(
         self,
         catalog: Catalog,

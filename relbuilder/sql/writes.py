@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from sqlglot import exp
 
@@ -18,12 +20,16 @@ from relbuilder.sql.scope import Columns, Relation, Scope
 from relbuilder.sql.select import filtered
 from rex import types
 from rex.casts import cast, written_cast
+from rex.compiler import row_function
+from rex.conversions import identity
 from rex.errors import NotSupportedError, ProgrammingError, unknown_name
 from rex.fields import input_refs
 from rex.literals import null, retyped
-from rex.nodes import RexLiteral, RexNode
+from rex.nodes import RexDynamicParam, RexInputRef, RexLiteral, RexNode
 from rex.type_system import TypeSystem
 from rex.types import RelDataType
+
+_UNSIZED = {"STRING": types.VARCHAR, "BINARY": types.VARBINARY}
 
 
 def assigned(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
@@ -37,6 +43,18 @@ def assigned(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
     ):
         return expr
     return cast(expr, types.VARCHAR if type.family == "STRING" else types.VARBINARY)
+
+
+@functools.lru_cache(maxsize=512)
+def storing(given: RelDataType, column: RelDataType, system: TypeSystem) -> Callable[[Any], Any]:
+    """Converts a parameter for the column that takes it as its whole value."""
+    if given is types.NULL:
+        return identity
+    value = assigned(RexInputRef(0, given), column, system)
+    if isinstance(value, RexInputRef):
+        return identity
+    of_row = row_function(value)
+    return lambda parameter: of_row((parameter,))
 
 
 def _is_default(node: exp.Expr) -> bool:
@@ -81,7 +99,14 @@ class Target:
 
     def value(self, node: exp.Expr, column: int, scope: Scope) -> RexNode:
         expr = self.default(column) if _is_default(node) else convert(node, scope)
-        return assigned(expr, self.row.types[column], scope.settings.system)
+        type, note = self.row.types[column], scope.source.note_on(node)
+        value = assigned(expr, type, scope.settings.system)
+        if isinstance(note, RexDynamicParam) and scope.env.parameter_types:
+            # It will have been converted. So one plan serves every mix of NULLs and scales.
+            number = scope.source.parameter_number(note)
+            scope.source.stored[number] = type
+            return RexDynamicParam(number, _UNSIZED.get(type.family, type).with_nullable(True))
+        return value
 
     def new_row(
         self, columns: Sequence[int] | None, nodes: Sequence[exp.Expr], scope: Scope

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import array
 import functools
 import io
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from relbuilder.adapters.arrow.blocks import has_match, taken
 from relbuilder.adapters.csv.layout import Dialect
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class ArrowBatch(Batch):
             return None
         data = text.encode()
         is_quoted = bool(dialect.quote) and dialect.quote in text
-        if is_quoted and not _all_match(_as_one_value(data), _quoting(dialect)):
+        if is_quoted and not has_match(data, f"^{_quoting(dialect)}$"):
             return None
         names = [str(i) for i in range(width)]
         try:
@@ -96,11 +96,8 @@ class ArrowBatch(Batch):
         return [self._line, *(self._line + reader.line_num for _ in reader)][:-1]
 
     def rows(self, positions: Sequence[int]) -> list[tuple[str, ...]]:
-        import pyarrow as pa
-
-        indices = pa.py_buffer(array.array("q", positions))
-        taken = self._table.take(pa.Array.from_buffers(pa.int64(), len(positions), [None, indices]))
-        return list(zip(*[column.to_pylist() for column in taken.columns], strict=True))
+        columns = taken(self._table, positions).columns
+        return list(zip(*[column.to_pylist() for column in columns], strict=True))
 
     def surely_matches(self, column: int, patterns: Sequence[str]) -> bool:
         return all(_all_match(self._table[column], pattern) for pattern in patterns)
@@ -116,14 +113,6 @@ def _quoting(dialect: Dialect) -> str:
     delimiter, quote = (rf"\x{ord(mark):02x}" for mark in (dialect.delimiter, dialect.quote))
     cell = rf"(?:(?:{quote}[^{quote}]*{quote})+|[^{quote}{delimiter}\r\n]*)"
     return rf"{cell}(?:[{delimiter}\r\n]{cell})*"
-
-
-def _as_one_value(data: bytes) -> pyarrow.Array:
-    """`pyarrow.array` would copy it, and would import pandas."""
-    import pyarrow as pa
-
-    buffers = [None, pa.py_buffer(array.array("q", [0, len(data)])), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
 
 
 def _all_match(texts: pyarrow.Array, pattern: str) -> bool:

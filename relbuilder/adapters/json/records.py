@@ -7,7 +7,7 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from relbuilder.adapters.text import Source
@@ -74,7 +74,8 @@ class Records:
         #: The characters that may come next, outside any record.
         self._expected = "[{"
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, skip: Callable[[str], int] | None = None) -> Iterator[Batch]:
+        """`skip` is offered whole lines of a long file, and says how many records it has taken."""
         text, line, count, is_last = "", 1, 0, False
         with self._source.text() as file:
             while not is_last:
@@ -82,6 +83,13 @@ class Records:
                 block = file.read(max(_BLOCK_SIZE, len(text)))
                 is_last, text = not block, text + block
                 self._source.refuse_binary(text[:2], line)
+                is_usual = self._expected == "{" and len(text) < 2 * _BLOCK_SIZE
+                if skip and count and is_usual and len(block) == _BLOCK_SIZE:
+                    lines = text[: text.rfind("\n") + 1]
+                    if skipped := skip(lines):
+                        text, line = text[len(lines) :], line + lines.count("\n")
+                        count += skipped
+                        continue
                 batch = Batch(self._source, text + "\n" * is_last, line, count)
                 self.is_regular &= len(text) < 16 * _BLOCK_SIZE
                 end = self._fill(batch, is_last)

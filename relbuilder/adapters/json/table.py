@@ -9,6 +9,7 @@ from collections.abc import Generator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
 from planner.tables import Row, Statistics
+from relbuilder.adapters.arrow.blocks import taken
 from relbuilder.adapters.csv.columns import Column, declared_types
 from relbuilder.adapters.csv.options import Options as CsvOptions
 from relbuilder.adapters.csv.options import check
@@ -17,6 +18,7 @@ from relbuilder.adapters.files.surveys import SurveyedTable
 from relbuilder.adapters.files.table import with_text_for_unknown
 from relbuilder.adapters.json.records import EXACT, QUICK, Batch, Records, text_of
 from relbuilder.adapters.json.shapes import Place, Shape, refuse_half_characters, typed
+from relbuilder.adapters.json.skimming import skimmed
 from relbuilder.adapters.text import Source
 from rex import types
 from rex.duckdb_sql.names import text_literal, type_name
@@ -77,6 +79,7 @@ class Survey:
         given = options.get("types", {})
         for name, type in declared_types(given, list(given), path).items():
             self._declared[name] = Column(name, type, self._source, as_cells)
+        self._has_skimmed = False
         while self._read():
             pass
         names = list(self._shapes) or list(self._declared)
@@ -100,8 +103,8 @@ class Survey:
     def _read(self) -> bool:
         """Shows each column its values. True if a late one calls for another reading."""
         reader, self._rows, self._sample = Records(self._source, EXACT), 0, Sample()
-        again = False
-        for batch in reader.batches():
+        again, skims = False, not (self._declared or self._has_skimmed)
+        for batch in reader.batches(self._skim if skims else None):
             checkpoint()
             records = batch.records
             self._rows += len(records)
@@ -110,7 +113,21 @@ class Survey:
             picked = map(records.__getitem__, self._sample.positions(len(records)))
             self._sample.add([_flat(record)] for record in picked)
         self._is_regular, self._is_array = reader.is_regular, reader.is_array
-        return again
+        # The digits of a DECIMAL are counted in every value.
+        parts = postorder([self._type_so_far()], lambda type: type.types)
+        return again or (skims and self._has_skimmed and any(x.name == "DECIMAL" for x in parts))
+
+    def _type_so_far(self) -> RelDataType:
+        return types.row_of(self._shapes, [shape.type for shape in self._shapes.values()])
+
+    def _skim(self, lines: str) -> int:
+        checkpoint()
+        if not (records := skimmed(lines, self._type_so_far())):
+            return 0
+        self._rows, self._has_skimmed = self._rows + len(records), True
+        flat = records.select([i for i, x in enumerate(records.schema) if not x.type.num_fields])
+        self._sample.add(zip(taken(flat, self._sample.positions(len(records))).to_pylist()))
+        return len(records)
 
     def _observe(self, key: str, values: list[Any], batch: Batch) -> bool:
         place = Place(batch, (key,))

@@ -159,3 +159,30 @@ def test_the_whole_record_can_be_one_column(saved, engine):
     db.register("t", saved(LINES, map_column=True))
     query = "SELECT _MAP['id'], _MAP['tags'][1] FROM t WHERE _MAP['id'] < 3"
     assert db.execute(query).fetchall() == [(1, "a"), (2, None)]
+
+
+USUAL = {"id": "1", "x": "1.5", "s": '"a"', "none": "null", "at": '{"n": [1]}'}
+LATE = [
+    *("null", "true", "2", "2.0", "1e2", "1e999", "NaN", "Inf", "9007199254740993", "1" + "0" * 19),
+    *("0.12345678901234567891", '"2024-01-31"', r'"\udc00"', "[]", "{}", '{"n": [1.5]}'),
+    *('{"m": null}', '1, "id": 2', '1, "new": null', "1,", "1} null {", "1} // a\n{"),
+]
+
+
+@pytest.mark.parametrize("key", USUAL)
+@pytest.mark.parametrize("last", ["1.5", "0.123456789012345678"])
+def test_a_late_value_in_a_long_file_counts_as_in_a_short_one(key, last, saved, monkeypatch):
+    def line(**changes):
+        return "{" + ", ".join(f'"{k}": {v}' for k, v in (USUAL | changes).items()) + "}\n"
+
+    def outcome(text, block_size):
+        monkeypatch.setattr(records, "_BLOCK_SIZE", block_size)
+        try:
+            table = saved(text)
+            return table.row_type, table.statistics().rows, repr(list(table.scan()))
+        except DataError as error:
+            return error.message.partition(", at ")[0]
+
+    for value in LATE:
+        text = line() * 20 + line(**{key: value}) + line() * 20 + line(x=last)
+        assert outcome(text, 200) == outcome(text, 100_000), value

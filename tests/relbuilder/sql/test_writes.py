@@ -1,6 +1,7 @@
 """Writes, constraints, views, schemas and transactions."""
 
 import sys
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -213,3 +214,48 @@ def test_keys_follow_updates_deletes_and_rollbacks():
     assert found == [[("c1",)], [("c0",)], [], [("c2",)], []]
     db.rollback()
     assert [db.execute(find, [n]).fetchall() for n in (2, 3)] == [[("c2",)], []]
+
+
+MIXED = [
+    (1, Decimal("1.005"), "a", None),
+    (2.0, None, 7, "2024-02-29"),
+    ("3", 4, None, date(2024, 1, 1)),
+    (None, Decimal("12.5"), Decimal("1.50"), None),
+]
+STORED = [
+    (1, Decimal("1.01"), "a  ", None),
+    (2, None, "7  ", date(2024, 2, 29)),
+    (3, Decimal("4.00"), None, date(2024, 1, 1)),
+]
+
+
+@pytest.mark.parametrize("engine", ["auto", "duckdb"])
+@pytest.mark.parametrize("way", ["executemany", "execute", "update", "computed"])
+def test_parameters_of_mixed_types_are_stored_as_constants_would_be(way, engine):
+    def write(rows):
+        if way == "executemany":
+            db.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", rows)
+        elif way == "computed":
+            db.executemany("INSERT INTO t VALUES ((?), (?), (?), (?))", rows)
+        for row in rows if way == "execute" else ():
+            db.execute("INSERT INTO t VALUES (?, ?, ?, ?)", row)
+        for row in rows if way == "update" else ():
+            db.execute("INSERT INTO t (n) VALUES (0)")
+            db.execute("UPDATE t SET n = ?, price = ?, code = ?, due = ? WHERE n = ?", [*row, 0])
+
+    with connect(engine=engine) as db:
+        db.execute("CREATE TABLE t (n INT, price DECIMAL(4, 2), code CHAR(3), due DATE)")
+        write(MIXED[:3])
+        assert repr(db.execute("SELECT * FROM t ORDER BY n").fetchall()) == repr(STORED)
+        for row, problem in [
+            (MIXED[3], "too long"),
+            ((2**31, None, None, None), "out of range"),
+            ((4, Decimal("99.995"), None, None), "out of range"),
+            ((4, None, None, "soon"), "soon"),
+        ]:
+            with pytest.raises(DataError, match=problem):
+                write([MIXED[0], row])
+        with pytest.raises(ProgrammingError, match="DATE"):
+            write([MIXED[0], (date(2024, 1, 1), None, None, None)])
+        with pytest.raises(ProgrammingError, match="parameter"):
+            write([MIXED[0], (1, 2)])
