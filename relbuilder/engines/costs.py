@@ -38,7 +38,7 @@ def prefer_named_engine(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuer
 #: Writing SQL, having DuckDB plan it, and fetching a first batch.
 _DUCKDB_START = 2000.0
 #: Turning one value from Arrow into Python, or back.
-_PER_VALUE = 0.15
+_PER_VALUE = 0.06
 _QUERIES_PER_COPY = 4
 #: The rows that Python takes through an operator in the time that DuckDB takes to start.
 _TINY = 5000
@@ -53,7 +53,7 @@ def microseconds(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> f
     The engine of a table adds what happens on its side.
     """
     if algorithm is ValueConversion:
-        return _DUCKDB_START / 2 + _conversion(rel, mq)
+        return _DUCKDB_START / 8 + _conversion(rel, mq)
     if algorithm is KeptCopy:
         return 3 * _DUCKDB_START + _conversion(rel, mq) / _QUERIES_PER_COPY
     if issubclass(algorithm, EngineConverter):
@@ -66,7 +66,7 @@ def microseconds(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> f
         return _to_compile_in_duckdb(rel) + 0.002 * row_steps(rel, algorithm, mq)
     if algorithm is python.Skipped or not issubclass(algorithm, python.Enumerable):
         return 0.0
-    return 50 + 0.06 * _python_steps(rel, algorithm, mq)
+    return 50 + 0.04 * _python_steps(rel, algorithm, mq)
 
 
 def is_tiny(operators: Sequence[RelNode], mq: MetadataQuery) -> bool:
@@ -103,6 +103,8 @@ def _to_compile_in_duckdb(rel: RelNode) -> float:
         case nodes.Values(_, rows):
             # Constants travel as SQL text.
             return 200 + 20 * len(rows) * rel.width
+        case nodes.TableScan():
+            return 700
         case nodes.RepeatUnion():
             return 200 + _DUCKDB_START
     return 200

@@ -258,10 +258,11 @@ def auto(settings):
             else:
                 del racing["python"]  # It would take minutes to lose.
             for kind, data in kinds.items():
-                for db in racing.values():
-                    db.register("t", data)
                 # Brief work is too noisy to time once.
-                times = 10 if count <= 10_000 else 1
+                times = 20 if count <= 10_000 else 1
                 for (shape, sql), (turn, run) in itertools.product(_SHAPES.items(), _TURNS.items()):
+                    # Anew, so that no engine finds a copy that an earlier shape paid for.
+                    for db in racing.values() if run is fetch_new else ():
+                        db.register("t", data)
                     work = {x: partial(_repeated, run, db, sql, times) for x, db in racing.items()}
                     yield Case(label(size, turn, shape, "of", kind), work, count=times)
