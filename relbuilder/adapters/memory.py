@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -33,6 +34,8 @@ _Pages = list[Sequence[Row]]
 _Placed = Iterable[tuple[int, Row]]
 #: The page that has each value of a unique key.
 _Index = dict[Hashable, int]
+#: Gives positions in a page.
+_Finder = Callable[[Sequence[Row]], Iterable[int]]
 
 
 class MemoryTable(ScannableTable, ModifiableTable, Store):
@@ -58,7 +61,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         self._row_type, self._pages = row_type, _paged(rows)
         self._count = sum(map(len, self._pages))
         #: Columns on which no two rows agree, unless one of them is NULL.
-        self.unique = tuple(unique)
+        self.unique = tuple(map(tuple, unique))
         self.defaults = dict(defaults or {})
         #: For each CHECK: its text, and a function that is False for a row that breaks it.
         self.checks = tuple(checks)
@@ -76,10 +79,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
 
     @property
     def keys(self) -> tuple[Columns, ...]:
-        fields = self._row_type.types
-        return self.unique and tuple(
-            key for key in self.unique if not any(fields[i].nullable for i in key)
-        )
+        return self.unique and _never_null(self._row_type, self.unique)
 
     def statistics(self) -> Statistics:
         return Statistics(self._count)
@@ -87,12 +87,13 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
     def scan(self) -> Iterator[Row]:
         return itertools.chain.from_iterable(self._pages)
 
-    def look_up(self, columns: Columns, values: Hashable) -> Iterable[Row]:
+    def look_up(self, columns: Columns, values: Row) -> Iterable[Row]:
         """Rows among which is any that has those values in those columns. Best given a key."""
         if (indexes := list(self._indexes)) and columns in self.unique:
             number = indexes[self.unique.index(columns)].get(values)
             if self._indexes:  # Else another thread has begun a write meanwhile.
-                return () if number is None else self._pages[number]
+                page = () if number is None else self._pages[number]
+                return [page[i] for i in _finder(columns, [values])(page)]
         return self.scan()
 
     def snapshot(self) -> Self:
@@ -167,7 +168,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         for old, new in changed:
             pending.setdefault(identify(old), []).append(new)
         olds = [old for old, _ in changed]
-        gone, came, positions_in = [], [], self._finder(olds)
+        gone, came, positions_in = [], [], self._finder_of(olds)
         for number in self._pages_with(olds, indexes):
             edits = {}
             for position in positions_in(page := pages[number]):
@@ -189,15 +190,13 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         keys = map(row_key(self._row_type, self.keys[0]), rows)
         return {index[key] for key in keys if key in index}
 
-    def _finder(self, rows: Sequence[Row]) -> Callable[[Sequence[Row]], Iterable[int]]:
-        """Where a page has rows that could equal these. It calls no Python for the others."""
+    def _finder_of(self, rows: Sequence[Row]) -> _Finder:
+        """Finds the rows that could equal these."""
         fields = self._row_type.types
         columns = self.keys[0] if self.keys else range(len(fields))
         if not (plain := [i for i in columns if comparison_key(fields[i]) is None]):
             return lambda page: range(len(page))
-        cells = operator.itemgetter(*plain)
-        is_wanted = set(map(cells, rows)).__contains__
-        return lambda page: itertools.compress(itertools.count(), map(is_wanted, map(cells, page)))
+        return _finder(plain, map(row_key(self._row_type, plain), rows))
 
     def _whole_indexes(self, unique: Sequence[Columns]) -> list[_Index]:
         return [
@@ -232,6 +231,18 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
             return values
 
         return checked if self.checks else stored
+
+
+@functools.lru_cache(maxsize=256)
+def _never_null(row_type: RelDataType, unique: tuple[Columns, ...]) -> tuple[Columns, ...]:
+    return tuple(key for key in unique if not any(row_type.types[i].nullable for i in key))
+
+
+def _finder(columns: Sequence[int], keys: Iterable[Row]) -> _Finder:
+    """Finds the rows with one of these keys in those columns. It calls no Python for the others."""
+    cells = operator.itemgetter(*columns)
+    is_wanted = set(keys if len(columns) > 1 else (key for (key,) in keys)).__contains__
+    return lambda page: itertools.compress(itertools.count(), map(is_wanted, map(cells, page)))
 
 
 def _paged(rows: Iterable[Row]) -> _Pages:

@@ -10,9 +10,9 @@ from typing import Any
 
 from planner.tables import Row
 from relbuilder.engines.python import folds
-from rex.functions.aggregates import AVG, COUNT, SUM0
+from rex.functions.aggregates import ANY_VALUE, AVG, COUNT, SUM0
 from rex.functions.table import Accumulator
-from rex.nodes import UNBOUNDED_FOLLOWING, UNBOUNDED_PRECEDING, RexOver
+from rex.nodes import UNBOUNDED_PRECEDING, RexOver
 
 _FAN_OUT = 16
 
@@ -24,17 +24,16 @@ Inputs = Sequence[Row | None]
 def framed_aggregate(over: RexOver) -> Callable[[Inputs, Frames], Iterable[Any]]:
     call = over.call
     accumulator = folds.fold_of(call).accumulator
-    only_grows = over.frame.lower is UNBOUNDED_PRECEDING and over.frame.exclude == "NO OTHERS"
-    if not (only_grows or call.distinct or call.distinct_keys):
+    is_one_run = over.frame.exclude == "NO OTHERS"
+    if is_one_run and over.frame.lower is UNBOUNDED_PRECEDING:
+        return functools.partial(growing, accumulator)
+    if not (call.distinct or call.distinct_keys):
         if call.function is COUNT:
             return lambda inputs, frames: (sum(map(len, x)) for x in _counted(inputs, frames))
         if accumulator.start is None or call.function in (SUM0, AVG):
             return functools.partial(_from_subtotals, over, accumulator)
-        only_shrinks = over.frame.upper is UNBOUNDED_FOLLOWING and over.frame.exclude == "NO OTHERS"
-        ignores_order = not call.function.order and not call.type.types
-        if only_shrinks and call.function.per_call and ignores_order:
-            return functools.partial(_shrinking, accumulator)
-    return functools.partial(growing, accumulator)
+    ignores_order = not (call.function.order or call.type.types or call.function is ANY_VALUE)
+    return functools.partial(_by_halves if is_one_run and ignores_order else growing, accumulator)
 
 
 def growing(accumulator: Accumulator, inputs: Inputs, frames: Frames) -> Iterator[Any]:
@@ -55,11 +54,28 @@ def growing(accumulator: Accumulator, inputs: Inputs, frames: Frames) -> Iterato
         yield result
 
 
-def _shrinking(accumulator: Accumulator, inputs: Inputs, frames: Frames) -> list[Any]:
-    """Seen from the last row, a frame that only loses rows at its start grows."""
-    end = len(inputs)
-    mirrored = [[range(end - run.stop, end - run.start) for run in frame] for frame in frames]
-    return list(growing(accumulator, inputs[::-1], reversed(mirrored)))[::-1]
+def _by_halves(accumulator: Accumulator, inputs: Inputs, frames: Frames) -> list[Any]:
+    """Frames only move on, so a stretch of rows has a part of them in common: fold that once.
+
+    Each half of the stretch has more in common, and goes on from a copy of the state.
+    """
+    runs, results = [run for (run,) in _counted(inputs, frames)], []
+    rows = [row for row in inputs if row is not None]
+
+    def fold(first: int, last: int, state: Any, held: range) -> None:
+        common = range(runs[last].start, runs[first].stop)
+        before, after = (held.start, held.stop) if held else (common.stop, common.stop)
+        added = rows[common.start : before] + rows[after : common.stop]
+        state = folds.advanced(accumulator, copy.copy(state), added)
+        if runs[first] == runs[last] and (common or first == last):
+            results.extend([folds.finished(accumulator, state)] * (last - first + 1))
+        else:
+            middle = (first + last) // 2
+            fold(first, middle, state, common)
+            fold(middle + 1, last, state, common)
+
+    fold(0, len(runs) - 1, folds.empty_state(accumulator), range(0))
+    return results
 
 
 def _counted(inputs: Inputs, frames: Frames) -> Iterator[list[range]]:
