@@ -157,7 +157,7 @@ def test_set_operations(agrees, operation, all):
 )
 def test_window_frames(agrees, frame, exclude):
     calls = ["SUM(x)", "COUNT(x)", "AVG(x)", "MAX(id)", "COUNT(DISTINCT x)"]
-    calls += ["VAR_POP(x)", "MEDIAN(x)"]
+    calls += ["STDDEV_POP(x)", "MEDIAN(x)"]
     if "ROWS" in frame:
         calls += ["FIRST_VALUE(x)", "LAST_VALUE(x IGNORE NULLS)", "NTH_VALUE(x, 3)"]
     columns = ", ".join(f"{call} OVER w" for call in calls)
