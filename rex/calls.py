@@ -189,10 +189,10 @@ def or_(conditions: Iterable[RexNode]) -> RexNode:
 def _connect(
     op: Operator, neutral: RexNode, decisive: RexNode, conditions: Iterable[RexNode]
 ) -> RexNode:
-    flat = flatten(op, conditions)
-    if len(flat) == 1:
-        return flat[0]
-    terms = dict.fromkeys(flat)
+    given = [*conditions]
+    if len(given) == 1 and getattr(given[0], "op", None) is not op:
+        return given[0]
+    terms = dict.fromkeys(flatten(op, given))
     terms.pop(neutral, None)
     if decisive in terms:
         return decisive

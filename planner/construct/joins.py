@@ -71,7 +71,9 @@ def _join_condition(conditions: Iterable[RexNode], kind: str, settings: Settings
         return on
     if kind == "left_mark":  # Its mark tells UNKNOWN from FALSE.
         return simplify(on)
-    return simplify(and_(map(null_safe_equality, conjuncts(on))), unknown_as=False)
+    if on.depth > 2:
+        on = and_(map(null_safe_equality, conjuncts(on)))
+    return simplify(on, unknown_as=False)
 
 
 def null_safe_equality(term: RexNode) -> RexNode:

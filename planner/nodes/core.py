@@ -45,7 +45,8 @@ def variable_terms(variable: int | None) -> Terms:
 def check_condition(rel: RelNode, condition: RexNode, fields: tuple[RelDataType, ...]) -> None:
     if condition.type.name != "BOOLEAN":
         raise ProgrammingError(f"the condition of {rel.name} must be BOOLEAN, not {condition.type}")
-    check_expressions(rel, [condition], fields)
+    if condition is not TRUE:
+        check_expressions(rel, [condition], fields)
 
 
 def check_ordinals(rel: RelNode, ordinals: Sequence[int], input: RelNode) -> None:
@@ -180,6 +181,7 @@ class FieldOrder(Node):
     index: int
     descending: bool = False
     nulls_first: bool = False
+    _kept = 256
 
     @property
     def direction(self) -> str:

@@ -15,6 +15,8 @@ from rex.traversal import postorder
 if TYPE_CHECKING:
     from relbuilder.builder.calls import AggCall
 
+_EQUALS, _DIFFERS = operators.named("="), operators.named("<>")
+
 
 class Expr:
     """An expression that is not yet tied to a relation.
@@ -92,27 +94,20 @@ class Expr:
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> Expr:  # type: ignore[override]
-        return self.is_null() if other is None else self.call("=", other)
+        return self.is_null() if other is None else Expr(_EQUALS, self, operand(other))
 
     def __ne__(self, other: object) -> Expr:  # type: ignore[override]
-        return self.is_not_null() if other is None else self.call("<>", other)
-
-    def __lt__(self, other: Any) -> Expr:
-        return self.call("<", other)
-
-    def __le__(self, other: Any) -> Expr:
-        return self.call("<=", other)
-
-    def __gt__(self, other: Any) -> Expr:
-        return self.call(">", other)
-
-    def __ge__(self, other: Any) -> Expr:
-        return self.call(">=", other)
+        return self.is_not_null() if other is None else Expr(_DIFFERS, self, operand(other))
 
     @staticmethod
     def _binary(make: Make) -> tuple[Callable[[Expr, Any], Expr], Callable[[Expr, Any], Expr]]:
         return (lambda a, b: Expr(make, a, operand(b)), lambda b, a: Expr(make, operand(a), b))
 
+    # Python itself turns `1 < x` into `x > 1`.
+    __lt__ = _binary(operators.named("<"))[0]
+    __le__ = _binary(operators.named("<="))[0]
+    __gt__ = _binary(operators.named(">"))[0]
+    __ge__ = _binary(operators.named(">="))[0]
     __add__, __radd__ = _binary(operators.add)
     __sub__, __rsub__ = _binary(operators.named("-"))
     __mul__, __rmul__ = _binary(operators.named("*"))
@@ -295,6 +290,16 @@ class Expr:
         return self.aggregate("MAX")
 
 
+class _Column(Expr):
+    _make = staticmethod(Scope.column)
+
+    def __init__(self, name: str) -> None:
+        self._operands = (name,)
+
+    def _resolve(self, scope: Scope, done: dict[Expr, RexNode]) -> RexNode:
+        return scope.column(self._operands[0])
+
+
 #: What the builder's expression methods return: resolved at once, unless it holds a `col`.
 Value = RexNode | Expr
 _SINGLE = (Expr, str, RexNode, bytes, dict)
@@ -307,7 +312,7 @@ def col(name: str) -> Expr:
     >>> rows(b.scan("emp").as_("e").filter(col("e.id") == 1).project(col("name")))
     [('Ada',)]
     """
-    return Expr(Scope.column, checked_name(name))
+    return _Column(checked_name(name))
 
 
 def lit(value: Any) -> Expr:
@@ -364,10 +369,9 @@ def ambiguous(text: str) -> ProgrammingError:
 
 def spread(items: Sequence[Any]) -> list[Any]:
     """Arguments that were given one by one, or as a single list."""
-    is_list = (
-        len(items) == 1 and not isinstance(items[0], _SINGLE) and isinstance(items[0], Iterable)
-    )
-    return list(items[0] if is_list else items)
+    if len(items) != 1 or isinstance(items[0], _SINGLE) or not isinstance(items[0], Iterable):
+        return [*items]
+    return [*items[0]]
 
 
 def as_expr(value: Value) -> Expr:

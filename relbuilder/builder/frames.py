@@ -91,8 +91,12 @@ class Scope(NamedTuple):
 
     def column(self, name: str) -> RexNode:
         """`name`, `alias.name`, or either of them followed by the fields of a ROW."""
-        if "." not in name and (found := self._only(name) or self._find(None, name)):
-            return found
+        if "." not in name and self.inputs:
+            names, types = self.inputs[0].names, self.inputs[0].rel.row_type.types
+            for frame in self.inputs[1:]:
+                names, types = names + frame.names, types + frame.rel.row_type.types
+            if names.count(name) == 1:  # The usual case.
+                return RexInputRef(position := names.index(name), types[position])
         parts = name.split(".")
         for end in range(len(parts), 0, -1):
             for start in range(min(end, 2)):
@@ -109,17 +113,6 @@ class Scope(NamedTuple):
         if not isinstance(found, RexInputRef):
             raise self.unknown(name)
         return found.index
-
-    def _only(self, name: str) -> RexNode | None:
-        """The field that has just this spelling, if no other does: the usual case."""
-        names: tuple[str, ...] = ()
-        types: tuple[RelDataType, ...] = ()
-        for frame in self.inputs:
-            names, types = names + frame.names, types + frame.rel.row_type.types
-        if names.count(name) != 1:
-            return None
-        position = names.index(name)
-        return RexInputRef(position, types[position])
 
     def _find(self, alias: str | None, name: str) -> RexNode | None:
         for any_case in (False, True)[: 1 + self.dialect.ignores_case]:

@@ -210,7 +210,7 @@ class Projections(SubQueries):
         """
         scope = self._scope(self._top())
         order, variable = _bound_keys(spread(keys), scope) if keys else ([], None)
-        bounds = _row_count(offset, scope), _row_count(fetch, scope)
+        bounds = _row_count(offset, 1, scope), _row_count(fetch, 0, scope)
         rel = construct.sort(scope.inputs[0].rel, order, *bounds, variable, self._settings)
         return self._keep(rel)
 
@@ -223,7 +223,7 @@ def _bound_keys(keys: Sequence[Any], scope: Scope) -> tuple[list[SortKey], int |
     return order, variable
 
 
-def _row_count(given: Any, scope: Scope) -> RexNode | None:
+def _row_count(given: Any, least: int, scope: Scope) -> RexNode | None:
     if isinstance(given, int):
-        return None if given < 0 else literal(given)
+        return None if given < least else literal(given)
     return None if given is None else resolve(operand(given), scope)
