@@ -7,7 +7,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from planner.tables import ScannableTable, Statistics
 from relbuilder.adapters.modifiable import (
@@ -38,6 +38,13 @@ _Index = dict[Hashable, int]
 _Finder = Callable[[Sequence[Row]], Iterable[int]]
 
 
+class Check(NamedTuple):
+    text: str
+    condition: RexNode
+    #: Gives False for a row that breaks it.
+    holds: Callable[[Row], Any]
+
+
 class MemoryTable(ScannableTable, ModifiableTable, Store):
     """A table that can be written to.
 
@@ -54,20 +61,20 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         *,
         unique: Sequence[Columns] = (),
         defaults: Mapping[int, RexNode] | None = None,
-        checks: Sequence[tuple[str, Callable[[Row], Any]]] = (),
+        checks: Sequence[Check] = (),
         jsonb: Columns = (),
         foreign_keys: Sequence[ForeignKey] = (),
+        primary_key: Columns = (),
     ) -> None:
         self._row_type, self._pages = row_type, _paged(rows)
         self._count = sum(map(len, self._pages))
         #: Columns on which no two rows agree, unless one of them is NULL.
         self.unique = tuple(map(tuple, unique))
         self.defaults = dict(defaults or {})
-        #: For each CHECK: its text, and a function that is False for a row that breaks it.
         self.checks = tuple(checks)
         #: The columns of text that were declared as JSONB.
         self.jsonb = jsonb
-        self.foreign_keys = tuple(foreign_keys)
+        self.foreign_keys, self.primary_key = tuple(foreign_keys), primary_key
         self.version = _next_version()
         #: One for each of `unique`, once a write has needed them. Snapshots share this list.
         self._indexes: list[_Index] = []
@@ -225,7 +232,7 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
 
         def checked(row: Row) -> Row:
             values = stored(row)
-            for text, holds in self.checks:
+            for text, _, holds in self.checks:
                 if holds(values) is False:
                     raise IntegrityError(f"the row {values} breaks the constraint CHECK {text}")
             return values

@@ -109,18 +109,19 @@ class Changes:
 
 
 class ForeignKey(NamedTuple):
-    """One column of a foreign key. It is not enforced, but a graded answer may rely on it."""
+    """It is not enforced, but a graded answer may rely on it."""
 
-    column: str
-    table: str
-    #: The other table's column, or None for its primary key.
-    target: str | None
+    columns: tuple[str, ...]
+    table: tuple[str, ...]
+    #: The other table's columns, or none for its primary key.
+    targets: tuple[str, ...]
 
 
 class TableDefinition(NamedTuple):
     """What CREATE TABLE says of a table."""
 
     row_type: RelDataType
+    #: In the order in which it was declared, which a foreign key may imply.
     primary_key: Columns = ()
     unique: tuple[Columns, ...] = ()
     defaults: Mapping[int, RexNode] = {}

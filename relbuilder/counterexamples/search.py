@@ -6,14 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from typing import Any
 
+import attrs
+
 from planner.nodes import RelNode
+from planner.nodes.base import checked_plan
 from planner.tables import TableDescription
 from relbuilder.connection import parameters as binding
 from relbuilder.counterexamples.changes import Changes
+from relbuilder.counterexamples.constraints import Checks, Constraints, references_in
 from relbuilder.counterexamples.contenders import MAX_ROWS, runnable
-from relbuilder.counterexamples.databases import Database, Name, Row, size, tables_of
+from relbuilder.counterexamples.databases import Database, Row, size, tables_of
 from relbuilder.counterexamples.judging import Judge
-from relbuilder.counterexamples.references import Checks, References
 from relbuilder.counterexamples.report import Counterexample
 from relbuilder.counterexamples.shrinking import shrunk
 from rex.compiler import new_context
@@ -55,56 +58,52 @@ def counterexample(
     """
     if not (isinstance(seed, int) and isinstance(steps, int)):
         raise ProgrammingError(f"seed and steps are integers, not {seed!r} and {steps!r}")
-    sides = runnable(a), runnable(b)
-    tables = tables_of([a, b])
-    if sides[0] == sides[1]:
-        return None
-    declared = max(map(binding.declared_in, (a, b)), key=len)
-    context = new_context(binding.fitted(binding.typed(parameters)[0], declared))
-    judge, random = Judge(*sides, context, errors, choices), Random(seed)
-    changes = Changes([side.plan for side in sides], tables, context, random)
-    kept = References(references or {}, tables, checks)
-    found = _search(judge, changes, kept, random, steps if tables else 1)
-    return None if found is None else _reported(found, a, b, tables, judge, kept)
+    tables = tables_of(map(checked_plan, (a, b)))
+    constraints = Constraints(tables, references_in(references or {}, tables), checks or {})
+    return Search(a, b, constraints, errors, choices, parameters).among_many(seed, steps)
 
 
-def counterexample_within(
-    a: RelNode,
-    b: RelNode,
-    rows_of: Callable[[TableDescription], list[Row]],
-    *,
-    errors: bool = False,
-    choices: bool = False,
-    references: Mapping[str, str] | None = None,
-    checks: Checks | None = None,
-) -> Counterexample | None:
-    """A few of the given rows on which two plans differ, if they do on all of them."""
-    tables = tables_of([a, b])
-    data = {name: rows_of(table) for name, table in tables.items()}
-    judge = Judge(
-        runnable(a), runnable(b), new_context(()), errors, choices, MAX_ROWS + _GROWTH * size(data)
-    )
-    kept = References(references or {}, tables, checks)
-    kept = kept if kept.hold(data) else References({}, tables)
-    return _reported(data, a, b, tables, judge, kept) if judge.differ(data) else None
+@attrs.frozen
+class Search:
+    """See `counterexample`. The tables of `constraints` are all that the plans read."""
 
+    a: RelNode
+    b: RelNode
+    constraints: Constraints
+    errors: bool
+    choices: bool
+    parameters: Sequence[Any] = ()
 
-def _reported(
-    found: Database,
-    a: RelNode,
-    b: RelNode,
-    tables: dict[Name, TableDescription],
-    judge: Judge,
-    references: References,
-) -> Counterexample:
-    found = shrunk(found, tables, lambda x: references.hold(x) and judge.differ(x))
-    first, second = judge.answers(found)
-    rows = {tables[name]: found[name] for name in tables}
-    return Counterexample(rows, (first, second), (a.row_type.names, b.row_type.names))
+    def among_many(self, seed: int, steps: int) -> Counterexample | None:
+        sides, constraints = (runnable(self.a), runnable(self.b)), self.constraints
+        if sides[0] == sides[1]:
+            return None
+        declared = max(map(binding.declared_in, (self.a, self.b)), key=len)
+        context = new_context(binding.fitted(binding.typed(self.parameters)[0], declared))
+        judge, random = Judge(*sides, context, self.errors, self.choices), Random(seed)
+        plans = [*(side.plan for side in sides), *constraints.hints]
+        changes = Changes(plans, constraints.tables, context, random)
+        found = _search(judge, changes, constraints, random, steps if constraints.tables else 1)
+        return None if found is None else self._reported(found, judge, constraints)
+
+    def within(self, rows_of: Callable[[TableDescription], list[Row]]) -> Counterexample | None:
+        """A few of the given rows on which the plans differ, if they do on all of them."""
+        tables = self.constraints.tables
+        data = {name: rows_of(table) for name, table in tables.items()}
+        sides, max_rows = (runnable(self.a), runnable(self.b)), MAX_ROWS + _GROWTH * size(data)
+        judge = Judge(*sides, new_context(()), self.errors, self.choices, max_rows)
+        kept = self.constraints if self.constraints.hold(data) else Constraints(tables)
+        return self._reported(data, judge, kept) if judge.differ(data) else None
+
+    def _reported(self, found: Database, judge: Judge, kept: Constraints) -> Counterexample:
+        found = shrunk(found, kept.tables, lambda x: kept.hold(x) and judge.differ(x))
+        first, second = judge.answers(found)
+        rows = {table: found[name] for name, table in kept.tables.items()}
+        return Counterexample(rows, (first, second), (self.a.row_type.names, self.b.row_type.names))
 
 
 def _search(
-    judge: Judge, changes: Changes, references: References, random: Random, steps: float
+    judge: Judge, changes: Changes, constraints: Constraints, random: Random, steps: float
 ) -> Database | None:
     # Databases are of one kind if each operator gives none, one, two or more rows on both.
     kinds: list[bytes] = []
@@ -116,8 +115,8 @@ def _search(
 
     database = changes.empty()
     while steps > 0:
-        database = references.completed(database)
-        if judge.differ(database) and references.hold(database):
+        database = constraints.completed(database)
+        if judge.differ(database) and constraints.hold(database):
             return database
         counts = judge.counts()
         steps -= 1 + (len(counts) + sum(counts) + size(database)) / _WORK_PER_STEP

@@ -12,7 +12,7 @@ from planner import construct
 from planner.metadata.origins import column_origins
 from planner.names import matching, unique_names
 from planner.nodes import RelNode, TableModify, fields_of
-from relbuilder.adapters.memory import MemoryTable
+from relbuilder.adapters.memory import Check, MemoryTable
 from relbuilder.adapters.modifiable import Changes, ForeignKey, Row, TableDefinition
 from relbuilder.sql import queries
 from relbuilder.sql.expressions import condition, convert
@@ -31,6 +31,10 @@ ChangesOf = Callable[[TableModify], Changes]
 
 
 def positions_of(nodes: Sequence[exp.Expr], names: Sequence[str], scope: Scope) -> tuple[int, ...]:
+    return tuple(sorted(_as_listed(nodes, names, scope)))
+
+
+def _as_listed(nodes: Sequence[exp.Expr], names: Sequence[str], scope: Scope) -> tuple[int, ...]:
     found = []
     for node in nodes:
         name = scope.source.name(node.this if isinstance(node, exp.Ordered) else node)
@@ -38,7 +42,7 @@ def positions_of(nodes: Sequence[exp.Expr], names: Sequence[str], scope: Scope) 
         if not places:
             raise unknown_name("column", name, names).locate(scope.source.span(node))
         found.append(places[0])
-    return tuple(sorted(set(found)))
+    return tuple(dict.fromkeys(found))
 
 
 @attrs.define
@@ -75,7 +79,7 @@ class _Definition:
                     raise ProgrammingError(
                         "a table has one PRIMARY KEY", at=scope.source.span(node)
                     )
-                self.primary = own or positions_of(node.expressions, self.names, scope)
+                self.primary = own or _as_listed(node.expressions, self.names, scope)
             case exp.UniqueColumnConstraint() if not node.args.get("nulls"):
                 self.unique.append(own or positions_of(listed.expressions, self.names, scope))
             case exp.CheckColumnConstraint():
@@ -93,11 +97,9 @@ class _Definition:
 
     def refer(self, columns: list[str], reference: exp.Expr) -> None:
         if table := reference.find(exp.Table):
-            named = [x.name for x in reference.this.expressions]
-            # A key does not keep the order of its columns, so only a single one can be implied.
-            targets: Sequence[str | None] = named or [None] * (len(columns) == 1)
-            for column, target in zip(columns, targets, strict=False):
-                self.foreign_keys.append(ForeignKey(column, table.name, target))
+            path = tuple(map(self.scope.source.name, table.parts))
+            targets = tuple(x.name for x in reference.this.expressions)
+            self.foreign_keys.append(ForeignKey(tuple(columns), path, targets))
 
     def own_value(self, expr: RexNode, node: exp.Expr) -> RexNode:
         if expr.flags & SUB_QUERY or self.scope.source.parameters:
@@ -115,7 +117,7 @@ class _Definition:
         return TableDefinition(
             row_type,
             self.primary,
-            tuple(key for key in dict.fromkeys(self.unique) if key != self.primary),
+            tuple(key for key in dict.fromkeys(self.unique) if set(key) != set(self.primary)),
             defaults={
                 i: x
                 if x.type.family == fields[i].family == "STRING"
@@ -132,11 +134,12 @@ def memory_table(definition: TableDefinition) -> MemoryTable:
     names = definition.row_type.names
     return MemoryTable(
         definition.row_type,
-        unique=list(filter(None, [definition.primary_key, *definition.unique])),
+        unique=list(filter(None, [tuple(sorted(definition.primary_key)), *definition.unique])),
         defaults=definition.defaults,
-        checks=[(named_text(test, names), row_function(test)) for test in definition.checks],
+        checks=[Check(named_text(x, names), x, row_function(x)) for x in definition.checks],
         jsonb=definition.jsonb,
         foreign_keys=definition.foreign_keys,
+        primary_key=definition.primary_key,
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import attrs
@@ -12,10 +11,10 @@ from planner import construct
 from planner.nodes import RelNode, TableScan
 from planner.tables import TableDescription
 from relbuilder.connection import Connection
-from relbuilder.counterexamples import Counterexample, counterexample
+from relbuilder.counterexamples import Counterexample
+from relbuilder.counterexamples.constraints import Constraints
 from relbuilder.counterexamples.databases import Row
-from relbuilder.counterexamples.references import Checks
-from relbuilder.counterexamples.search import counterexample_within
+from relbuilder.counterexamples.search import Search
 from relbuilder.notebook import Displayed
 from relbuilder.row_formats import row_count
 from relbuilder.teaching import comparable
@@ -69,8 +68,7 @@ MISSING = Grade("missing", "there is no answer")
 @attrs.frozen
 class Examiner:
     db: Connection
-    references: Mapping[str, str]
-    checks: Checks
+    constraints: Constraints
     seconds: float
     steps: int
 
@@ -96,7 +94,7 @@ class Examiner:
             if found := self.smallest(reference, variant, self.steps // len(variants)):
                 return _wrong(found, agrees)
         for variant in [] if agrees else variants:
-            if found := counterexample_within(reference, variant, self._table, **self._options):
+            if found := self._search(reference, variant).within(self._table):
                 return _wrong(found, agrees)
         if failure:
             return Grade("wrong", f"it fails on the given data: {failure}", error=failure)
@@ -110,23 +108,15 @@ class Examiner:
         return Grade("right", "no database was found on which it differs from the reference")
 
     def smallest(self, reference: RelNode, answer: RelNode, steps: int) -> Counterexample | None:
-        def search(seed: int, steps: int) -> Counterexample | None:
-            return counterexample(reference, answer, seed=seed, steps=steps, **self._options)
-
+        search = self._search(reference, answer).among_many
         best = search(0, steps) if steps else None
         for seed in _MORE_SEEDS:
             if best and _size(best) > 1:
                 best = min(best, search(seed, _MORE_STEPS) or best, key=_size)
         return best
 
-    @property
-    def _options(self) -> dict[str, Any]:
-        return {
-            "errors": True,
-            "choices": True,
-            "references": self.references,
-            "checks": self.checks,
-        }
+    def _search(self, reference: RelNode, answer: RelNode) -> Search:
+        return Search(reference, answer, self.constraints, errors=True, choices=True)
 
     def _table(self, table: TableDescription) -> list[Row]:
         return self.rows(TableScan(table))

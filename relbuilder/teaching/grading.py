@@ -11,7 +11,6 @@ from planner.nodes.replacing import replaced
 from relbuilder.connection import Connection
 from relbuilder.connection.parameters import declared_in
 from relbuilder.counterexamples.databases import tables_of
-from relbuilder.counterexamples.references import References
 from relbuilder.counterexamples.search import STEPS
 from relbuilder.logical_plans import logical_plan
 from relbuilder.teaching import comparable, constraints
@@ -58,7 +57,7 @@ def grade(
     """
     if columns not in _COLUMNS:
         raise unknown_name("way to match columns", str(columns), _COLUMNS)
-    _check_references(db, references or {})
+    given = constraints.given_references(db, references or {})
     wanted = _gradable(db, reference, None, bags)
     required = known_language(language) if language else None
     if is_blank(answer):
@@ -67,8 +66,7 @@ def grade(
         plan = _gradable(db, answer, required, bags)
     except Error as error:
         return Grade.of_error(error)
-    foreign_keys, checks = constraints.declared(db, [wanted, plan])
-    examiner = Examiner(db, {**foreign_keys, **(references or {})}, checks, seconds, steps)
+    examiner = Examiner(db, constraints.declared(db, [wanted, plan], given), seconds, steps)
 
     # The algebra of sets cannot give or count a row twice, so it cannot be asked to.
     answer_has_sets = is_over_sets(answer, bags)
@@ -107,15 +105,6 @@ def _gradable(db: Connection, query: Query, required: Language | None, bags: boo
     if any(isinstance(rel, Delta) for rel in plan.walk()):
         raise ProgrammingError("a stream cannot be graded", "leave out STREAM")
     return plan
-
-
-def _check_references(db: Connection, references: Mapping[str, str]) -> None:
-    """The search ignores a table that it does not read, and so would one that is misspelt."""
-    columns = (column for pair in references.items() for column in pair)
-    paths = {
-        tuple(x.split(".")[:-1]) for x in map(str.upper if db.dialect.is_calcite else str, columns)
-    }
-    References(references, tables_of(db.catalog.scan(path)[1] for path in paths if path))
 
 
 def _as_sets(plans: list[RelNode], examiner: Examiner | None) -> dict[RelNode, RelNode]:

@@ -1,7 +1,9 @@
 import pytest
 
-from relbuilder import connect
+from relbuilder import DatabaseSchema, connect
 from relbuilder.teaching import grade
+
+from ... import servers
 
 SCHOOL = """
     CREATE TABLE pupil (id INT PRIMARY KEY, born INT NOT NULL CHECK (born >= 1990), mark INT);
@@ -30,3 +32,66 @@ def test_an_answer_may_rely_on_what_its_tables_declare(answer, reference, verdic
     assert result.verdict == verdict
     if result.counterexample:
         assert all(born >= 1990 for _, born, _ in result.counterexample.tables["pupil"])
+
+
+UNIQUE = "t (id INT PRIMARY KEY, mail VARCHAR(9) UNIQUE, n INT)"
+GRADES = "t (id INT PRIMARY KEY CHECK (id > 99), g CHAR(1) NOT NULL CHECK (g IN ('P', 'Q', 'R')))"
+PAIRS = "p (a INT, b INT, s VARCHAR NOT NULL UNIQUE, PRIMARY KEY (b, a)); c (x INT, y INT, {})"
+NAMED = PAIRS.format("FOREIGN KEY (x, y) REFERENCES p (a, b)")
+IMPLIED = PAIRS.format("FOREIGN KEY (y, x) REFERENCES p")
+CHAIN = """a (id INT PRIMARY KEY CHECK (id > 5)); b (id INT PRIMARY KEY REFERENCES a);
+           c (x INT REFERENCES b)"""
+TWICE = "a (id INT PRIMARY KEY); b (id INT PRIMARY KEY); c (x INT REFERENCES a REFERENCES b)"
+PADDED = "p (k CHAR(4) PRIMARY KEY); c (x VARCHAR(4) NOT NULL REFERENCES p)"
+WHOLE = "x FROM c WHERE x IS NOT NULL AND y IS NOT NULL"
+
+
+@pytest.mark.parametrize(
+    ("tables", "answer", "reference", "verdict"),
+    [
+        (UNIQUE, "COUNT(mail) FROM t", "COUNT(DISTINCT mail) FROM t", "right"),
+        (UNIQUE, "mail FROM t", "DISTINCT mail FROM t", "wrong"),
+        (UNIQUE, "n FROM t", "DISTINCT n FROM t", "wrong"),
+        (GRADES, "id FROM t WHERE g <> 'X' AND id > 0", "id FROM t", "right"),
+        (GRADES, "id FROM t WHERE g = 'P'", "id FROM t WHERE g <> 'R'", "wrong"),
+        (GRADES, "g FROM t", "DISTINCT g FROM t", "wrong"),
+        (NAMED, "x FROM c JOIN p ON x = a AND y = b", WHOLE, "right"),
+        (IMPLIED, "x FROM c JOIN p ON x = a AND y = b", WHOLE, "right"),
+        (IMPLIED, "x FROM c JOIN p ON x = b AND y = a", WHOLE, "wrong"),
+        (NAMED, "x FROM c WHERE x IN (SELECT a FROM p)", "x FROM c WHERE x = x", "wrong"),
+        (CHAIN, "x FROM c JOIN a ON x = id", "x FROM c WHERE x IS NOT NULL", "right"),
+        (CHAIN, "x FROM c WHERE x > 0", "x FROM c WHERE x IS NOT NULL", "right"),
+        (CHAIN, "x FROM c WHERE x > 0", "x FROM c", "wrong"),
+        (TWICE, "x FROM c JOIN a ON x = id", "x FROM c JOIN b ON x = id", "right"),
+        (PADDED, "x FROM c, p", "x FROM c", "wrong"),
+        ("c (x INT REFERENCES nowhere (id))", "x FROM c WHERE x > 0", "x FROM c", "wrong"),
+    ],
+)
+def test_every_kind_of_constraint_holds_and_hides_no_fault(tables, answer, reference, verdict):
+    db = connect()
+    for table in tables.split(";"):
+        db.execute(f"CREATE TABLE {table}")
+    result = grade(db, f"SELECT {answer}", f"SELECT {reference}", steps=1000)
+    assert result.verdict == verdict, result
+    for name, rows in result.counterexample.tables.items() if verdict == "wrong" else ():
+        for row in rows:
+            db.execute(f"INSERT INTO {name} VALUES ({', '.join('?' * len(row))})", row)
+
+
+def test_a_foreign_key_means_the_table_in_its_own_schema():
+    db = connect()
+    db.executescript("""
+        CREATE SCHEMA s; CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE s.p (id INT PRIMARY KEY);
+        CREATE TABLE s.c (x INT NOT NULL REFERENCES p)
+    """)
+    answers = (f"SELECT x FROM s.c JOIN {p} ON x = id" for p in ("s.p", "p"))
+    verdicts = [grade(db, x, "SELECT x FROM s.c", steps=500).verdict for x in answers]
+    assert verdicts == ["right", "wrong"]
+
+
+def test_a_unique_column_of_another_database_holds(tmp_path):
+    url = f"sqlite:///{tmp_path}/school.db"
+    servers.run(url, f"CREATE TABLE {UNIQUE}")
+    with connect() as db:
+        db.register("s", DatabaseSchema(url))
+        assert grade(db, *(f"SELECT COUNT({x} mail) FROM s.t" for x in ("", "DISTINCT")), steps=500)
