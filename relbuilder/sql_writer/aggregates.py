@@ -94,7 +94,7 @@ def window_call(window: RexOver, writer: Expressions) -> Sql:
     if window.partition:
         clauses.append(f"PARTITION BY {listed(_key(key, writer) for key in window.partition)}")
     if window.order:
-        order = _roomy_order(window) if dialect.name in ("duckdb", "spark") else window.order
+        order = _roomy_order(window) if dialect.overflows_ranges else window.order
         clauses.append(f"ORDER BY {_order(order, writer)}")
     elif window.frame.unit == "GROUPS" or (
         window.call.function.window == "partition" and "a rank with no order" in dialect.lacking
@@ -106,7 +106,7 @@ def window_call(window: RexOver, writer: Expressions) -> Sql:
 
 
 def _roomy_order(window: RexOver) -> Sequence[SortKey]:
-    """A database adds the offset of a RANGE to the key, where a narrow integer would overflow."""
+    """With a key that is wide enough to have the offset of a RANGE added to it."""
     frame, key = window.frame, window.order[0]
     has_offset = frame.unit == "RANGE" and (frame.lower.offset or frame.upper.offset)
     if not has_offset or key.expr.type.name not in types.INTEGERS:

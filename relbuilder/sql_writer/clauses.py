@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from planner.nodes import Aggregate, Filter, Project, RelNode, Sort, fields_of
 from planner.rewriting.layers import computing
 from relbuilder.sql_writer.aggregates import aggregate_call
-from relbuilder.sql_writer.fences import may_be_tied
+from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.fragments import MARK, Ordering, Sql, listed
 from relbuilder.sql_writer.layout import width
 from relbuilder.sql_writer.scope import Scope, correlated_fields
@@ -36,7 +36,7 @@ def bound(scope: Scope, select: Select, rel: Filter | Project) -> tuple[Scope, S
     if read and (
         read & select.computed or select.stage > Stage.FILTERED or _may_nest(scope, select, rel)
     ):
-        select = scope.nested_in_order(scope.fenced(select) if rel.can_fail else select, rel.input)
+        select = scope.nested_in_order(select, rel.input)
     return scope.binding(rel, select.columns), select
 
 
@@ -56,10 +56,15 @@ def _filter_nests(scope: Scope, select: Select, condition: RexNode) -> bool:
 
 
 def in_turn(scope: Scope, select: Select, condition: RexNode) -> list[RexNode]:
-    """The filters to write for a condition. Its harmless terms go first, where they can join."""
+    """The filters to write for a condition."""
     dialect = scope.dialect
     if not dialect.for_people or dialect.is_ours or select.stage == Stage.SCANNED:
         return [condition]
+    return harmless_first(condition, dialect)
+
+
+def harmless_first(condition: RexNode, dialect: Dialect) -> list[RexNode]:
+    """A condition as one or two. Its harmless terms go first, where they can join."""
     terms = conjuncts(condition)
     harmless = [term for term in terms if not dialect.is_delicate(term)]
     if len(harmless) in (0, len(terms)):
@@ -70,7 +75,7 @@ def in_turn(scope: Scope, select: Select, condition: RexNode) -> list[RexNode]:
 def filtered(scope: Scope, select: Select, input: RelNode, condition: RexNode) -> Select:
     is_delicate = scope.dialect.is_delicate(condition)
     if _filter_nests(scope, select, condition):
-        select = scope.nested_in_order(scope.fenced(select) if is_delicate else select, input)
+        select = scope.nested_in_order(select, input)
     tests = scope.expressions(select.columns).tests(conjuncts(condition))
     return restricted(select, tests, is_delicate)
 
@@ -112,7 +117,8 @@ def _reads(expr: RexNode, fields: int) -> list[RexNode]:
 
 def projected(scope: Scope, select: Select, input: RelNode, exprs: Sequence[RexNode]) -> Select:
     dialect, has_window = scope.dialect, any(expr.flags & WINDOW for expr in exprs)
-    if has_window and dialect.name == "duckdb" and (keys := _delicate_window_keys(exprs)):
+    is_limited = has_window and "a window's key that may fail" in dialect.lacking
+    if is_limited and (keys := _delicate_window_keys(exprs)):
         below = computing(input, [*fields_of(input), *keys])
         as_column = rewriter(dict(zip(keys, fields_of(below)[input.width :], strict=True)).get)
         select = projected(scope, select, input, below.expressions)
@@ -159,9 +165,7 @@ def aggregated(scope: Scope, select: Select, rel: Aggregate) -> Select:
     dialect, fields = scope.dialect, rel.input.row_type.types
     for key in rel.keys:
         dialect.require_comparable(fields[key])
-    if rel.sets and dialect.fences_by_offset and may_be_tied(rel.input, rel.keys):
-        select = scope.nested(scope.fenced(select), rel.input)
-    elif _grouping_nests(scope, select, rel):
+    if _grouping_nests(scope, select, rel):
         select = scope.nested(select, rel.input)
     writer = scope.expressions(select.columns)
     keys = [select.columns[key] for key in rel.keys]

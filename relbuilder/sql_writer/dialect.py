@@ -52,8 +52,8 @@ class Dialect(abc.ABC):
     #: What a SELECT with a WHERE needs if it reads no table.
     from_nothing: Sequence[str] = ()
     unnests_in_from: bool = False
-    #: It pushes filters into any sub-query that has no OFFSET, even those that may fail.
-    fences_by_offset: bool = False
+    #: It adds the offset of a RANGE to the key in the key's own type, which may overflow.
+    overflows_ranges: bool = False
 
     @abc.abstractmethod
     def quoted(self, name: str) -> str:

@@ -38,7 +38,8 @@ class DuckDB(Dialect):
     name = "duckdb"
     aggregates = frozenset(_AGGREGATES.upper().split())
     random = "random()"
-    lacking = frozenset({"a SEMI JOIN that relates no rows"})
+    lacking = frozenset({"a SEMI JOIN that relates no rows", "a window's key that may fail"})
+    overflows_ranges = True
     joins: ClassVar = {
         **Dialect.joins,
         "semi": "SEMI JOIN",

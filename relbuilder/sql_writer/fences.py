@@ -1,4 +1,4 @@
-"""Where a database must not merge a sub-query into its reader. An OFFSET stops it.
+"""Where PostgreSQL must not merge a sub-query into its reader. An OFFSET stops it.
 
 Once it has merged them it tests conditions in any order, so a call that may fail would meet the
 rows that a plan keeps from it.
@@ -11,21 +11,76 @@ from collections.abc import Sequence
 from planner import nodes
 from planner.nodes import RelNode
 from planner.volcano import Converter
+from relbuilder.sql_writer.clauses import harmless_first
+from relbuilder.sql_writer.dialect import Dialect
 from rex.fields import field_set
 from rex.literals import literal
-from rex.nodes import FALLIBLE, RexInputRef, RexNode
+from rex.nodes import RexInputRef
+
+#: They test nothing, so nothing of theirs can move into an input.
+_PASSIVE = (nodes.Project, nodes.Sort, nodes.TableModify, nodes.TableSpool, nodes.RepeatUnion)
 
 
-def _may_fail(expr: RexNode) -> bool:
-    return bool(expr.flags & FALLIBLE and expr.refs)
+def is_delicate(rel: RelNode, dialect: Dialect) -> bool:
+    """Whether it has a condition that may fail or is volatile."""
+    return isinstance(rel, nodes.Filter | nodes.Join) and dialect.is_delicate(rel.condition)
 
 
-def is_delicate(rel: RelNode) -> bool:
-    """Whether it has a condition that may fail."""
-    return isinstance(rel, nodes.Filter | nodes.Join) and _may_fail(rel.condition)
+def fenced(rel: RelNode, dialect: Dialect) -> RelNode:
+    """The operator, with OFFSET 0 on each input that needs one. A converter counts as a table."""
+    if isinstance(rel, nodes.Filter) and not is_bare(rel.input):
+        *harmless, last = harmless_first(rel.condition, dialect)
+        if harmless:
+            below = fenced(rel.replace(condition=harmless[0]), dialect)
+            rel = rel.replace(input=below, condition=last)
+    return rel.with_inputs(
+        nodes.Sort(x, (), literal(0)) if _needs_fence(rel, x, dialect) else x for x in rel.inputs
+    )
 
 
-def may_be_tied(rel: RelNode, fields: Sequence[int]) -> bool:
+def is_bare(rel: RelNode) -> bool:
+    """Whether it has a row for each of a table's, so that it guards nothing."""
+    while isinstance(rel, nodes.Project):
+        rel = rel.input
+    return isinstance(rel, nodes.TableScan | nodes.Values | Converter)
+
+
+def hazards(rel: RelNode, dialect: Dialect) -> int:
+    """The fields whose text, once merged into a reader, may fail for a row that was dropped."""
+    projects = []
+    while isinstance(rel, nodes.Project | nodes.Sort) and not _is_fence(rel):
+        projects += [rel] * isinstance(rel, nodes.Project)
+        rel = rel.input
+    fields = 0
+    for project in () if is_bare(rel) else reversed(projects):
+        exprs = enumerate(project.expressions)
+        fields = field_set([i for i, x in exprs if x.refs & fields or dialect.may_fail(x)])
+    return fields
+
+
+def _is_fence(rel: RelNode) -> bool:
+    return isinstance(rel, nodes.Sort) and bool(rel.expressions)
+
+
+def _needs_fence(reader: RelNode, input: RelNode, dialect: Dialect) -> bool:
+    if isinstance(reader, _PASSIVE) or _is_fence(input):
+        return False
+    if isinstance(reader, nodes.Aggregate):
+        is_misread = bool(reader.sets) and _may_be_tied(input, reader.keys)
+        return is_misread or bool(hazards(input, dialect) & field_set(reader.keys))
+    is_guard = is_delicate(reader, dialect) or (
+        isinstance(reader, nodes.Correlate)
+        and input is reader.left
+        and may_fail_within(reader.right, dialect)
+    )
+    return (is_guard and not is_bare(input)) or bool(hazards(input, dialect))
+
+
+def may_fail_within(plan: RelNode, dialect: Dialect) -> bool:
+    return any(dialect.may_fail(x) for rel in plan.walk() for x in rel.expressions)
+
+
+def _may_be_tied(rel: RelNode, fields: Sequence[int]) -> bool:
     """Whether a database could find that one of these fields equals another, or a constant.
 
     PostgreSQL before 18 goes on believing so above grouping sets, which make each NULL in turn.
@@ -33,9 +88,8 @@ def may_be_tied(rel: RelNode, fields: Sequence[int]) -> bool:
     pending = [(rel, fields)]
     while pending:
         rel, fields = pending.pop()
-        if isinstance(rel, nodes.Filter | nodes.Join) and not rel.condition.refs & field_set(
-            fields
-        ):
+        wanted = field_set(fields)
+        if isinstance(rel, nodes.Filter | nodes.Join) and not rel.condition.refs & wanted:
             width = rel.inputs[0].width
             sides = [i for i in fields if i < width], [i - width for i in fields if i >= width]
             pending += zip(rel.inputs, sides, strict=False)
@@ -47,46 +101,3 @@ def may_be_tied(rel: RelNode, fields: Sequence[int]) -> bool:
         elif fields and not isinstance(rel, nodes.TableScan | Converter):
             return True
     return False
-
-
-def with_fences(operators: Sequence[RelNode]) -> RelNode:
-    """The plan whose operators these are, inputs first, with OFFSET 0 where one is needed."""
-    done: dict[RelNode, RelNode] = {}
-    #: The fields of each operator whose text, once merged, may fail.
-    hazards: dict[RelNode, set[int]] = {}
-    for rel in operators:
-        if isinstance(rel, Converter):
-            done[rel], hazards[rel] = rel, set()
-            continue
-        inputs, passed = list[RelNode](), set[int]()
-        for input in rel.inputs:
-            if (is_delicate(rel) and not _is_bare(input)) or _would_move(rel, hazards[input]):
-                inputs.append(nodes.Sort(done[input], (), literal(0)))
-            else:
-                inputs.append(done[input])
-                passed = hazards[input]
-        done[rel], hazards[rel] = rel.with_inputs(inputs), _hazards(rel, passed)
-    return done[operators[-1]]
-
-
-def _is_bare(rel: RelNode) -> bool:
-    while isinstance(rel, nodes.Project) and all(isinstance(x, RexInputRef) for x in rel.exprs):
-        rel = rel.input
-    return isinstance(rel, nodes.TableScan | Converter)
-
-
-def _would_move(reader: RelNode, hazards: set[int]) -> bool:
-    """Whether a condition on those fields could come to be tested below the reader."""
-    if isinstance(reader, nodes.Aggregate):
-        return not hazards.isdisjoint(reader.keys)
-    return bool(hazards) and not isinstance(reader, nodes.Project | nodes.Sort)
-
-
-def _hazards(rel: RelNode, below: set[int]) -> set[int]:
-    if not isinstance(rel, nodes.Project):
-        return below if isinstance(rel, nodes.Sort) else set()
-    return {
-        i
-        for i, expr in enumerate(rel.exprs)
-        if _may_fail(expr) or any(expr.refs >> field & 1 for field in below)
-    }

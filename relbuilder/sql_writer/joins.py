@@ -150,7 +150,7 @@ def joinable(
         or len(select.joins) >= _MAX_JOINS
         or select.depth >= _MAX_DEPTH
     ):
-        return scope.nested(scope.fenced(select) if is_fenced else select, rel)
+        return scope.nested(select, rel)
     return select
 
 

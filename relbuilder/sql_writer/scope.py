@@ -152,12 +152,6 @@ class Scope:
             order=tuple(x._replace(key=outer.columns[columns.index(x.key)]) for x in select.order),
         )
 
-    def fenced(self, select: Select) -> Select:
-        """`select`, into which the database will push nothing once it is nested."""
-        if not self.dialect.fences_by_offset or select.offset or select.fetch:
-            return select
-        return select._replace(offset=Sql("0"))
-
 
 def correlated_fields(rel: RelNode) -> int:
     """The fields that are read through the variable of `rel`."""

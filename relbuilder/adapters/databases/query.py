@@ -21,7 +21,7 @@ from relbuilder.engines.execution import Run, row_count
 from relbuilder.engines.operators import own_inputs
 from relbuilder.sql_writer import Outside, Sql
 from relbuilder.sql_writer.exact import listed_field
-from relbuilder.sql_writer.fences import is_delicate, with_fences
+from relbuilder.sql_writer.fences import fenced, is_delicate
 from relbuilder.sql_writer.fragments import LINE_BREAK, MARK
 from relbuilder.sql_writer.statement import query_for_engine
 from rex import evaluate
@@ -56,7 +56,11 @@ class Query(Outside):
         self.plan, self._gaps = plan, list[Gap]()
         self._operators = postorder([plan], own_inputs)
         self.converters = [x for x in self._operators if isinstance(x, Converter)]
-        written = with_opaque_choices(with_fences(self._operators))
+        done: dict[RelNode, RelNode] = {x: x for x in self.converters}
+        for rel in self._operators:
+            if rel not in done:
+                done[rel] = fenced(rel.with_inputs([done[x] for x in rel.inputs]), database.dialect)
+        written = with_opaque_choices(done[plan])
         self._written = postorder([written], own_inputs)
         self._text = query_for_engine(written, database.dialect, self)
 
@@ -157,7 +161,8 @@ class Query(Outside):
     @functools.cached_property
     def _usages(self) -> dict[TableDescription, Usage]:
         operators = self._operators
-        needed, delicate = needed_fields(operators), any(map(is_delicate, operators))
+        needed = needed_fields(operators)
+        delicate = any(is_delicate(x, self.database.dialect) for x in operators)
         searched, joined = (
             _stored_fields([x for x in operators if isinstance(x, kind)])
             for kind in (nodes.Filter | nodes.Sort | nodes.Join, nodes.Join)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from planner.nodes import RelNode, plan_of
+from relbuilder.sql_writer.dialects.postgres_plans import FOR_EACH_ROW, adapted
 from relbuilder.sql_writer.dialects.standard import (
     KEYWORD_SYNTAX,
     REAL_FUNCTIONS,
@@ -14,11 +16,12 @@ from relbuilder.sql_writer.dialects.standard import (
     by_type,
     moved,
 )
+from relbuilder.sql_writer.fences import may_fail_within
 from relbuilder.sql_writer.fragments import ATOM, SIGN, Sql
 from rex import intervals, types
 from rex.functions.spellings import by_count
-from rex.functions.table import Spelling, constant
-from rex.nodes import RexAggregate, RexCall
+from rex.functions.table import Computed, Spelling, constant
+from rex.nodes import CORRELATED, SUB_QUERY, RexAggregate, RexCall, RexNode, RexSubQuery
 from rex.types import RelDataType
 
 _FIELDS = "YEAR QUARTER MONTH WEEK DAY DOW DOY ISODOW ISOYEAR HOUR MINUTE"
@@ -80,7 +83,7 @@ def _remainder(call: RexCall) -> str | None:
 class Postgres(Standard):
     name = "postgres"
     numbered_parameter = "$"
-    pads = fences_by_offset = unnests_in_from = True
+    pads = unnests_in_from = True
     lacking = frozenset({"IGNORE NULLS", "DISTINCT in a window", "a FULL JOIN with no equality"})
     sub_queries = Standard.sub_queries | {"ARRAY"}
     type_names: ClassVar = {
@@ -136,6 +139,19 @@ class Postgres(Standard):
             | {"SECOND": _typed("FLOOR(EXTRACT(SECOND FROM {1}))")}
         ),
     }
+
+    def adapted(self, plan: RelNode) -> RelNode:
+        return adapted(plan, self)
+
+    def may_fail(self, expr: RexNode) -> bool:
+        """It makes a join of a correlated sub-query, and then may run that first."""
+        queries = (x for x in expr.walk(SUB_QUERY) if isinstance(x, RexSubQuery))
+        return super().may_fail(expr) or any(
+            x.flags & CORRELATED and may_fail_within(plan_of(x), self) for x in queries
+        )
+
+    def spelling(self, function: Computed, call: RexNode) -> str:
+        return "RANDOM() < 2" if function is FOR_EACH_ROW else super().spelling(function, call)
 
     def is_plain(self, name: str) -> bool:
         return name == name.lower() and super().is_plain(name)

@@ -148,6 +148,7 @@ class Spark(Standard):
     aggregates = Standard.aggregates | {"ANY_VALUE", "FIRST", "BIT_AND", "BIT_OR", "BIT_XOR"}
     sub_queries = Standard.sub_queries - {"SOME"}
     joins: ClassVar = {**Standard.joins, "semi": "LEFT SEMI JOIN", "anti": "LEFT ANTI JOIN"}
+    overflows_ranges = True
     lacking = frozenset(
         {"IGNORE NULLS", "a frame of GROUPS", "EXCLUDE", "DISTINCT in a window", "WITH RECURSIVE"}
         | {"FILTER in a window", "a sub-query in ORDER BY", "a rank with no order"}

@@ -201,6 +201,34 @@ def test_random_queries_as_logical_and_physical_plans(ours, database):
     assert written > SEEDS * 0.8
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT CASE WHEN x > 0 THEN 1 ELSE 6 / 0 END, COALESCE(x, CAST('a' AS INT)) FROM t",
+        "SELECT 6 / 0 FROM t WHERE x > 9 AND MOD(6, 0) > 1",
+        "SELECT x FROM paired WHERE EXISTS (SELECT 1 FROM t u WHERE CAST(paired.s AS INT) = u.x)",
+        "SELECT p.x FROM paired p, LATERAL (SELECT x FROM t WHERE CAST(p.s AS INT) > 0) v",
+        "SELECT n FROM paired, LATERAL (SELECT CAST(s AS INT) AS n) v WHERE n > 0",
+        """SELECT n FROM t, LATERAL (SELECT CAST(s AS INT) AS n FROM t u WHERE u.x + t.x = 2) v
+           WHERE n > 0""",
+        """SELECT x FROM t WHERE EXISTS (SELECT 1 FROM (SELECT x FROM t u WHERE u.x = t.x + 1) v
+                                         WHERE CAST(t.s AS INT) > 0)""",
+        "SELECT x FROM t WHERE 1 IN (SELECT CAST(s AS INT) FROM paired)",
+        "SELECT * FROM (SELECT CAST(s AS INT) AS n FROM paired) v WHERE n = 1",
+        "SELECT * FROM (SELECT CAST(s AS INT) AS n FROM paired GROUP BY 1) v WHERE n = 1",
+        "SELECT * FROM (SELECT CAST(s AS INT) AS n FROM paired UNION ALL SELECT 1) v WHERE n = 1",
+    ],
+)
+def test_postgres_computes_nothing_that_the_plan_guards(postgres_url, sql):
+    table = "TABLE t (x INT, s VARCHAR(9)); INSERT INTO t VALUES (1, '1'), (2, 'no')"
+    with connect() as db:
+        db.executescript(f"CREATE {table}")
+        plan = db.plan(f"WITH paired AS (SELECT t.* FROM t JOIN t u ON u.x = t.x + 1) {sql}")
+        expected = db.execute(plan, optimize=False).fetchall()
+    found = servers.run(postgres_url, f"CREATE TEMPORARY {table}", to_sql(plan, "postgres"))
+    assert found == expected
+
+
 def test_a_remainder_has_the_type_that_postgres_takes_for_a_length(ours, postgres):
     plan = ours.plan("SELECT LEFT('abc', MOD(COUNT(*), 3)) FROM (VALUES (1), (2)) AS t (n)")
     assert postgres.execute(to_sql(plan, "postgres")).fetchall() == [("ab",)]
