@@ -1,7 +1,8 @@
 """Relational algebra in Python: build plans in code or SQL, optimize them, run them."""
 
-import importlib
 from typing import TYPE_CHECKING, Any
+
+from relbuilder import lazy_names
 
 if TYPE_CHECKING:
     from planner.comparisons import Comparison as Comparison
@@ -98,12 +99,7 @@ def load_ipython_extension(ipython: Any) -> None:
 
 if not TYPE_CHECKING:
     __all__ = [*_HOME_OF, "apilevel", "paramstyle", "threadsafety"]
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOME_OF:
-            raise AttributeError(f"module 'relbuilder' has no attribute {name!r}")
-        globals()[name] = value = getattr(importlib.import_module(_HOME_OF[name]), name)
-        return value
+    __getattr__ = lazy_names.loader(__name__, _HOME_OF)
 
     def __dir__() -> list[str]:
         return __all__

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from relbuilder import lazy_names
 from relbuilder.adapters.registering import schema_of, table_of
 
 if TYPE_CHECKING:
@@ -26,19 +26,15 @@ __all__ = [
     "table_of",
 ]
 
+# Every connection imports this package, and few need the readers of files.
 _MODULES = {
-    "CsvTable": "csv",
-    "FileSet": "files.sets",
-    "FolderSchema": "files.folders",
-    "JsonTable": "json",
-    "ParquetTable": "parquet",
-    "file_table": "files.formats",
+    "CsvTable": ".csv",
+    "FileSet": ".files.sets",
+    "FolderSchema": ".files.folders",
+    "JsonTable": ".json",
+    "ParquetTable": ".parquet",
+    "file_table": ".files.formats",
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        """Every connection imports this package, and few need the readers of files."""
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    __getattr__ = lazy_names.loader(__name__, _MODULES)

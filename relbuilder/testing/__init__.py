@@ -1,7 +1,8 @@
 """Tests of plans. pytest loads `plugin` by itself, wherever relbuilder is installed."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from relbuilder import lazy_names
 
 if TYPE_CHECKING:
     from relbuilder.testing.explaining import differences as differences
@@ -9,12 +10,8 @@ if TYPE_CHECKING:
     from relbuilder.testing.snapshots import PlanSnapshot as PlanSnapshot
 
 # Loaded on first use, because every run of pytest imports this package.
-_HOMES = {"differences": "explaining", "expect": "shapes", "PlanSnapshot": "snapshots"}
+_HOMES = {"differences": ".explaining", "expect": ".shapes", "PlanSnapshot": ".snapshots"}
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    __getattr__ = lazy_names.loader(__name__, _HOMES)
