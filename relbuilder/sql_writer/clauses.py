@@ -30,20 +30,12 @@ _MAX_COPIED = 200
 _MAX_COPIED_FOR_PEOPLE = 80
 
 
-def bound(scope: Scope, select: Select, rel: Filter | Project) -> tuple[Scope, Select]:
-    """The scope and the input of an operator whose sub-queries may read its row."""
+def _readable_by(scope: Scope, select: Select, input: RelNode, rel: RelNode) -> Select:
+    """The input of an operator, with plain columns wherever its sub-queries read its row."""
     read = correlated_fields(rel)
-    if read and (
-        read & select.computed or select.stage > Stage.FILTERED or _may_nest(scope, select, rel)
-    ):
-        select = scope.nested_in_order(select, rel.input)
-    return scope.binding(rel, select.columns), select
-
-
-def _may_nest(scope: Scope, select: Select, rel: Filter | Project) -> bool:
-    if isinstance(rel, Filter):
-        return _filter_nests(scope, select, rel.condition)
-    return _projection_nests(scope, select, rel.exprs)
+    if read and (read & select.computed or select.stage > Stage.FILTERED):
+        return scope.nested_in_order(select, input)
+    return select
 
 
 def _filter_nests(scope: Scope, select: Select, condition: RexNode) -> bool:
@@ -72,12 +64,13 @@ def harmless_first(condition: RexNode, dialect: Dialect) -> list[RexNode]:
     return [and_(harmless), and_([term for term in terms if term not in harmless])]
 
 
-def filtered(scope: Scope, select: Select, input: RelNode, condition: RexNode) -> Select:
-    is_delicate = scope.dialect.is_delicate(condition)
-    if _filter_nests(scope, select, condition):
-        select = scope.nested_in_order(select, input)
-    tests = scope.expressions(select.columns).tests(conjuncts(condition))
-    return restricted(select, tests, is_delicate)
+def filtered(scope: Scope, select: Select, rel: Filter) -> Select:
+    select = _readable_by(scope, select, rel.input, rel)
+    if _filter_nests(scope, select, rel.condition):
+        select = scope.nested_in_order(select, rel.input)
+    writer = scope.binding(rel, select.columns).expressions(select.columns)
+    tests = writer.tests(conjuncts(rel.condition))
+    return restricted(select, tests, scope.dialect.is_delicate(rel.condition))
 
 
 def restricted(select: Select, tests: Sequence[Sql], is_delicate: bool) -> Select:
@@ -115,18 +108,27 @@ def _reads(expr: RexNode, fields: int) -> list[RexNode]:
     return [x for x in places if isinstance(x, RexInputRef) and x.refs & fields]
 
 
-def projected(scope: Scope, select: Select, input: RelNode, exprs: Sequence[RexNode]) -> Select:
+def projected(
+    scope: Scope,
+    select: Select,
+    input: RelNode,
+    exprs: Sequence[RexNode],
+    binder: Project | None = None,
+) -> Select:
+    """`binder` is the operator, if the sub-queries among `exprs` may read its row."""
+    select = _readable_by(scope, select, input, binder) if binder else select
     dialect, has_window = scope.dialect, any(expr.flags & WINDOW for expr in exprs)
     is_limited = has_window and "a window's key that may fail" in dialect.lacking
     if is_limited and (keys := _delicate_window_keys(exprs)):
         below = computing(input, [*fields_of(input), *keys])
         as_column = rewriter(dict(zip(keys, fields_of(below)[input.width :], strict=True)).get)
-        select = projected(scope, select, input, below.expressions)
+        select = projected(scope, select, input, below.expressions, binder)
         if dialect.for_people:
             select = scope.nested_in_order(select, below)
-        return projected(scope, select, below, list(map(as_column, exprs)))
+        return projected(scope, select, below, list(map(as_column, exprs)), binder)
     if _projection_nests(scope, select, exprs):
         select = scope.nested_in_order(select, input, has_window)
+    scope = scope.binding(binder, select.columns) if binder else scope
     columns = tuple(map(scope.expressions(select.columns).value, exprs))
     computed = constant = opaque = pinned = 0
     for i, (expr, column) in enumerate(zip(exprs, columns, strict=True)):

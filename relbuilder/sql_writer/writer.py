@@ -145,12 +145,11 @@ def write_operator(scope: Scope, rel: RelNode, inputs: Sequence[Select]) -> Sele
     rel = scope.dialect.operator(rel)
     match rel:
         case nodes.Project(_, exprs):
-            return clauses.projected(*clauses.bound(scope, inputs[0], rel), rel.input, exprs)
-        case nodes.Filter(input, condition):
+            return clauses.projected(scope, inputs[0], rel.input, exprs, rel)
+        case nodes.Filter(_, condition):
             select = inputs[0]
             for part in clauses.in_turn(scope, select, condition):
-                inner, select = clauses.bound(scope, select, rel.replace(condition=part))
-                select = clauses.filtered(inner, select, input, part)
+                select = clauses.filtered(scope, select, rel.replace(condition=part))
             return select
         case nodes.Join():
             return joins.joined(scope, inputs[0], inputs[1], rel)
@@ -163,10 +162,9 @@ def write_operator(scope: Scope, rel: RelNode, inputs: Sequence[Select]) -> Sele
         case nodes.SetOp():
             return sets.combined(scope, inputs, rel)
         case nodes.Calc(input, exprs, _, condition):
-            select = inputs[0]
-            for part in () if condition is TRUE else clauses.in_turn(scope, select, condition):
-                select = clauses.filtered(scope, select, input, part)
-            return clauses.projected(scope, select, input, exprs)
+            if condition is not TRUE:
+                inputs = [write_operator(scope, nodes.Filter(input, condition), inputs)]
+            return clauses.projected(scope, inputs[0], input, exprs)
         case nodes.Window():
             return clauses.projected(scope, inputs[0], rel.input, rel.as_project().exprs)
         case nodes.Correlate():

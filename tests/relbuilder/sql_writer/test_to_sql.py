@@ -59,6 +59,8 @@ MEANINGS = [
     "SELECT id FROM item WHERE sold >= DATE '2024-01-31' AND n <> 0 AND 14 / n > 1",
     "SELECT id, RANK() OVER (ORDER BY name), SUM(n) OVER (ORDER BY id ROWS 1 PRECEDING) FROM item",
     "SELECT id FROM item i WHERE n > (SELECT MIN(n) FROM item WHERE id > i.id)",
+    """SELECT COUNT(*) OVER (), (SELECT MIN(n) FROM item WHERE id > i.id)
+       FROM (SELECT id FROM item ORDER BY id LIMIT 3) i""",
     "SELECT id, n NOT IN (SELECT a FROM plain), name IN (SELECT 'A') FROM item",
     "SELECT id FROM item WHERE name NOT LIKE 'a%' AND (n > 0 OR (n < 0 AND id = 2))",
     "SELECT n, GROUPING(n), RANK() OVER (PARTITION BY n) FROM item GROUP BY n",
