@@ -9,8 +9,10 @@ from planner.nodes import FieldOrder, Filter, RelNode, fields_of
 from planner.rewriting.layers import VERBATIM
 from planner.rewriting.ordering import with_order_fields
 from rex.calls import aggregate_call
-from rex.functions.aggregates import MAX, MIN
+from rex.functions.aggregates import MIN
+from rex.functions.ranking import RANK
 from rex.nodes import TRUE
+from rex.windows import over
 
 _UNORDERED = ("MAP", "MULTISET")
 
@@ -52,11 +54,11 @@ def without_duplicates(plan: RelNode) -> RelNode:
     keyed, order = with_order_fields(plan)
     if not order:
         return construct.distinct(plan)
-    keys = construct.sort_keys(keyed, order)
-    firsts = [aggregate_call(MAX if key.descending else MIN, key.expr) for key in keys]
-    grouped = construct.aggregate(keyed, range(plan.width), firsts)
-    moved = [key.replace(index=i) for i, key in enumerate(order, plan.width)]
-    return _sorted(grouped, moved, plan.width)
+    rank = over(aggregate_call(RANK), order=construct.sort_keys(keyed, order))
+    ranked = construct.project(keyed, [*fields_of(keyed)[: plan.width], rank], settings=VERBATIM)
+    first = aggregate_call(MIN, fields_of(ranked)[-1])
+    grouped = construct.aggregate(ranked, range(plan.width), [first])
+    return _sorted(grouped, [FieldOrder(plan.width, False, False)], plan.width)
 
 
 def with_ties_broken(plan: RelNode, descending: bool) -> RelNode:

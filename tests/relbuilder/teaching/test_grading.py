@@ -100,6 +100,22 @@ def test_to_algebra_a_table_with_no_key_is_a_set():
     assert not graded(*count[::-1], db)
 
 
+@pytest.mark.parametrize(
+    ("answer", "order", "verdict"),
+    [
+        ("ORDER BY a IS NULL DESC, a DESC", "a DESC", "right"),
+        ("GROUP BY g ORDER BY MAX(a) DESC", "a DESC", "wrong"),
+        ("GROUP BY g ORDER BY MIN(a)", "a", "right"),
+        ("GROUP BY g ORDER BY MIN(a), MIN(b)", "a, b", "wrong"),
+    ],
+)
+def test_a_repeated_row_counts_where_it_first_comes(answer, order, verdict):
+    db = connect()
+    db.execute("CREATE TABLE t (g INT, a INT, b INT)")
+    queries = f"SELECT g FROM t {answer}", f"SELECT g FROM t ORDER BY {order}"
+    assert grade(db, *queries, duplicates=False, steps=3000).verdict == verdict
+
+
 def test_foreign_keys_can_be_relied_on():
     both = "SELECT stars FROM loan", "SELECT stars FROM loan NATURAL JOIN book"
     keys = {"loan.book_id": "book.book_id"}
