@@ -188,6 +188,23 @@ def test_a_join_reads_its_streams_at_one_pace(db, later, monkeypatch):
     assert next(counter) < 10_000
 
 
+def test_a_join_tries_only_the_rows_within_its_bounds(db):
+    tried = []
+
+    def noted(left: int, right: int) -> bool:
+        tried.append((left, right))
+        return True
+
+    db.register_function(noted)
+    rows = [(at(n), n) for n in range(500)]
+    for name in "ab":
+        db.register(name, Stream(rows, columns=COLUMNS, lateness=timedelta(days=1)))
+    near = "b.t BETWEEN a.t AND a.t + INTERVAL '1' SECOND"
+    found = db.execute(f"SELECT STREAM a.k, b.k FROM a JOIN b ON noted(a.k, b.k) AND {near}")
+    assert sorted(found) == [(a, b) for a in range(500) for b in (a, a + 1) if b < 500]
+    assert len(tried) < 5000
+
+
 def test_a_stream_that_ran_ahead_during_a_pause_waits_again(db, later):
     """With no key, each dense row meets all the rows that are held. That must not seem a pause."""
     read, is_ahead = [], threading.Event()

@@ -69,11 +69,13 @@ def queries(rng):
     for kind in ("", "LEFT", "RIGHT", "FULL"):
         join = f"x {kind} JOIN {rng.choice('xy')} AS y ON x.k = y.k AND {rng.choice(bounds)}"
         yield f"x.id, y.id FROM {join} AND x.v <> y.v"
+        yield f"x.id, y.id FROM x {kind} JOIN y ON {rng.choice(bounds)}"
         if kind != "FULL":
             window = f"TUMBLE({'y' if kind == 'RIGHT' else 'x'}.t, {a})"
             yield f"{window}, COUNT(x.id), COUNT(y.id) FROM {join} GROUP BY {window}"
     for exists in ("EXISTS", "NOT EXISTS"):
         yield f"id FROM x WHERE {exists} (SELECT 1 FROM y WHERE x.k = y.k AND {rng.choice(bounds)})"
+        yield f"id FROM x WHERE {exists} (SELECT 1 FROM y WHERE x.v < y.v AND {rng.choice(bounds)})"
     by = rng.choice(["", "PARTITION BY k", "PARTITION BY k, FLOOR(t TO MINUTE)"])
     for frame in (
         f"t RANGE {b} PRECEDING",
@@ -123,7 +125,7 @@ def test_a_stream_gives_the_rows_of_its_table(seed):
     rng = random.Random(seed)
     tables, streams = connect(engine="python"), connect()
     for name in "xy":
-        lateness = rng.choice([0, 3, 25]) * SECOND
+        lateness = rng.choice([0, 3, 25, 200]) * SECOND
         rows = events(rng, lateness)
         tables.register(name, rows)
         streams.register(name, Stream(rows, lateness=lateness))
