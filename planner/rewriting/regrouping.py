@@ -9,10 +9,12 @@ import attrs
 from planner import construct
 from planner.construct.rows import Names
 from planner.nodes import Aggregate, RelNode, fields_of
-from planner.rewriting.layers import LAYERED
+from planner.rewriting.layers import LAYERED, layer
 from rex import types
 from rex.calls import equals
 from rex.fields import field_set, fields_used, positions, substitute
+from rex.functions.aggregates import GROUPING, LITERAL_AGG
+from rex.literals import null
 from rex.nodes import RexAggregate, RexInputRef, RexLiteral, RexNode
 
 Keys = tuple[int, ...]
@@ -54,6 +56,23 @@ def rolled_up(
     moved = dict(zip(rel.keys, keys, strict=True))
     sets = rel.sets and [[moved[key] for key in members] for members in rel.sets]
     return aggregated(input, keys, calls, rel.names, sets)
+
+
+def for_one_set(rel: Aggregate, members: Keys) -> RelNode:
+    """The rows of one of its grouping sets, with NULL for the other keys."""
+    calls = zip(rel.calls, rel.names, strict=True)
+    named = {x: name for x, name in calls if x.function not in (GROUPING, LITERAL_AGG)}
+    part = aggregated(rel.input, members, list(named), list(named.values()))
+    results = dict(zip(named, fields_of(part)[len(members) :], strict=True))
+
+    def result(each: RexAggregate) -> RexNode:
+        if each.function is GROUPING:
+            return RexLiteral(grouping_value(indexes(each.arguments), members), each.type)
+        return each.arguments[0] if each.function is LITERAL_AGG else results[each]
+
+    refs = key_refs(part, members)
+    keys = [refs.get(key) or null(rel.input.row_type.types[key]) for key in rel.keys]
+    return layer(part, [*keys, *map(result, rel.calls)], rel.row_type.names)
 
 
 def fields_read(rel: Aggregate) -> int:

@@ -9,20 +9,15 @@ from planner.matching import rule
 from planner.metadata.dependencies import determines_row
 from planner.nodes import Aggregate, RelNode, Union, fields_of
 from planner.rewriting import partials
-from planner.rewriting.layers import LAYERED, layer
+from planner.rewriting.layers import LAYERED
 from planner.rewriting.regrouping import (
-    Keys,
     aggregated,
     call_over,
-    grouping_value,
-    indexes,
-    key_refs,
+    for_one_set,
     rolled_up,
 )
 from rex.fields import field_set
-from rex.functions.aggregates import GROUPING
-from rex.literals import null
-from rex.nodes import VOLATILE, RexLiteral
+from rex.nodes import VOLATILE
 
 
 @rule(Aggregate, Union)
@@ -130,19 +125,4 @@ def aggregate_grouping_sets_to_union(rel: Aggregate) -> RelNode | None:
     # Each set must see the same rows.
     if not rel.sets or rel.flags & VOLATILE:
         return None
-    return Union(tuple(_for_one_set(rel, members) for members in rel.sets), True)
-
-
-def _for_one_set(rel: Aggregate, members: Keys) -> RelNode:
-    named = {
-        x: name for x, name in zip(rel.calls, rel.names, strict=True) if x.function is not GROUPING
-    }
-    part = aggregated(rel.input, members, list(named), list(named.values()))
-    keys = key_refs(part, members)
-    results = dict(zip(named, fields_of(part)[len(members) :], strict=True))
-    exprs = [keys.get(key) or null(rel.input.row_type.types[key]) for key in rel.keys]
-    exprs += (
-        results.get(each) or RexLiteral(grouping_value(indexes(each.arguments), members), each.type)
-        for each in rel.calls
-    )
-    return layer(part, exprs, rel.row_type.names)
+    return Union(tuple(for_one_set(rel, members) for members in rel.sets), True)

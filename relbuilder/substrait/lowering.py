@@ -5,15 +5,13 @@ from __future__ import annotations
 from planner import construct
 from planner.nodes import Aggregate, Calc, Join, Project, RelNode, SetOp, Union, fields_of
 from planner.pipeline import prepare
-from planner.rewriting.regrouping import grouping_value, indexes
-from rex import types
-from rex.calls import call, in_groups, is_call, is_true
+from planner.rewriting.regrouping import for_one_set
+from rex.calls import call, is_call, is_true
 from rex.errors import NotSupportedError
 from rex.fields import shift
 from rex.functions.aggregates import GROUPING, LITERAL_AGG
 from rex.functions.logic import IS_TRUE
-from rex.literals import null
-from rex.nodes import FALSE, TRUE, UNKNOWN, RexAggregate, RexLiteral, RexNode
+from rex.nodes import FALSE, TRUE, UNKNOWN, RexNode
 
 
 def lowered(plan: RelNode) -> RelNode:
@@ -46,10 +44,13 @@ def _lowered(rel: RelNode) -> RelNode:
 
 
 def _with_plain_groups(rel: RelNode) -> RelNode:
+    """Substrait numbers the sets in a column after the calls. DataFusion has it before them, with
+    other values, so no one aggregate over several sets is right for both.
+    """
     if isinstance(rel, Aggregate) and any(
         rel.sets or each.function in (GROUPING, LITERAL_AGG) for each in rel.calls
     ):
-        parts = [_one_set(rel, members) for members in rel.grouping_sets]
+        parts = [for_one_set(rel, members) for members in rel.grouping_sets]
         return parts[0] if len(parts) == 1 else Union(tuple(parts), True)
     return rel
 
@@ -74,25 +75,3 @@ def _with_two_marks(join: Join) -> RelNode:
     *kept, certain, possible = fields_of(second)
     mark = call("CASE", certain, TRUE, possible, UNKNOWN, FALSE)
     return Project(second, (*kept, mark), join.row_type.names)
-
-
-def _one_set(rel: Aggregate, members: tuple[int, ...]) -> RelNode:
-    """The rows of one grouping set, in which GROUPING is a constant.
-
-    Substrait numbers the sets in a column after the calls. DataFusion has it before them, with
-    other values, so no one aggregate over several sets is right for both.
-    """
-    calls = [x for x in rel.calls if x.function not in (GROUPING, LITERAL_AGG)]
-    fitted = tuple(in_groups(each, not members) for each in calls)
-    grouped: RelNode = construct.ONE_ROW
-    if members or calls:
-        grouped = Aggregate(rel.input, members, fitted, (None,) * len(calls))
-    refs = dict(zip([*members, *calls], fields_of(grouped), strict=False))
-
-    def result(each: RexAggregate) -> RexNode:
-        if each.function is GROUPING:
-            return RexLiteral(grouping_value(indexes(each.arguments), members), types.BIGINT)
-        return each.arguments[0] if each.function is LITERAL_AGG else refs[each]
-
-    keys = (refs.get(key) or null(rel.input.row_type.types[key]) for key in rel.keys)
-    return Project(grouped, (*keys, *map(result, rel.calls)), rel.row_type.names)

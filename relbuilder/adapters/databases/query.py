@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,20 +16,16 @@ from planner.volcano import Converter
 from relbuilder.adapters.databases.database import Database, Rows, Usage
 from relbuilder.adapters.databases.sent_rows import is_repeated, with_opaque_choices
 from relbuilder.adapters.databases.table import DatabaseTable
-from relbuilder.engines.execution import Run, row_count
+from relbuilder.engines.execution import Run
+from relbuilder.engines.gaps import Constant, WithGaps, filled
 from relbuilder.engines.operators import own_inputs
-from relbuilder.sql_writer import Outside, Sql
+from relbuilder.sql_writer import Sql
 from relbuilder.sql_writer.exact import listed_field
 from relbuilder.sql_writer.fences import fenced, is_delicate
-from relbuilder.sql_writer.fragments import LINE_BREAK, MARK
 from relbuilder.sql_writer.statement import query_for_engine
-from rex import evaluate
 from rex.fields import fields_used, ordinals
-from rex.nodes import DYNAMIC, RexLiteral, RexNode
+from rex.nodes import DYNAMIC
 from rex.traversal import postorder
-from rex.types import RelDataType
-
-_GAP = re.compile(f"{MARK}\\?(\\d+){MARK}")
 
 
 class Given(NamedTuple):
@@ -43,17 +38,17 @@ class Given(NamedTuple):
 
 class Gap(NamedTuple):
     fill: Callable[[Given], str]
-    shown: str | TableDescription
+    shown: str | TableDescription = "?"
 
 
-class Query(Outside):
-    """Values are written as constants: COPY takes no parameters, and planners gain by them."""
+class Query(WithGaps[Gap]):
+    """Rows and keys from elsewhere are written as constants too: COPY takes no parameters."""
 
     has_table_names = False
 
     def __init__(self, plan: RelNode, database: Database) -> None:
-        self.database, self.row_type = database, plan.row_type
-        self.plan, self._gaps = plan, list[Gap]()
+        super().__init__(database.dialect)
+        self.plan, self.database, self.row_type = plan, database, plan.row_type
         self._operators = postorder([plan], own_inputs)
         self.converters = [x for x in self._operators if isinstance(x, Converter)]
         done: dict[RelNode, RelNode] = {x: x for x in self.converters}
@@ -86,25 +81,30 @@ class Query(Outside):
         return labels
 
     def text(self, given: Given) -> str:
-        fill = functools.cache(lambda number: self._gaps[int(number)].fill(given))
-        text = _GAP.sub(lambda gap: fill(gap[1]), self._text)
+        @functools.cache
+        def fill(number: int) -> str:
+            gap = self.gaps[number]
+            return gap.sql(given.run.context) if isinstance(gap, Constant) else gap.fill(given)
+
+        text = filled(self._text, fill)
         if len(text.encode()) > self.database.longest_query:
             raise self.database.dialect.lacks("a query of this length")
         return text
 
     def readable(self, tables: Mapping[tuple[str, ...], DatabaseTable]) -> str:
-        def show(gap: re.Match[str]) -> str:
-            shown = self._gaps[int(gap[1])].shown
+        def show(number: int) -> str:
+            gap = self.gaps[number]
+            shown = "?" if isinstance(gap, Constant) else gap.shown
             if isinstance(shown, str):
                 return shown
             table = tables.get(shown.name)
             return self._source(table, shown, None) if table else self.database.name(*shown.name)
 
-        return _GAP.sub(show, self._text)
+        return filled(self._text, show)
 
     def relation(self, rel: RelNode) -> str | None:
         if isinstance(rel, Converter):
-            return self._gap(lambda at: self.database.relation(at.rows[rel], rel.row_type), "?")
+            return self.gap(Gap(lambda at: self.database.relation(at.rows[rel], rel.row_type)))
         if not isinstance(rel, nodes.TableScan):
             return None
 
@@ -113,7 +113,7 @@ class Query(Outside):
             assert isinstance(table, DatabaseTable)
             return self._source(table, rel.table, at.connection)
 
-        return self._gap(source, rel.table)
+        return self.gap(Gap(source, rel.table))
 
     def key_list(self, join: nodes.Join) -> tuple[int, Callable[[Sql], Sql]] | None:
         field = listed_field(join) if isinstance(join.right, Converter) else None
@@ -125,7 +125,7 @@ class Query(Outside):
             fitting = database.dialect.possible([key for (key,) in at.rows[join.right]], type)
             return database.key_list(fitting, type)
 
-        listed = Sql(self._gap(keys, "?"))
+        listed = Sql(self.gap(Gap(keys)))
 
         def test(value: Sql) -> Sql:
             found = database.dialect.among_keys(value, type, listed)
@@ -133,27 +133,6 @@ class Query(Outside):
             return Sql(f"COALESCE({found.text}, FALSE)") if is_known else found
 
         return field, test
-
-    def parameter(self, expr: RexNode) -> Sql:
-        def constant(at: Given) -> str:
-            return self._literal(evaluate(expr, (), at.run.context), expr.type)
-
-        return Sql(self._gap(constant, "?"))
-
-    def row_count(self, expr: RexNode) -> Sql:
-        def count(at: Given) -> str:
-            return str(row_count(evaluate(expr, (), at.run.context), "OFFSET or FETCH"))
-
-        if isinstance(expr, RexLiteral):
-            return Sql(str(row_count(expr.value, "OFFSET or FETCH")))
-        return Sql(self._gap(count, "?"))
-
-    def _literal(self, value: Any, type: RelDataType) -> str:
-        return f"({self.database.dialect.literal(value, type).text})".replace(LINE_BREAK, "\n")
-
-    def _gap(self, fill: Callable[[Given], str], shown: str | TableDescription) -> str:
-        self._gaps.append(Gap(fill, shown))
-        return f"{MARK}?{len(self._gaps) - 1}{MARK}"
 
     def _source(self, table: DatabaseTable, described: TableDescription, connection: Any) -> str:
         return self.database.source(connection, table.path, table.layout, self._usages[described])

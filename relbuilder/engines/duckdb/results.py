@@ -14,6 +14,7 @@ from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.duckdb.inputs import ArrowCopies, Footers, Inputs
 from relbuilder.engines.execution import Prepared, Result, Run
+from relbuilder.engines.gaps import filled
 from relbuilder.engines.interrupts import Interruptible
 from rex import types
 from rex.errors import Error, InterfaceError, InternalError
@@ -60,7 +61,7 @@ class DuckDBResult(Result):
             self._fillings = [
                 self._inputs.add(gap, inputs.get(gap), run, copies)
                 if isinstance(gap, RelNode)
-                else gap(run.context)
+                else gap.sql(run.context)
                 for gap in self._script.gaps
             ]
         except BaseException:
@@ -136,12 +137,12 @@ class DuckDBResult(Result):
     def _running(self) -> Iterator[str]:
         """Runs all but the last query, gives that, and cleans up however it ends."""
         self._has_started = True
-        sql = self._script.query.text(self._fillings)
+        sql = filled(self._script.query, self._fillings.__getitem__)
         try:
             with translated(sql):
                 self._inputs.start_streams(self._execute)
             for step in self._script.steps:
-                text = step.text(self._fillings)
+                text = filled(step, self._fillings.__getitem__)
                 with translated(text):
                     self._execute(text)
             with translated(sql):

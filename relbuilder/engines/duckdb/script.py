@@ -4,63 +4,43 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from planner import nodes
 from planner.nodes import RelNode
 from planner.volcano import Converter
 from relbuilder.engines.dependencies import free_variables
-from relbuilder.engines.execution import row_count
+from relbuilder.engines.gaps import WithGaps, filled
 from relbuilder.engines.operators import own_inputs
-from relbuilder.sql_writer import DUCKDB, Outside, Sql, write_sql
-from rex import evaluate
-from rex.nodes import WINDOW, RexLiteral, RexNode
+from relbuilder.sql_writer import DUCKDB, write_sql
+from rex.nodes import WINDOW
 from rex.traversal import postorder
-from rex.values import Context
 
 # DuckDB plans by recursion, and in more than linear time. A deeper plan is cut into statements.
 _MAX_DEPTH = 48
 # More constants than this are read sooner from Arrow than from SQL.
 _MAX_CELLS = 300
-# Surrounds the number of a gap. No name or literal is written with this character.
-_GAP = "\0"
-
-#: A relation to read, or a function that gives the SQL for a constant.
-Gap = RelNode | Callable[[Context], str]
 
 
-class Statement(NamedTuple):
-    #: SQL text, and at each odd position the number of a gap.
-    pieces: Sequence[str]
-
-    def text(self, fillings: Sequence[str]) -> str:
-        pieces = enumerate(self.pieces)
-        return "".join([fillings[int(piece)] if i % 2 else piece for i, piece in pieces])
-
-
-class Script(Outside):
-    """`steps` fill temporary tables, and then `query` gives the rows.
-
-    Parameters are written into the text as constants, which DuckDB can push into scans.
-    """
+class Script(WithGaps[RelNode]):
+    """`steps` fill temporary tables, and then `query` gives the rows."""
 
     def __init__(self, plan: RelNode) -> None:
+        super().__init__(DUCKDB)
         operators = postorder([plan], own_inputs)
         self.row_type = plan.row_type
-        self.gaps: list[Gap] = []
         self.converters = [x for x in operators if isinstance(x, Converter)]
         #: Whether DuckDB is sure to read its one input once, so that it may be a stream.
         self.is_pipeline = all(map(_reads_once, operators))
-        self.steps: list[Statement] = []
+        self.steps: list[str] = []
         self._tables: dict[RelNode, str] = {}
         for rel, spent in _stages(operators).items():
             name = f"stage{len(self.steps)}"
             drops = "".join(f"; DROP TABLE {self._tables[old]}" for old in spent)
             sql = f"CREATE TEMPORARY TABLE {name} AS {write_sql(rel, DUCKDB, self)}{drops}"
-            self.steps.append(Statement(sql.split(_GAP)))
+            self.steps.append(sql)
             self._tables[rel] = name
-        self.query = Statement(write_sql(plan, DUCKDB, self).split(_GAP))
+        self.query = write_sql(plan, DUCKDB, self)
 
     def readable(self) -> str:
         """The statements, with a name for each input and `?` for each parameter."""
@@ -72,7 +52,7 @@ class Script(Outside):
             else "?"
             for number, gap in enumerate(self.gaps)
         ]
-        return ";\n".join([statement.text(fillings) for statement in (*self.steps, self.query)])
+        return filled(";\n".join([*self.steps, self.query]), fillings.__getitem__)
 
     def relation(self, rel: RelNode) -> str | None:
         if rel not in self._tables and (
@@ -80,23 +60,8 @@ class Script(Outside):
             or (isinstance(rel, nodes.TableScan) and not rel.table.is_transient)
             or (isinstance(rel, nodes.Values) and len(rel.rows) * max(rel.width, 1) > _MAX_CELLS)
         ):
-            self._tables[rel] = self._gap(rel)
+            self._tables[rel] = self.gap(rel)
         return self._tables.get(rel)
-
-    def parameter(self, expr: RexNode) -> Sql:
-        def constant(context: Context) -> str:
-            return f"({DUCKDB.literal(evaluate(expr, (), context), expr.type).text})"
-
-        return Sql(self._gap(constant))
-
-    def row_count(self, expr: RexNode) -> Sql:
-        if isinstance(expr, RexLiteral):
-            return Sql(str(row_count(expr.value, "OFFSET or FETCH")))
-        return Sql(self._gap(lambda at: str(row_count(evaluate(expr, (), at), "OFFSET or FETCH"))))
-
-    def _gap(self, gap: Gap) -> str:
-        self.gaps.append(gap)
-        return f"{_GAP}{len(self.gaps) - 1}{_GAP}"
 
 
 #: Planning writes the script to learn whether it can, and preparing then finds it here.

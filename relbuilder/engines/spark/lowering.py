@@ -78,9 +78,11 @@ class Lowering:
                 return self._correlate(rel)
             case Uncollect(input) if rel.spreads_rows and input.row_type.types[0].element.names:
                 return None
-            case nodes.Calc(input, exprs, names, condition):
-                source = input if condition is TRUE else self._filter(Filter(input, condition))
-                return self._project(Project(source, exprs, names))
+            case nodes.Calc():
+                project = rel.as_project()
+                if rel.condition is not TRUE and isinstance(project.input, Filter):
+                    project = project.with_inputs([self._filter(project.input)])
+                return self._project(project)
             case Filter():
                 return self._filter(rel)
             case Project():

@@ -9,7 +9,7 @@ from planner import nodes
 from planner.nodes import RelNode, fields_of
 from planner.volcano import Converter
 from relbuilder.engines.dependencies import free_variables
-from relbuilder.engines.execution import row_count
+from relbuilder.engines.gaps import rows_meant
 from relbuilder.engines.operators import own_inputs
 from relbuilder.engines.spark.dialect import SPARK
 from relbuilder.engines.spark.lowering import Lowering, scan_of
@@ -123,9 +123,7 @@ class Script:
         if (context := self._context) is None:
             return _at_this_time(rel, new_context())
         if isinstance(rel, nodes.Sort):
-            return rel.map_expressions(
-                lambda x: literal(row_count(evaluate(x, (), context), "OFFSET or FETCH"))
-            )
+            return rel.map_expressions(lambda x: literal(rows_meant(x, context)))
         bound = rel.map_expressions(lambda expr: with_parameters(expr, context.parameters))
         return _at_this_time(bound, context)
 
