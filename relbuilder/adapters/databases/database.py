@@ -8,8 +8,11 @@ import functools
 from collections.abc import Generator, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+import attrs
+
 from planner.tables import Statistics
 from relbuilder.adapters.databases.addresses import Address
+from relbuilder.adapters.databases.admission import Admission, Ticket
 from relbuilder.adapters.databases.layouts import Column, Layout
 from relbuilder.adapters.databases.pool import Pool
 from relbuilder.engines.cancellation import Cancellation
@@ -17,7 +20,7 @@ from relbuilder.engines.engine import Costs
 from relbuilder.engines.interrupts import interruptible
 from relbuilder.sql_writer.exact import Exact
 from relbuilder.sql_writer.fragments import LINE_BREAK
-from rex.errors import Error, OperationalError
+from rex.errors import Error, OperationalError, ProgrammingError
 from rex.stopping import checkpoint
 from rex.types import RelDataType
 
@@ -29,6 +32,7 @@ Path = tuple[str, str]
 Rows = Sequence[Sequence[Any]]
 #: The rows that are fetched at once.
 CHUNK_ROWS = 2048
+_MAX_QUERIES = 8
 
 
 class Usage(NamedTuple):
@@ -54,7 +58,14 @@ class Database(abc.ABC):
     failures: tuple[type[Exception], ...]
 
     def __init__(self, address: Address) -> None:
-        self.address, self.pool = address, Pool(self.connect, self.is_broken)
+        options = dict(address.options)
+        most = options.pop("max_queries", str(_MAX_QUERIES))
+        if not most.isdecimal() or not int(most):
+            raise ProgrammingError(f'"max_queries" of {address} must be a number, 1 or more')
+        self.address = attrs.evolve(address, options=options)
+        self._admission = Admission(int(most))
+        # A query in several parts takes one for its snapshot too.
+        self.pool = Pool(self.connect, self.is_broken, most_idle=2 * int(most))
 
     @abc.abstractmethod
     def connect(self) -> Any:
@@ -122,7 +133,7 @@ class Database(abc.ABC):
         """Keeps a query that fails from spoiling the transaction of a pinned connection."""
         return contextlib.nullcontext()
 
-    def snapshot(self) -> contextlib.AbstractContextManager[str | None]:
+    def snapshot(self, cancellation: Cancellation) -> contextlib.AbstractContextManager[str | None]:
         """Names its present state for `as_of`, if its connections can share one."""
         return contextlib.nullcontext()
 
@@ -170,6 +181,12 @@ class Database(abc.ABC):
             kind, message = self.error(failure)
             hint = "call rollback(), and write again what was not committed" * self.pool.is_lost
             raise kind(self.address.explaining(message), hint) from None
+
+    def admitted(self, cancellation: Cancellation) -> contextlib.AbstractContextManager[Ticket]:
+        """Waits until a query may take a connection. In a transaction it takes no new one."""
+        if self.pool.pinned is not None:
+            return contextlib.nullcontext(Ticket(cancellation))
+        return self._admission.admitted(cancellation)
 
     @contextlib.contextmanager
     def connection(self, cancellation: Cancellation | None = None) -> Iterator[Any]:

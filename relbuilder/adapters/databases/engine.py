@@ -16,6 +16,7 @@ from relbuilder.adapters.databases.query import Query
 from relbuilder.adapters.databases.results import DatabaseResult
 from relbuilder.adapters.databases.table import DatabaseTable
 from relbuilder.adapters.databases.writes.writer import Writer
+from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
 from relbuilder.engines.execution import FindTable, Prepared, Run
 from relbuilder.sql_writer.exact import listed_field
@@ -65,7 +66,7 @@ class JdbcEngine(Engine):
         return self.costs.per_step * costs.steps(rel, mq, self._scanned, self.database.hashes_joins)
 
     def moment(self) -> contextlib.AbstractContextManager[object]:
-        return self.database.snapshot()
+        return self.database.snapshot(Cancellation.current())
 
     def describe(self, plan: RelNode) -> str:
         return Query(plan, self.database).readable(self._scanned)

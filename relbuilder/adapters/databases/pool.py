@@ -12,13 +12,16 @@ from relbuilder.engines.cancellation import Cancellation, holding_ctrl_c
 
 
 class Pool:
-    """Each borrower has a connection to itself, in autocommit mode. None waits for another.
+    """Each borrower has a connection to itself, in autocommit mode. None waits for another here:
+    `Admission` keeps their number down. Up to `most_idle` connections are kept for later ones.
 
     For a transaction, `pin` has all borrowers take turns at one connection.
     """
 
-    def __init__(self, connect: Callable[[], Any], is_broken: Callable[[Any], bool]) -> None:
-        self._connect, self._is_broken = connect, is_broken
+    def __init__(
+        self, connect: Callable[[], Any], is_broken: Callable[[Any], bool], most_idle: int
+    ) -> None:
+        self._connect, self._is_broken, self._most_idle = connect, is_broken, most_idle
         self._idle: list[Any] = []
         #: Held by the borrower of the pinned connection, and while a transaction begins or ends.
         self.turn = threading.RLock()
@@ -53,7 +56,7 @@ class Pool:
         except BaseException:
             _close_all([connection])
             raise
-        self._idle.append(connection)
+        self._give_back(connection)
 
     def pin(self) -> Any:
         """The connection that every lease gives from now until `unpin`."""
@@ -67,10 +70,16 @@ class Pool:
         with self.turn:
             connection, self.pinned, self.is_lost = self.pinned, None, False
         if connection is not None:
-            (self._idle.extend if is_sound else _close_all)([connection])
+            self._give_back(connection, is_sound)
 
     def close_idle(self) -> None:
         _close_all(self._idle)
+
+    def _give_back(self, connection: Any, is_sound: bool = True) -> None:
+        if is_sound and len(self._idle) < self._most_idle:
+            self._idle.append(connection)
+        else:
+            _close_all([connection])
 
     def _take(self) -> Any:
         with contextlib.suppress(IndexError):

@@ -122,6 +122,7 @@ class DatabaseResult(Result):
     def _fetched(self, fetch: Fetch[T], rows: Mapping[RelNode, Rows]) -> Generator[T, None, None]:
         held: Iterable[T] = []
         with (
+            self._database.admitted(self._run.cancellation) as ticket,
             self._database.connection(self._run.cancellation) as connection,
             self._database.as_of(connection, self._snapshot),
             self._holding(connection),
@@ -134,7 +135,8 @@ class DatabaseResult(Result):
                         held = spooled(pieces)
                     for piece in pieces:
                         # The connection is free again before the only piece of a result is read.
-                        yield from held
+                        with ticket.idle():
+                            yield from held
                         held = [piece]
                 except (GeneratorExit, KeyboardInterrupt):
                     self._interrupt()

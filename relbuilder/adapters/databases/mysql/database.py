@@ -44,7 +44,7 @@ class MySQLDatabase(Database):
         super().__init__(address)
         self._pymysql = optional_module("pymysql", "mysql")
         self.failures = (self._pymysql.MySQLError, OSError)
-        self._options = _options(address)
+        self._options = _options(self.address)
 
     def _dial(self) -> Any:
         at = self.address

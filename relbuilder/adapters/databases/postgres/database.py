@@ -13,6 +13,7 @@ from relbuilder.adapters.databases.database import Database, Path, Rows
 from relbuilder.adapters.databases.layouts import Layout
 from relbuilder.adapters.databases.postgres import catalog, copying
 from relbuilder.adapters.databases.postgres.dialect import ExactPostgres
+from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Costs
 from relbuilder.extras import optional_module
 from rex.errors import DataError, Error, IntegrityError, OperationalError
@@ -91,13 +92,15 @@ class PostgresDatabase(Database):
         connection.execute("RELEASE relbuilder_read")
 
     @contextlib.contextmanager
-    def snapshot(self) -> Iterator[str | None]:
+    def snapshot(self, cancellation: Cancellation) -> Iterator[str | None]:
         if self.pool.pinned is not None:  # No other connection would see what it has written.
             yield None
             return
-        with self.connection() as connection:
+        with self.admitted(cancellation) as ticket, self.connection() as connection:
             connection.execute(_BEGIN_READING)
-            yield connection.execute("SELECT pg_export_snapshot()").fetchone()[0]
+            (name,) = connection.execute("SELECT pg_export_snapshot()").fetchone()
+            with ticket.idle():
+                yield name
             connection.execute("COMMIT")
 
     @contextlib.contextmanager

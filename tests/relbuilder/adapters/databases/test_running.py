@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from relbuilder import OperationalError, connect
+from relbuilder import OperationalError, ProgrammingError, connect, time_limit
 
 from .... import servers
 
@@ -159,3 +159,61 @@ def test_threads_share_a_connection(remote):
         count = "SELECT COUNT(*) FROM number WHERE n < ?"
         found = list(threads.map(lambda n: remote.rows(count, n), range(60)))
     assert found == [[(n,)] for n in range(60)]
+
+
+def limited(pg, connections, options=""):
+    """As a user whom the server refuses more connections."""
+    user = f"few_{connections}"
+    pg.run(
+        f"DROP ROLE IF EXISTS {user}",
+        f"CREATE ROLE {user} LOGIN PASSWORD 'x' CONNECTION LIMIT {connections}",
+        f"GRANT pg_read_all_data TO {user}",
+    )
+    db = connect()
+    db.register("far", f"postgresql://{user}:x@{pg.url.rpartition('@')[2]}{options}")
+    return db
+
+
+@pytest.mark.parametrize(
+    ("options", "connections", "sql"),
+    [
+        ("", 10, "SELECT n FROM far.slow"),
+        ("?max_queries=2", 7, "SELECT same(n) FROM far.slow UNION SELECT same(-n) FROM far.slow"),
+    ],
+)
+def test_many_threads_take_few_connections(pg, options, connections, sql):
+    pg.run("CREATE VIEW slow AS SELECT 0 AS n FROM pg_sleep(0.1)")
+
+    def same(n: int) -> int:
+        return n
+
+    with limited(pg, connections, options) as db, ThreadPoolExecutor(30) as threads:
+        db.register_function(same)
+        found = list(threads.map(lambda _: db.execute(sql).fetchall(), range(30)))
+    assert found == [[(0,)]] * 30
+
+
+def test_open_cursors_keep_no_query_waiting_for_ever(server):
+    numbers(server, 8)
+    with connect() as db, ThreadPoolExecutor(1) as other:
+        db.register("far", f"{server.url}?max_queries=1")
+        cursors = [db.execute("SELECT n FROM far.number") for _ in range(3)]
+        assert [len(cursor.fetchmany(10)) for cursor in cursors] == [10] * 3
+        count = other.submit(lambda: db.execute("SELECT COUNT(*) FROM far.digit").fetchall())
+        assert count.result(20) == [(10,)]
+
+
+def test_a_query_that_waits_its_turn_can_be_cancelled(pg):
+    pg.run("CREATE VIEW slow AS SELECT 0 AS n FROM pg_sleep(60)", "CREATE VIEW quick AS SELECT 1")
+    with ThreadPoolExecutor(1) as other, connect() as db:
+        db.register("far", f"{pg.url}?max_queries=1")
+        other.submit(lambda: db.execute("SELECT n FROM far.slow").fetchall())
+        wait_until(lambda: running(pg))
+        with pytest.raises(OperationalError, match="time limit"), time_limit(1.5):
+            db.execute("SELECT * FROM far.quick").fetchall()
+
+
+@pytest.mark.parametrize("most", ["0", "many"])
+def test_a_limit_that_lets_no_query_run(most):
+    with pytest.raises(ProgrammingError, match="max_queries"):
+        connect().register("far", f"sqlite://?max_queries={most}")
