@@ -90,11 +90,20 @@ class Runner:
         return plan
 
     def _compile(self, plan: RelNode, optimize: bool) -> Compiled:
+        self._check_jsonb(plan)
         optimizer, supply = self.optimizer, optimize and self.supply
         physical = optimizer.physical(plan, optimize)
         if supply and optimizer.matches_views(plan) and supply(plan, physical):
             physical = optimizer.physical(plan, optimize)
         return Compiled(plan, physical, self.catalog, self.executor)
+
+    def _check_jsonb(self, plan: RelNode) -> None:
+        tables = {name: self.catalog.table(name) for name in tables_read(plan)}
+        remote = {name: getattr(x, "jsonb", ()) for name, x in tables.items() if x.engine}
+        if any(remote.values()):
+            from relbuilder.sql.jsonb import check_columns_not_compared
+
+            check_columns_not_compared(plan, remote)
 
     def run(
         self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation

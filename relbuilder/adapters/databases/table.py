@@ -74,6 +74,11 @@ class DatabaseTable(ModifiableTable):
         return self._keys
 
     @property
+    def jsonb(self) -> tuple[int, ...]:
+        """The columns whose text does not compare as their values do."""
+        return tuple(i for i, x in enumerate(self.layout.columns) if x.declared.startswith("jsonb"))
+
+    @property
     def table_type(self) -> str:
         return self.database.table_type(self.path)
 

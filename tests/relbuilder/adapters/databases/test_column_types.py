@@ -6,7 +6,7 @@ from uuid import UUID
 
 import pytest
 
-from relbuilder import DataError
+from relbuilder import DataError, NotSupportedError, RelBuilder
 from relbuilder.adapters.arrow import batch_to_rows
 
 ID = "12345678-1234-5678-1234-567812345678"
@@ -98,11 +98,37 @@ def test_types_and_values(remote):
     assert list(batch_to_rows(batch, row_type)) == expected
     remote.enlarge("t")
     for i, value in enumerate(values):
+        if declared[i] == "jsonb":
+            continue
         if "ARRAY" not in types[i] and "YEAR" not in types[i]:
             wanted = value.rstrip() if types[i].startswith("CHAR") else value
             assert remote.rows(f"SELECT c{i} FROM t WHERE c{i} = ?", wanted) == [(value,)], cases[i]
         grouped = remote.rows(f"SELECT c{i}, COUNT(*) FROM t GROUP BY 1 ORDER BY 1")
         assert grouped == [(value, 1), (None, 1)], cases[i]
+
+
+def test_jsonb_is_never_compared_as_text(pg):
+    pg.run(
+        "CREATE TABLE t (id int, doc jsonb)",
+        """INSERT INTO t VALUES (1, '{"a": 1.0}'), (2, '{"a": 1.00}'), (3, '{"a": 2}')""",
+    )
+    for query in [
+        """SELECT id FROM t WHERE doc = '{"a":2}'""",
+        "SELECT 1 FROM t JOIN t AS u USING (doc)",
+        "SELECT DISTINCT doc FROM t",
+        "SELECT MAX(doc) FROM t",
+        "SELECT MIN(doc) OVER () FROM t",
+        "SELECT ARRAY_AGG(id ORDER BY doc) FROM t",
+        "DELETE FROM t WHERE doc <> '{}'",
+        RelBuilder(pg.db).scan("t").sort("doc").build(),
+    ]:
+        with pytest.raises(NotSupportedError, match='column "doc" of table "t" is JSONB'):
+            pg.rows(query)
+    assert pg.db.execute("UPDATE t SET id = 4 WHERE JSON_VALUE(doc, '$.a') = '2'").rowcount == 1
+    assert pg.rows("""SELECT id, doc || '!' FROM t WHERE TRIM(doc) = '{"a": 2}'""") == [
+        (4, '{"a": 2}!')
+    ]
+    pg.db.rollback()
 
 
 MISFITS = {
