@@ -66,7 +66,7 @@ class SparkTable(Table):
 
     def _rows(self) -> float | None:
         """As Spark's own optimizer has it: from ANALYZE TABLE, or else from the size of files."""
-        with contextlib.closing(self.engine.job(Cancellation(), is_fresh=True)) as job:
+        with contextlib.closing(self.engine.job(Cancellation.current(), is_fresh=True)) as job:
             view = job.call(lambda: job.view(self.source(job.session)))
             plans = job.call(lambda: job.spark.sql(f"EXPLAIN COST TABLE {view}").collect()[0][0])
         if counted := _COUNT.search(plans):

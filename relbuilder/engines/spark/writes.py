@@ -34,7 +34,7 @@ def create(
         return
     columns = map("{} {}".format, map(SPARK.quoted, row_type.names), map(_declared, row_type.types))
     statement = f"CREATE TABLE {name} ({', '.join(columns)})"
-    with contextlib.closing(engine.job(Cancellation(), is_fresh=True)) as job:
+    with contextlib.closing(engine.job(Cancellation.current(), is_fresh=True)) as job:
         job.call(lambda: job.spark.sql(statement.replace(LINE_BREAK, "\n")))
 
 
