@@ -7,6 +7,7 @@ import signal
 import threading
 import weakref
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import cast
 
 from rex import stopping
@@ -87,19 +88,23 @@ class Cancellation:
 def holding_ctrl_c(cancellation: Cancellation | None = None) -> Iterator[None]:
     """For work that must not be left half done: Ctrl-C only cancels it, and is raised at its end.
 
-    A second Ctrl-C is raised at once.
+    A second Ctrl-C is raised at once. Another's handler, such as PySpark's, still has its say.
     """
-    usual, pressed = signal.default_int_handler, list[bool]()
+    usual, pressed = signal.getsignal(signal.SIGINT), list[bool]()
     is_main = threading.current_thread() is threading.main_thread()
-    if not (is_main and signal.getsignal(signal.SIGINT) is usual):
+    is_held_already = getattr(usual, "__module__", None) == __name__
+    if not is_main or is_held_already or not callable(usual):
         yield
         return
 
-    def hold(*_: object) -> None:
-        pressed.append(True)
-        signal.signal(signal.SIGINT, usual)
-        if cancellation:
-            cancellation.cancel()
+    def hold(number: int, frame: FrameType | None) -> None:
+        try:
+            usual(number, frame)
+        except KeyboardInterrupt:
+            pressed.append(True)
+            signal.signal(signal.SIGINT, usual)
+            if cancellation:
+                cancellation.cancel()
 
     try:
         signal.signal(signal.SIGINT, hold)

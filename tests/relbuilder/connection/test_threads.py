@@ -113,7 +113,14 @@ def test_a_time_limit_ends_the_wait_for_a_locked_table(db, postgres_url):
     assert db.execute("SELECT * FROM pg.far").fetchall() == []
 
 
-def test_ctrl_c_leaves_a_commit_whole_or_not_begun(db, postgres_url):
+def as_pyspark_does(*_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("handler", [signal.default_int_handler, as_pyspark_does])
+def test_ctrl_c_leaves_a_commit_whole_or_not_begun(db, postgres_url, request, handler):
+    before = signal.signal(signal.SIGINT, handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     db.register("pg", url := servers.new_database(postgres_url))
     db.executescript("CREATE TABLE pg.t AS SELECT * FROM t; COMMIT")
     update = "UPDATE t SET n = n + 1; UPDATE pg.t SET n = n + 1"
