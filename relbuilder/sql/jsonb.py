@@ -54,7 +54,25 @@ def _ever_compared(plan: RelNode, operators: Container[str]) -> Sequence[Source]
 
 
 def _copied_from(at: Source) -> list[Source]:
+    if isinstance(at.rel, Project):
+        return [Source(at.rel.input, field) for field in _given([at.rel.exprs[at.field]])]
     return [x for x in sources(at.rel, at.field) if not x.is_derived]
+
+
+def _given(exprs: Sequence[RexNode]) -> list[int]:
+    """The fields whose values they may give unchanged."""
+    return [x.index for x in postorder(exprs, _choices) if isinstance(x, RexInputRef)]
+
+
+def _choices(expr: RexNode) -> Sequence[RexNode]:
+    match expr:
+        case RexCall(op, operands) if op.name == "CASE":
+            return (*operands[1::2], operands[-1])
+        case RexCall(op, operands) if op.name == "COALESCE":
+            return operands
+        case RexCall(op, (value,)) if op.name == "CAST" and value.type.is_like(expr.type):
+            return (value,)
+    return ()
 
 
 def _is_member(expr: RexNode) -> bool:
@@ -80,8 +98,7 @@ def _compared(rel: RelNode, operators: Container[str]) -> Iterator[Source]:
     for part in (x for expr in rel.expressions for x in expr.walk()):
         if isinstance(part, RexSubQuery):
             yield from (Source(plan_of(part), field) for field in range(len(part.operands)))
-        operands = _operands(part, operators)
-        yield from (fields[x.index] for x in operands if isinstance(x, RexInputRef))
+        yield from (fields[field] for field in _given(_operands(part, operators)))
 
 
 def _operands(expr: RexNode, operators: Container[str]) -> tuple[RexNode, ...]:

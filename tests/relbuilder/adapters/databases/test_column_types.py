@@ -116,6 +116,8 @@ def test_jsonb_is_never_compared_as_text(pg):
         """SELECT id FROM t WHERE doc = '{"a":2}'""",
         "SELECT 1 FROM t JOIN t AS u USING (doc)",
         "SELECT DISTINCT doc FROM t",
+        "SELECT id FROM t WHERE COALESCE(doc, '{}') = '{}'",
+        "SELECT DISTINCT CASE WHEN id > 1 THEN doc END FROM t",
         "SELECT MAX(doc) FROM t",
         "SELECT MIN(doc) OVER () FROM t",
         "SELECT ARRAY_AGG(id ORDER BY doc) FROM t",
