@@ -11,7 +11,7 @@ from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
 from planner.nodes.base import checked_plan
 from planner.recursion import Recursive, run
-from planner.tracing import Step, check_rewrite, fault
+from planner.tracing import Step, check_rewrite, fired
 from rex.errors import InternalError, ProgrammingError
 
 _BASE_BUDGET = 2_000
@@ -119,11 +119,7 @@ class _Sweep:
         if self.fired == self.phase.limit:
             return None
         for rule in self.phase.index.for_operator(rel):
-            try:
-                result = rule(rel, self.mq)
-            except ProgrammingError as error:
-                raise fault(rule.name, f"made an invalid plan: {error}", rel) from error
-            if result is not None:
+            if (result := fired(rule, rel, self.mq)) is not None:
                 self._record(rule, rel, result)
                 return result
         return None

@@ -14,6 +14,7 @@ from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, TableModify
 from planner.passes.filters import filter_shared, push_filters
 from planner.passes.join_order import avoid_cross_products, order_joins
+from planner.passes.lists import lists_as_sub_queries
 from planner.passes.sub_queries import remove_sub_queries
 from planner.passes.time_windows import lower_time_windows
 from planner.passes.trimming import trim_fields
@@ -138,7 +139,7 @@ class Pipeline:
 
 
 def without_sub_queries(plan: RelNode) -> RelNode:
-    return remove_sub_queries(windows_as_projects(plan))
+    return remove_sub_queries(lists_as_sub_queries(windows_as_projects(plan)))
 
 
 def _typed_as(original: RelNode, plan: RelNode) -> RelNode:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from planner.correlation import free_accesses, owner
+from planner.matching import Rule
+from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
-from rex.errors import InternalError
+from rex.errors import Error, InternalError, ProgrammingError
 from rex.types import RelDataType
 
 
@@ -31,6 +33,18 @@ def check_rewrite(rule: str, before: RelNode, after: object) -> None:
         raise fault(rule, change, before, after)
     if loose := {*map(owner, free_accesses(after))} - {*map(owner, free_accesses(before))}:
         raise fault(rule, f"left $cor{min(loose)} with no operator to bind it", before, after)
+
+
+def fired(rule: Rule, rel: RelNode, mq: MetadataQuery) -> RelNode | None:
+    """What a rule makes of a plan. If it fails, the error names it and shows the plan."""
+    try:
+        return rule(rel, mq)
+    except ProgrammingError as error:
+        raise fault(rule.name, f"made an invalid plan: {error}", rel) from error
+    except Error:
+        raise
+    except Exception as error:
+        raise fault(rule.name, f"raised {error!r}", rel) from error
 
 
 def fault(rule: str, what: str, before: RelNode, after: RelNode | None = None) -> InternalError:

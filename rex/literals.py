@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import numbers
+import re
 import uuid
 from decimal import Decimal
 from typing import Any
@@ -15,6 +16,8 @@ from rex.nodes import RexLiteral
 from rex.type_system import DEFAULT, TypeSystem
 from rex.types import RelDataType
 from rex.values import Months
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def literal(value: Any, system: TypeSystem = DEFAULT) -> RexLiteral:
@@ -32,6 +35,7 @@ def typed_value(value: Any, system: TypeSystem = DEFAULT) -> tuple[Any, RelDataT
         return value, types.INTEGER if -(2**31) <= value < 2**31 else types.BIGINT
     match value:
         case str():
+            check_text(value)
             # A CHAR would ignore the blanks at its end, which were written on purpose.
             keeps_blanks = value.endswith(" ") and not system.pads
             name = "VARCHAR" if keeps_blanks else "CHAR"
@@ -44,6 +48,8 @@ def typed_value(value: Any, system: TypeSystem = DEFAULT) -> tuple[Any, RelDataT
             return float(value), types.DOUBLE
         case Decimal():
             return _exact(value)
+        case _ if is_missing(value):
+            return None, types.NULL
         case datetime.datetime():
             return _timestamp(value)
         case datetime.date():
@@ -66,6 +72,17 @@ def typed_value(value: Any, system: TypeSystem = DEFAULT) -> tuple[Any, RelDataT
         f"a Python {type(value).__name__} is not a SQL value",
         "use None, bool, int, float, Decimal, str, bytes, date, time, datetime or timedelta",
     )
+
+
+def is_missing(value: Any) -> bool:
+    """Whether it is one of the NULLs of pandas."""
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
+def check_text(text: str) -> None:
+    if not text.isascii() and (half := _SURROGATE.search(text)):
+        problem = f"the text {text!r:.60} holds {half[0]!r}, which is half of a character"
+        raise DataError(problem, 'mend it with text.encode(errors="replace").decode()')
 
 
 def _exact(value: Decimal) -> tuple[Any, RelDataType]:

@@ -12,9 +12,8 @@ from planner.matching import Rule, RuleIndex, Shape
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
 from planner.rewriting.layers import VERBATIM
-from planner.tracing import check_rewrite, fault
+from planner.tracing import check_rewrite, fired
 from planner.volcano.memo import Memo
-from rex.errors import ProgrammingError
 from rex.stopping import checkpoint
 
 _RECENT = 20
@@ -84,11 +83,7 @@ class Exploration:
         return [plan for member in group.members for plan in self._bindings(member, shape)]
 
     def _fire(self, rule: Rule, member: RelNode, binding: RelNode) -> None:
-        try:
-            result = rule(binding, self._mq)
-        except ProgrammingError as error:
-            raise fault(rule.name, f"made an invalid plan: {error}", binding) from error
-        if result is not None:
+        if (result := fired(rule, binding, self._mq)) is not None:
             check_rewrite(rule.name, binding, result)
             # A rule may rename a field or find it NOT NULL, but any member must suit any reader.
             result = construct.convert(result, binding.row_type, settings=VERBATIM)

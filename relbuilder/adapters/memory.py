@@ -94,13 +94,15 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
     def scan(self) -> Iterator[Row]:
         return itertools.chain.from_iterable(self._pages)
 
-    def look_up(self, columns: Columns, values: Row) -> Iterable[Row]:
-        """Rows among which is any that has those values in those columns. Best given a key."""
+    def look_up(self, columns: Columns, sought: Iterable[Row]) -> Iterable[Row]:
+        """Rows among which are all that have one of those values in the columns of a key."""
         if (indexes := list(self._indexes)) and columns in self.unique:
-            number = indexes[self.unique.index(columns)].get(values)
+            keys = set(sought)
+            numbers = set(map(indexes[self.unique.index(columns)].get, keys))
             if self._indexes:  # Else another thread has begun a write meanwhile.
-                page = () if number is None else self._pages[number]
-                return [page[i] for i in _finder(columns, [values])(page)]
+                pages = [self._pages[n] for n in sorted(n for n in numbers if n is not None)]
+                find = _finder(columns, keys)
+                return (page[position] for page in pages for position in find(page))
         return self.scan()
 
     def snapshot(self) -> Self:

@@ -15,7 +15,7 @@ from planner.names import unique_names
 from rex import types
 from rex.conversions import number_fitter
 from rex.errors import DataError, Error, ProgrammingError
-from rex.literals import typed_value
+from rex.literals import is_missing, typed_value
 from rex.types import RelDataType
 from rex.values import Months, row_maker
 
@@ -117,7 +117,7 @@ def _plain(value: Any, index: int, place: Place) -> Any:
     """The built-in value for one of a subclass, of NumPy or of pandas."""
     if value.__class__ in _CLASSES:
         return value
-    if type(value).__name__ in ("NAType", "NaTType"):
+    if is_missing(value):
         return None
     if (fields := fields_of(value)) is not None:
         return fields

@@ -13,7 +13,7 @@ from relbuilder.adapters.objects import Place, typed_column
 from rex import types
 from rex.casts import literal_like
 from rex.errors import DataError, ProgrammingError
-from rex.literals import literal, typed_value
+from rex.literals import check_text, literal, typed_value
 from rex.nodes import DYNAMIC, RexDynamicParam
 from rex.types import RelDataType
 
@@ -40,6 +40,8 @@ def typed(parameters: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[RelDataType
     for i, value in enumerate(values):
         if not (own := _BY_CLASS.get(value.__class__)):
             values[i], own = _typed_value(value)
+        elif own is types.VARCHAR and not value.isascii():
+            check_text(value)
         given.append(own)
     return tuple(values), tuple(given)
 

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from planner.matching import Rule
-from planner.metadata.dependencies import determines_row
 from planner.metadata.needs import needed_fields
 from planner.metadata.query import MetadataQuery
-from planner.nodes import Filter, RelNode, TableScan
+from planner.nodes import Filter, Join, RelNode, TableScan
 from planner.tables import Table
 from planner.tracing import Step
 from planner.volcano import Choice, Convention, CostModel, VolcanoPlanner
@@ -38,6 +37,8 @@ from relbuilder.engines.placement import (
     place,
 )
 from relbuilder.engines.python import PythonConvention
+from relbuilder.engines.python.lookups import by_join, by_values
+from relbuilder.engines.python.nodes import Enumerable
 from relbuilder.engines.translation import translated
 
 
@@ -162,24 +163,39 @@ class Planning:
         if not self._own or not callable(model):
             return model
         needed = needed_fields(plan.walk())
+        found_by_key = self._found_by_key() if model is microseconds else ()
 
         def cost(rel: RelNode, algorithm: type[RelNode], mq: MetadataQuery) -> float:
+            if rel in found_by_key and issubclass(algorithm, Enumerable):
+                return 0
             own = model(rel, algorithm, mq)
             if issubclass(algorithm, TableScan) and self._is_foreign(rel, algorithm):
                 share = needed[rel].bit_count() / max(rel.width, 1) if rel in needed else 1
                 reading = share * model(rel, ValueConversion, mq) if share else 0
-                if algorithm.convention == "DuckDB" and self._is_worth_a_copy(rel):
+                if algorithm.convention == "DuckDB" and self._keeps_a_copy(rel):
                     reading = min(reading, model(rel, KeptCopy, mq))
                 return own + reading
             return own
 
         return cost
 
-    def _is_worth_a_copy(self, scan: Any) -> bool:
-        """DuckDB's copy of a table lasts until the next write. But a key finds one row sooner."""
-        filters = (x for x in self._operators if isinstance(x, Filter) and x.input is scan)
-        is_kept = self._has_our_costs and isinstance(self._tables.get(scan), MemoryTable)
-        return is_kept and not any(determines_row(rel, 0) for rel in filters)
+    def _keeps_a_copy(self, scan: Any) -> bool:
+        """DuckDB's copy of a table lasts until the next write."""
+        return self._has_our_costs and isinstance(self._tables.get(scan), MemoryTable)
+
+    def _found_by_key(self) -> set[RelNode]:
+        """The operators that see only the few rows of a table whose keys the statement gives."""
+        found = set[RelNode]()
+        indexed = {x for x, table in self._tables.items() if isinstance(table, MemoryTable)}
+        for rel in self._operators if indexed else ():
+            lookup = None
+            if isinstance(rel, Filter):
+                lookup = by_values(rel.input, rel.condition)
+            elif isinstance(rel, Join) and not rel.right.holds(TableScan):
+                lookup = by_join(rel)
+            if lookup and lookup.path[-1] in indexed:
+                found |= {rel, *lookup.path}
+        return found
 
     def _is_foreign(self, scan: RelNode, algorithm: type[RelNode]) -> bool:
         if not isinstance(scan, TableScan) or scan.table.is_transient:

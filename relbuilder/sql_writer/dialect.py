@@ -6,7 +6,7 @@ import abc
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
-from planner.nodes import RelNode
+from planner.nodes import Filter, Join, RelNode
 from relbuilder.sql_writer.fragments import ATOM, COMPARISON, Ordering, Sql
 from relbuilder.sql_writer.templates import parse
 from rex.errors import NotSupportedError
@@ -77,6 +77,10 @@ class Dialect(abc.ABC):
     def operator(self, rel: RelNode) -> RelNode:
         """What to write in place of an operator that the database's optimizer would get wrong."""
         return rel
+
+    def implied(self, rel: Filter | Join) -> list[RexNode]:
+        """Terms to write ahead of a condition. It implies them, and they cannot fail."""
+        return []
 
     def key(self, value: Sql, type: RelDataType, is_ordered: bool = False) -> Sql:
         """What to equate, or also to order, in place of a value."""

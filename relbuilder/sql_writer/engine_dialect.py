@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 from planner.nodes import Calc, Filter, Join, Project, RelNode
 from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.fragments import ATOM, LOOSEST, SUM, Sql
+from relbuilder.sql_writer.range_joins import UNCHECKED, unchecked_ranges
 from rex import intervals, types
 from rex.calls import and_, call, conjuncts
 from rex.duckdb_sql import names
 from rex.fields import first_fields, rewriter
 from rex.functions.logic import CASE
-from rex.functions.table import Computed
+from rex.functions.table import Computed, Typed
 from rex.literals import literal, null
 from rex.nodes import RexCall, RexLiteral, RexNode
 from rex.signed_zeros import tells_zeros_apart
@@ -69,7 +70,12 @@ class DuckDB(Dialect):
             condition=and_(x if x.refs & left and x.refs & ~left else _in_place(x) for x in terms)
         )
 
+    def implied(self, rel: Filter | Join) -> list[RexNode]:
+        return [] if self.for_people else unchecked_ranges(rel)
+
     def spelling(self, function: Computed, call: RexNode) -> str:
+        if function in UNCHECKED.values():
+            return Typed(function.sql["duckdb"])
         template = super().spelling(function, call)
         if self.for_people or function.name not in ("+", "-", "*"):
             return template

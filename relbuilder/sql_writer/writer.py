@@ -16,6 +16,7 @@ from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.names import Names
 from relbuilder.sql_writer.scope import Outside, Scope
 from relbuilder.sql_writer.select import Select
+from rex.calls import and_
 from rex.nodes import RECURSIVE, SUB_QUERY, TRUE, VOLATILE, WINDOW, RexInputRef
 from rex.traversal import postorder
 
@@ -148,10 +149,12 @@ def write_operator(scope: Scope, rel: RelNode, inputs: Sequence[Select]) -> Sele
             return clauses.projected(scope, inputs[0], rel.input, exprs, rel)
         case nodes.Filter(_, condition):
             select = inputs[0]
-            for part in clauses.in_turn(scope, select, condition):
+            for part in scope.dialect.implied(rel) + clauses.in_turn(scope, select, condition):
                 select = clauses.filtered(scope, select, rel.replace(condition=part))
             return select
         case nodes.Join():
+            if implied := scope.dialect.implied(rel):
+                rel = rel.replace(condition=and_([*implied, rel.condition]))
             return joins.joined(scope, inputs[0], inputs[1], rel)
         case nodes.Aggregate():
             return clauses.aggregated(scope, inputs[0], rel)

@@ -157,6 +157,17 @@ def _quantified(symbol: str, compare: Callable[[Any, Any], bool]) -> None:
     def evaluation(call: RexCall) -> Callable[[Any, Elements | None], bool | None]:
         key = element_key(call.operands[1].type)
 
+        last: tuple[Elements | None, set[Any]] = None, set()
+
+        def is_among(value: Any, elements: Elements | None) -> bool | None:
+            """The list of a parameter is the same for every row, and so is hashed once."""
+            nonlocal last
+            if not elements or value is None:
+                return holds(value, elements and elements[:1])
+            if (known := last)[0] is not elements:
+                known = last = elements, {x if x is None else key(x) for x in elements}
+            return key(value) in known[1] or (None if None in known[1] else False)
+
         def holds(value: Any, elements: Elements | None) -> bool | None:
             if elements is None:
                 return None
@@ -165,7 +176,7 @@ def _quantified(symbol: str, compare: Callable[[Any, Any], bool]) -> None:
                 for x in elements
             )
 
-        return holds
+        return is_among if symbol == "=" and not call.operands[1].refs else holds
 
     doc = f"""`x {symbol} a OR x {symbol} b OR ...`, for the elements of the array.
 

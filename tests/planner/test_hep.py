@@ -87,6 +87,7 @@ def test_a_limit_ends_a_phase_quietly(company):
     [
         (Project, lambda rel: rel.input, "changed the row type"),
         (Project, lambda rel: rel.replace(input=select(rel.input, [0])), "made an invalid plan"),
+        (Project, lambda rel: 1 / 0, r"raised ZeroDivisionError.*\nbefore:"),
         (Project, lambda rel: "done", "gave 'done', which is not a plan"),
         (Filter, lambda rel: rel.replace(variable=None), r"left \$cor0 with no operator"),
     ],

@@ -123,7 +123,9 @@ class Shape:
 
 def refuse_half_characters(texts: Sequence[str | None], place: Place) -> None:
     if not (joined := "".join(filter(None, texts))).isascii() and _SURROGATE.search(joined):
-        raise place.refuse(texts, _SURROGATE.search, "holds half of a character")
+        error = place.refuse(texts, _SURROGATE.search, "holds half of a character")
+        error.hint = "mend it: the text may have been cut in the middle of an emoji"
+        raise error
 
 
 class _Numbers:

@@ -16,8 +16,10 @@ from relbuilder.engines.dependencies import (
 )
 from relbuilder.engines.python import nodes
 from relbuilder.engines.python.keys import Equality, hash_key, single_or_tuple, split_condition
+from relbuilder.engines.python.lookups import by_join
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
+from relbuilder.engines.python.rows import can_look_up, looking_up
 from relbuilder.engines.python.searching import SortedRows, Timeline
 from rex.casts import explicit_operands
 from rex.fields import shift
@@ -48,6 +50,8 @@ class _Build:
         self.row = self.pipeline.row(program.layout(rel.right))
         #: What is computed from each row. It may read correlation variables too.
         self.reads = [key.right for key in keys]
+        #: A name by which the left's pipeline reads the first result before it has any row.
+        self.filed = ""
 
     def index(self, of: str = "list") -> str:
         empty = self.program.compiler.apply(collections.defaultdict, of)
@@ -71,6 +75,8 @@ class _Build:
         function = self.program.function(self.pipeline, variables)
         is_reused = variables != free_variables(self.rel)
         built = left.prepare("built", function.through("once") if is_reused else function.call())
+        if self.filed:
+            left.set(self.filed, built if len(results) == 1 else f"{built}[0]")
         if len(results) == 1:
             return [built]
         return [left.prepare("index", f"{built}[{i}]") for i in range(len(results))]
@@ -151,6 +157,7 @@ def _join(
     probe, build = _Probe(rel, program), _Build(rel, program, keys)
     if rel.kind == "left_mark" and any(key.may_be_unknown for key in keys):
         return _mark_with_nulls(rel, probe, build, rest)
+    _look_left_up(rel, probe, build)
     if keys and rest is TRUE and not keeps_right(rel.kind):
         index = build.pipeline.prepare("index", "set()")
         build.pipeline.add(f"{index}.add({build.key()})")
@@ -160,6 +167,15 @@ def _join(
         return _keeping_right(rel, probe, build, rest)
     (index,) = build.finish(probe.pipeline, _filed(build, build.row))
     return probe.join(_found(probe, index, keys), rest)
+
+
+def _look_left_up(rel: Join, probe: _Probe, build: _Build) -> None:
+    """Has a table on the left give only the rows whose keys the right turns out to have."""
+    program = probe.program
+    if (lookup := by_join(rel)) and can_look_up(lookup, program):
+        build.filed = filed = program.compiler.name("filed")
+        parts = ["key" if len(build.keys) == 1 else f"key[{place}]" for place in lookup.given]
+        probe.pipeline = looking_up(lookup, f"({tuple_of(parts)} for key in {filed})", program)
 
 
 def _filed(build: _Build, row: str) -> str:

@@ -50,9 +50,11 @@ class Pipeline:
 
     def prepare(self, prefix: str, code: str) -> str:
         """A variable that is set once, before the outermost loop."""
-        name = self.compiler.name(prefix)
-        self._before.append(f"    {name} = {code}")
+        self.set(name := self.compiler.name(prefix), code)
         return name
+
+    def set(self, name: str, code: str) -> None:
+        self._before.append(f"    {name} = {code}")
 
     def store(self, code: str, prefix: str = "v") -> str:
         """A name for the value of `code`, which is evaluated here."""

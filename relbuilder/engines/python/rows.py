@@ -7,20 +7,20 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from planner.comparisons import Comparison
+from planner.nodes import Calc
 from planner.tables import Row
 from relbuilder.engines.dependencies import (
     working_table,
 )
 from relbuilder.engines.python import nodes, sorting
+from relbuilder.engines.python.lookups import Lookup, by_values
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
 from relbuilder.engines.python.windows import add_windows
-from rex.calls import conjuncts, is_call
 from rex.errors import ProgrammingError
-from rex.functions.comparison import EQUALS
 from rex.nodes import WINDOW, RexNode
-from rex.values import comparison_key
+
+_LOOKED_THROUGH = (nodes.EnumerableCalc, nodes.EnumerableTableScan)
 
 
 @write.register
@@ -58,8 +58,19 @@ def _users_own(rel: nodes.PythonOperator, program: Program) -> Pipeline:
 
 @write.register
 def _calc(rel: nodes.EnumerableCalc, program: Program) -> Pipeline:
-    pipeline, layout = program.input(rel.input), program.layout(rel)
-    pipeline = _by_key(rel, program) or pipeline
+    pipeline, compiler = program.input(rel.input), program.compiler
+    if (lookup := by_values(rel.input, rel.condition)) and can_look_up(lookup, program):
+
+        def code(value: Any) -> str:
+            return compiler.value(value, ()) if isinstance(value, RexNode) else compiler.bind(value)
+
+        lists = (tuple_of(map(code, values)) for values in lookup.given)
+        pipeline = looking_up(lookup, compiler.apply(itertools.product, *lists), program)
+    return _calculated(rel, pipeline, program)
+
+
+def _calculated(rel: Calc, pipeline: Pipeline, program: Program) -> Pipeline:
+    layout = program.layout(rel)
     pipeline.keep_if(rel.condition)
     exprs = [rel.exprs[field] for field in layout]
     if any(expr.flags & WINDOW for expr in exprs):
@@ -71,28 +82,23 @@ def _calc(rel: nodes.EnumerableCalc, program: Program) -> Pipeline:
     return pipeline
 
 
-def _by_key(rel: nodes.EnumerableCalc, program: Program) -> Pipeline | None:
-    """A pipeline that looks its one row up, if the condition gives the value of a table's key."""
-    scan, compiler = rel.input, program.compiler
-    if not isinstance(scan, nodes.EnumerableTableScan) or not scan.table.keys:
-        return None
-    if scan.table.is_transient or scan in program.usage.kept or program.meter:
-        return None
-    given: dict[int, str] = {}
-    for term in conjuncts(rel.condition):
-        if is_call(term, EQUALS) and (found := Comparison.of(term)):
-            field, _, value = found
-            if not isinstance(value, RexNode):
-                given[field] = compiler.bind(value)
-            elif value.type.name != "CHAR":
-                given[field] = compiler.value(value, ())
-    types, layout = scan.row_type.types, program.layout(scan)
-    for key in scan.table.keys:
-        if all(field in given and comparison_key(types[field]) is None for field in key):
-            fixed = ", ".join(map(compiler.bind, (scan.table, layout, key)))
-            values = tuple_of(given[field] for field in key)
-            return program.reading(f"run.look_up({fixed}, {values})", layout)
-    return None
+def can_look_up(lookup: Lookup, program: Program) -> bool:
+    """Not if the rows have other readers, or are being counted."""
+    is_ours = all(isinstance(x, _LOOKED_THROUGH) for x in lookup.path)
+    return is_ours and not program.meter and program.usage.kept.isdisjoint(lookup.path)
+
+
+def looking_up(lookup: Lookup, keys: str, program: Program) -> Pipeline:
+    """The pipeline for its path, anew. `keys` is code for the tuples that are sought."""
+    *calcs, scan = lookup.path
+    assert isinstance(scan, nodes.EnumerableTableScan)
+    layout = program.layout(scan)
+    fixed = ", ".join(map(program.compiler.bind, (scan.table, layout, lookup.key)))
+    pipeline = program.reading(f"run.look_up({fixed}, {keys})", layout)
+    for calc in reversed(calcs):
+        assert isinstance(calc, Calc)
+        pipeline = _calculated(calc, pipeline, program)
+    return pipeline
 
 
 @write.register

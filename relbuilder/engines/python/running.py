@@ -13,6 +13,7 @@ from typing import Any
 
 from planner.tables import Row, TableDescription
 from relbuilder.adapters.memory import MemoryTable
+from relbuilder.adapters.modifiable import Columns
 from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.python.nodes import CustomScan
 from relbuilder.engines.scans import Reader, cut, open_rows, open_table
@@ -50,11 +51,15 @@ class Running(Result):
         return self._readers[-1]
 
     def look_up(
-        self, table: TableDescription, fields: Sequence[int], key: tuple[int, ...], values: Row
+        self,
+        table: TableDescription,
+        fields: Sequence[int],
+        key: Columns,
+        sought: Iterable[tuple[Any, ...]],
     ) -> Reader:
         """As `scan`, but it may leave out the rows that have other values for that key."""
         if isinstance(found := self._run.find_table(table), MemoryTable):
-            return Reader(cut(found.look_up(key, tuple(values)), fields))
+            return Reader(cut(found.look_up(key, sought), fields))
         return self.scan(table, fields)
 
     def scan_custom(self, rel: CustomScan, fields: Sequence[int]) -> Reader:

@@ -244,3 +244,39 @@ def test_a_semi_join_that_relates_no_rows_looks_at_all_of_the_right(test, wanted
     with connect(engine="duckdb") as db:
         db.executescript(TABLES)
         assert db.execute(f"SELECT v FROM a WHERE k = 0 AND {test} ({inner})").fetchall() == [(0,)]
+
+
+RANGES = """
+CREATE TABLE e (n INTEGER, big BIGINT, d DATE, ts TIMESTAMP);
+INSERT INTO e VALUES (1, 1, '2024-01-31', '2024-01-31 23:59:00'), (2, 3, '2024-02-29', NULL),
+  (3, 2, '2024-02-01', '2024-02-01 00:01:00'), (NULL, NULL, NULL, '2024-02-29 00:00:00'),
+  (2147483647, 9223372036854775807, '9999-12-31', '9999-12-31 23:59:59')
+"""
+
+
+@pytest.mark.parametrize("kind", ["JOIN", "LEFT JOIN"])
+@pytest.mark.parametrize("after", [">", ">="])
+@pytest.mark.parametrize(
+    ("column", "step"),
+    [
+        ("n", "2"),
+        ("big", "x.n - 1"),
+        ("d", "1"),
+        ("d", "INTERVAL '1' MONTH"),
+        ("d", "INTERVAL '29' DAY"),
+        ("ts", "INTERVAL '2' MINUTE"),
+        ("ts", "INTERVAL '1' MONTH"),
+    ],
+)
+def test_a_range_is_joined_on_both_bounds_and_overflows_only_for_a_pair(column, step, after, kind):
+    on = f"y.{column} {after} x.{column} AND y.{column} <= x.{column} + {step}"
+    query = f"SELECT x.n, y.n FROM e x {kind} e y ON {on}"
+    with connect(engine="python") as ours, connect(engine="duckdb") as db:
+        ours.executescript(RANGES)
+        db.executescript(RANGES)
+        if after == ">":
+            assert Counter(db.execute(query)) == Counter(ours.execute(query))
+        else:  # The last row is paired with itself.
+            with pytest.raises(DataError):
+                db.execute(query).fetchall()
+        assert db.code(query).count("<=") >= 2, "the upper bound also stands alone"

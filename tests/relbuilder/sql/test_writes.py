@@ -4,6 +4,8 @@ import sys
 from datetime import date
 from decimal import Decimal
 
+import duckdb
+import pandas
 import pytest
 
 from relbuilder import DataError, IntegrityError, NotSupportedError, ProgrammingError, connect
@@ -166,7 +168,7 @@ def test_a_file_is_read_only(db, tmp_path):
 
 
 def _keyed(count):
-    db = connect(engine="python")
+    db = connect()
     db.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, code VARCHAR UNIQUE, x DOUBLE)")
     db.executemany("INSERT INTO t VALUES (?, ?, 0)", [(n, f"c{n}") for n in range(count)])
     db.commit()
@@ -179,6 +181,10 @@ def _keyed(count):
         "SELECT * FROM t WHERE id = ?",
         "UPDATE t SET x = 1 WHERE id = ?",
         "DELETE FROM t WHERE id = ?",
+        "UPDATE t SET x = 1 WHERE id IN (?, -1, -2)",
+        "DELETE FROM t WHERE id IN (SELECT * FROM UNNEST(ARRAY[?]))",
+        "MERGE INTO t USING (VALUES (?)) s(n) ON id = n WHEN MATCHED THEN UPDATE SET x = 1"
+        " WHEN NOT MATCHED THEN INSERT (id) VALUES (n)",
     ],
 )
 def test_a_row_is_reached_by_its_key_without_python_work_for_the_others(sql):
@@ -214,6 +220,42 @@ def test_keys_follow_updates_deletes_and_rollbacks():
     assert found == [[("c1",)], [("c0",)], [], [("c2",)], []]
     db.rollback()
     assert [db.execute(find, [n]).fetchall() for n in (2, 3)] == [[("c2",)], []]
+
+
+@pytest.mark.parametrize(
+    ("condition", "parameters"),
+    [
+        ("a IN (?, ?, 700) AND b IN ('x', ?)", [3, None, "y"]),
+        ("a IN (1, 2, 300) AND b = 'y' AND n > 2", []),
+        ("a = ANY(?) AND b = ?", [[5.0, 599, None, 5], "x"]),
+        ("(b, a) IN (VALUES ('x', ?), ('y', 2), (NULL, 3))", [400]),
+        ("(a, b) IN (SELECT n / 2, b FROM k WHERE n > 590)", []),
+        ("(a + 1, b) IN (VALUES (?, 'x'))", [8]),
+        ("NOT a = ANY(?)", [[*range(3, 600)]]),
+        ("(a = ANY(?)) IS NULL AND a < 4", [[1, None]]),
+        ("a = ANY(?)", [[]]),
+    ],
+)
+def test_a_key_finds_the_rows_that_a_scan_finds(condition, parameters):
+    def found(key):
+        db = connect(engine="python")
+        db.execute(f"CREATE TABLE k (a INT NOT NULL, b VARCHAR NOT NULL, n INT {key})")
+        db.executemany("INSERT INTO k VALUES (?, ?, ?)", rows)
+        return sorted(db.execute(f"SELECT * FROM k WHERE {condition}", parameters))
+
+    rows = [(a, b, a) for a in range(600) for b in "xy"]
+    duck = duckdb.connect()
+    duck.execute("CREATE TABLE k AS FROM range(600) r(a), (VALUES ('x'), ('y')) v(b), (SELECT a n)")
+    text = f"SELECT * FROM k WHERE {condition.replace('n / 2', 'n // 2')} ORDER BY ALL"
+    assert found(", PRIMARY KEY (a, b)") == found("") == duck.execute(text, parameters).fetchall()
+
+
+def test_the_nulls_of_pandas_are_null_and_half_a_character_is_refused():
+    db = connect()
+    assert db.execute("SELECT ?, ?", [pandas.NaT, pandas.NA]).fetchall() == [(None, None)]
+    for arguments in (("SELECT ?", ["cut \ud83d"]), ("SELECT 'cut \ud83d'",)):
+        with pytest.raises(DataError, match="half of a character"):
+            db.execute(*arguments)
 
 
 MIXED = [
