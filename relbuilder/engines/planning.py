@@ -191,7 +191,7 @@ class Planning:
             lookup = None
             if isinstance(rel, Filter):
                 lookup = by_values(rel.input, rel.condition)
-            elif isinstance(rel, Join) and not rel.right.holds(TableScan):
+            elif isinstance(rel, Join):
                 lookup = by_join(rel)
             if lookup and lookup.path[-1] in indexed:
                 found |= {rel, *lookup.path}

@@ -14,8 +14,9 @@ from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode
 from planner.volcano import row_steps
 from relbuilder.adapters.databases.table import DatabaseTable
-from rex.calls import and_, conjuncts, is_call
+from rex.calls import and_, conjuncts, disjuncts, is_call
 from rex.functions.comparison import EQUALS
+from rex.functions.logic import OR
 from rex.nodes import RexCall, RexInputRef, RexNode
 
 Tables = Mapping[tuple[str, ...], DatabaseTable]
@@ -85,6 +86,8 @@ def _is_indexed(rel: RelNode, field: int, tables: Tables) -> bool:
 
 def _is_search(term: RexNode, input: RelNode, tables: Tables) -> bool:
     """Whether it compares an indexed column with constants."""
+    if is_call(term, OR):  # As `id IN (?, ?)` is.
+        return all(_is_search(option, input, tables) for option in disjuncts(term))
     if not isinstance(term, RexCall) or term.op.name not in _SEARCHES:
         return False
     match [operand for operand in term.operands if operand.refs]:

@@ -5,17 +5,20 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import re
 import weakref
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from planner.nodes import RelNode, TableScan, Values
 from planner.tables import Row, Table, version_of
-from relbuilder.engines.cancellation import holding_ctrl_c
+from relbuilder.engines.cancellation import Cancellation, holding_ctrl_c
 from relbuilder.engines.duckdb.errors import translated
 from relbuilder.engines.execution import Prepared, Run
 from relbuilder.engines.python.running import our_error
 from relbuilder.engines.scans import Reader, open_table
+from rex import types
 from rex.compiler import data_errors
 from rex.errors import Error
 from rex.types import RelDataType
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from relbuilder.adapters.files.table import FileTable
 
 _MAX_FOOTERS = 1000
+_BAD_DATE = re.compile(r"(?i)(date|timestamp)( field value)? out of range|could not \w+ string")
 
 
 class ArrowCopies:
@@ -111,7 +115,9 @@ class Inputs:
             return self._table(copies.of(table, version, scan))
         with _reading():
             scanned = self._open.enter_context(scan())
-        return self._stream(_batches(_until_cancelled(scanned, run), row_type), row_type)
+        return self._stream(
+            _batches(_until_cancelled(scanned, run.cancellation), row_type), row_type
+        )
 
     def start_streams(self, execute: Callable[[str], None]) -> None:
         """A short stream becomes a table, whose size DuckDB can plan with."""
@@ -136,6 +142,15 @@ class Inputs:
         """DuckDB would go on reading a file that has been replaced, and mix the two versions."""
         for table in self._files:
             table.check_unchanged()
+
+    def check_dates(self, error: Error, cancellation: Cancellation) -> None:
+        """If DuckDB has met an impossible date in a text file, our reader says where."""
+        from relbuilder.adapters.parquet import ParquetTable
+
+        for table in self._files if _BAD_DATE.search(error.message) else ():
+            dates = [i for i, type in enumerate(table.row_type.types) if type.name in types.DATES]
+            if dates and not isinstance(table, ParquetTable):
+                deque(_until_cancelled(table.scan_fields(dates), cancellation), maxlen=0)
 
     def close(self) -> None:
         self._streams.clear()
@@ -186,10 +201,10 @@ def _batches(rows: Iterable[Row], row_type: RelDataType) -> Iterator[pyarrow.Rec
         yield from rows_to_batches(rows, row_type)
 
 
-def _until_cancelled(rows: Iterable[Row], run: Run) -> Iterator[Row]:
-    stop = run.cancellation.flag
+def _until_cancelled(rows: Iterable[Row], cancellation: Cancellation) -> Iterator[Row]:
+    stop = cancellation.flag
     yield from itertools.takewhile(lambda _: not stop, rows)
-    run.cancellation.check()
+    cancellation.check()
 
 
 @contextlib.contextmanager

@@ -154,6 +154,7 @@ class DuckDBResult(Result):
             if self._is_closed:
                 raise InterfaceError("the result was closed before it was read") from None
             self._inputs.check_unchanged()
+            self._inputs.check_dates(error, self._cancellation)
             if isinstance(error, InternalError):
                 self._on_fault()
             raise

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from planner.comparisons import Comparison
 from planner.nodes import Calc, Filter, Join, Project, RelNode, TableScan
+from planner.nodes.base import SHALLOW
 from relbuilder.engines.python.keys import split_condition
 from rex.calls import conjuncts, disjuncts
 from rex.nodes import WINDOW, RexInputRef, RexNode
@@ -42,13 +43,13 @@ def by_values(input: RelNode, condition: RexNode) -> Lookup | None:
 
 
 def by_join(join: Join) -> Lookup | None:
-    """For a join that drops the left rows that have no match, and equates their key."""
+    """For a join that keeps only the left rows whose key is among a few on the right."""
     if join.kind not in ("inner", "semi", "right") or join.left.depth > _MAX_DEPTH:
         return None
     path = [join.left]
     while isinstance(rel := path[-1], (Calc, Project, Filter)) and not rel.flags & WINDOW:
         path.append(rel.input)
-    if not isinstance(rel, TableScan) or not rel.table.keys:
+    if not isinstance(rel, TableScan) or not rel.table.keys or not _is_few(join.right):
         return None
     keys = split_condition(join.condition, join.left.width)[0]
     exprs = {place: key.left for place, key in enumerate(keys)}
@@ -57,6 +58,17 @@ def by_join(join: Join) -> Lookup | None:
         if isinstance(rel, (Calc, Project)):
             exprs = {place: rel.exprs[_field(x)] for place, x in exprs.items()}
     return _lookup(path, {_field(x): place for place, x in exprs.items()})
+
+
+def _is_few(rel: RelNode) -> bool:
+    """Whether the statement gives its rows, or their keys."""
+    if not rel.holds(TableScan) or rel.depth > SHALLOW:
+        return not rel.holds(TableScan)
+    if isinstance(rel, (Calc, Filter)) and by_values(rel.input, rel.condition):
+        return True
+    if isinstance(rel, (Calc, Filter, Project)):
+        return _is_few(rel.input)
+    return isinstance(rel, Join) and by_join(rel) is not None
 
 
 def _lookup(path: Sequence[RelNode], given: dict[int, Any]) -> Lookup | None:

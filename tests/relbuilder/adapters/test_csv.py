@@ -8,7 +8,7 @@ from uuid import UUID
 
 import pytest
 
-from relbuilder import DataError, OperationalError, ProgrammingError
+from relbuilder import DataError, OperationalError, ProgrammingError, connect
 from relbuilder.adapters import CsvTable, table_of
 from relbuilder.adapters.csv import records
 from rex import types
@@ -442,3 +442,20 @@ def test_a_fraction_too_long_for_its_type_is_not_taken_for_thousands(tmp_path, t
 def test_thousands_in_a_declared_column(tmp_path, read_every_way, text, options):
     (path := tmp_path / "t.csv").write_text(text)
     assert read_every_way(CsvTable(path, **options))[0][1] == 1234
+
+
+@pytest.mark.parametrize("engine", ["python", "duckdb"])
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ("2024-01-15", "2024-02-30"),
+        ("15/01/2024", "30/02/2024"),
+        ("2024-01-15 10:00:00", "2023-02-29 10:00:00"),
+    ],
+)
+def test_each_engine_names_the_line_of_an_impossible_date(good, bad, engine, tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,d\n" + f"1,{good}\n" * 30_000 + f"2,{bad}\n")
+    with connect(engine=engine) as db:
+        db.register("t", path)
+        with pytest.raises(DataError, match=f"line 30002: cannot read '{bad}' in column \"d\""):
+            db.execute("SELECT MAX(d) FROM t").fetchall()

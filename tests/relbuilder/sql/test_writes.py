@@ -182,6 +182,7 @@ def _keyed(count):
         "UPDATE t SET x = 1 WHERE id = ?",
         "DELETE FROM t WHERE id = ?",
         "UPDATE t SET x = 1 WHERE id IN (?, -1, -2)",
+        "SELECT code FROM u JOIN t ON t.id = u.id - 1 WHERE u.id = ?",
         "DELETE FROM t WHERE id IN (SELECT * FROM UNNEST(ARRAY[?]))",
         "MERGE INTO t USING (VALUES (?)) s(n) ON id = n WHEN MATCHED THEN UPDATE SET x = 1"
         " WHEN NOT MATCHED THEN INSERT (id) VALUES (n)",
@@ -189,6 +190,7 @@ def _keyed(count):
 )
 def test_a_row_is_reached_by_its_key_without_python_work_for_the_others(sql):
     db, lines = _keyed(2000), []
+    db.executescript("CREATE TABLE u (id INTEGER PRIMARY KEY); INSERT INTO u SELECT id FROM t")
     db.execute(sql, [1998])
 
     def trace(frame, event, _):
@@ -229,7 +231,7 @@ def test_keys_follow_updates_deletes_and_rollbacks():
         ("a IN (1, 2, 300) AND b = 'y' AND n > 2", []),
         ("a = ANY(?) AND b = ?", [[5.0, 599, None, 5], "x"]),
         ("(b, a) IN (VALUES ('x', ?), ('y', 2), (NULL, 3))", [400]),
-        ("(a, b) IN (SELECT n / 2, b FROM k WHERE n > 590)", []),
+        ("(a, b) IN (SELECT n / 2, b FROM k WHERE a IN (9, 590) AND b = 'x')", []),
         ("(a + 1, b) IN (VALUES (?, 'x'))", [8]),
         ("NOT a = ANY(?)", [[*range(3, 600)]]),
         ("(a = ANY(?)) IS NULL AND a < 4", [[1, None]]),

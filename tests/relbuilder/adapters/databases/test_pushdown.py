@@ -40,6 +40,15 @@ def test_a_whole_query_runs_there(sales, snapshot):
     assert str(physical) == snapshot
 
 
+def test_a_list_of_parameters_is_sent_to_an_index(sales, sent):
+    sales.db.set_statistics("sale", Statistics(300_000))
+    ids = list(range(2900, 2940))
+    for condition, given in ((f"IN ({', '.join('?' * len(ids))})", ids), ("= ANY(?)", [ids])):
+        rows = sales.db.execute(f"SELECT id FROM sale WHERE id {condition}", given)
+        assert sorted(rows) == [(id,) for id in ids]
+        assert "WHERE" in sent.pop()
+
+
 def test_equality_is_exact_and_uses_an_index(sales, sent):
     sales.db.register(["picked"], [{"code": x} for x in ("Code 7", "code 8", "Code 9 ", None)])
     for sql in (
