@@ -73,7 +73,8 @@ _MANY_PARTS = 10_000
 _MAX_NESTING = 12
 _MAX_CHAIN = 20
 _MAX_REMEMBERED = 20_000
-_REFUSALS = (ArithmeticError, ValueError, re.error)
+#: The errors with which Python refuses a value.
+REFUSALS = (ArithmeticError, ValueError, re.error)
 
 
 @functools.lru_cache(maxsize=256)
@@ -323,7 +324,7 @@ def data_errors() -> Iterator[None]:
     """Turns the errors with which Python refuses a value into DataError."""
     try:
         yield
-    except _REFUSALS as error:
+    except REFUSALS as error:
         raise _data_error(error) from error
 
 
@@ -360,7 +361,7 @@ def row_function(expr: RexNode) -> Callable[[Sequence[Any]], Any]:
     def of_row(row: Sequence[Any]) -> Any:
         try:
             return function(row, new_context() if expr.flags & DYNAMIC else None)
-        except _REFUSALS as error:
+        except REFUSALS as error:
             raise _data_error(error) from error
 
     return of_row

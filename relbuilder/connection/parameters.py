@@ -47,7 +47,7 @@ def typed(parameters: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[RelDataType
 
 
 def _typed_value(value: Any) -> tuple[Any, RelDataType]:
-    if not isinstance(value, (list, tuple)):
+    if not isinstance(value, (list, tuple, set, frozenset, range)):
         value, type = typed_value(value)
         return value, _GENERAL.get(type.name, type)
     type, (array,) = typed_column([list(value)], Place("?"))

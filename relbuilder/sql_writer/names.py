@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -46,6 +47,8 @@ class Names:
         >>> Names(DUCKDB).inner(["id", "ID", "a\\nb", "c1"])
         ['id', 'c1', 'c2', 'c3']
         """
+        if _are_plain(tuple(names)):
+            return list(names)
         taken: set[str] = set()
         safe = []
         for i, name in enumerate(names):
@@ -58,8 +61,18 @@ class Names:
         return safe
 
     def _is_safe(self, name: str) -> bool:
-        is_plain = name.isascii() and name.replace("$", "_").isidentifier()
-        return is_plain and len(name) < _MAX_BYTES and not _ALIAS.fullmatch(name)
+        return _is_plain(name)
+
+
+def _is_plain(name: str) -> bool:
+    is_word = name.isascii() and name.replace("$", "_").isidentifier()
+    return is_word and len(name) < _MAX_BYTES and not _ALIAS.fullmatch(name)
+
+
+@functools.lru_cache(maxsize=256)
+def _are_plain(names: tuple[str, ...]) -> bool:
+    """Those of a wide table are asked for by every query that reads it."""
+    return all(map(_is_plain, names)) and len(set(map(str.lower, names))) == len(names)
 
 
 class NaturalNames(Names):

@@ -71,13 +71,14 @@ def _continuous(call: RexAggregate) -> Accumulator:
             return fit(below)
         if call.type.name in types.EXACT:
             return fit(exact.fma(exact.subtract(above, below), Decimal(place % 1), below))
-        return fit(float(below) + (float(above) - float(below)) * float(place % 1))
+        low, high, share = float(below), float(above), float(place % 1)
+        is_near = math.isfinite(high - low)
+        return fit(low + (high - low) * share if is_near else low * (1 - share) + high * share)
 
     return _over_sorted(call, interpolate)
 
 
 def _duckdb_percentile(is_continuous: bool) -> Callable[[RexAggregate], str | None]:
-    # DuckDB's own functions take only a constant fraction, and here it may be a column.
     def spell(call: RexAggregate) -> str | None:
         if not compares_alike(_measured(call).type) or (
             is_continuous and call.type.name != "DOUBLE"
@@ -88,6 +89,10 @@ def _duckdb_percentile(is_continuous: bool) -> Callable[[RexAggregate], str | No
             given = "0.5"
         elif call.distinct:
             return None
+        fixed = Decimal(given) if given == "0.5" else constant(call.arguments[given == "{1}"])
+        if isinstance(fixed, Decimal) and 0 <= fixed <= 1 and not _is_descending(call):
+            return _duckdb_quantile(value, fixed, is_continuous)
+        # DuckDB's own functions take only a constant fraction, and round a float otherwise.
         known = f"FILTER (WHERE {value} IS NOT NULL AND {given} IS NOT NULL)"
         fraction = given if given == "0.5" else f"min({given}) {known}"
         count, direction = f"count({value}) {known}", "DESC" if _is_descending(call) else "ASC"
@@ -99,7 +104,7 @@ def _duckdb_percentile(is_continuous: bool) -> Callable[[RexAggregate], str | No
         if is_continuous:
             place = f"({fraction} * ({count} - 1))"
             below, above = (f"CAST({at(f'{f}{place} + 1')} AS DOUBLE)" for f in ("floor", "ceil"))
-            between = f"{below} + ({above} - {below}) * ({place} % 1)"
+            between = f"{below} * (1 - {place} % 1) + {above} * ({place} % 1)"
             result = f"CASE WHEN {below} = {above} THEN {below} ELSE {between} END"
         else:
             result = at(f"greatest(ceil({fraction} * {count}), 1)")
@@ -107,6 +112,12 @@ def _duckdb_percentile(is_continuous: bool) -> Callable[[RexAggregate], str | No
         return f"CASE WHEN {fraction} NOT BETWEEN 0 AND 1 THEN {refusal} ELSE {result} END"
 
     return spell
+
+
+def _duckdb_quantile(value: str, fraction: Decimal, is_continuous: bool) -> str:
+    if not is_continuous:
+        return f"quantile_disc({value}, {fraction:f})"
+    return f"quantile_cont(CAST({value} AS DOUBLE), {fraction:f})"
 
 
 def _key_type(count: int) -> Callable[[Sequence[RexNode], TypeSystem], RelDataType]:

@@ -15,16 +15,25 @@ from relbuilder.engines.dependencies import (
     variables_in,
 )
 from relbuilder.engines.python import nodes
-from relbuilder.engines.python.keys import Equality, hash_key, single_or_tuple, split_condition
+from relbuilder.engines.python.keys import (
+    Bound,
+    Equality,
+    bounds_of,
+    hash_key,
+    single_or_tuple,
+    split_condition,
+)
 from relbuilder.engines.python.lookups import by_join
 from relbuilder.engines.python.pipeline import Pipeline, tuple_of
 from relbuilder.engines.python.program import Program, write
 from relbuilder.engines.python.rows import can_look_up, looking_up
-from relbuilder.engines.python.searching import SortedRows, Timeline
+from relbuilder.engines.python.searching import Ranges, SortedRows, Timeline
 from rex.casts import explicit_operands
+from rex.compiler import REFUSALS
+from rex.errors import DataError
 from rex.fields import shift
 from rex.functions.comparison import REVERSED
-from rex.nodes import TRUE, RexCall, RexNode
+from rex.nodes import FALLIBLE, TRUE, RexCall, RexNode
 
 
 class _Keys:
@@ -50,6 +59,8 @@ class _Build:
         self.row = self.pipeline.row(program.layout(rel.right))
         #: What is computed from each row. It may read correlation variables too.
         self.reads = [key.right for key in keys]
+        #: With no keys, the rows may be filed by the ranges that these ask for.
+        self.bounds: tuple[Bound, Bound] | None = None
         #: A name by which the left's pipeline reads the first result before it has any row.
         self.filed = ""
 
@@ -158,6 +169,8 @@ def _join(
     if rel.kind == "left_mark" and any(key.may_be_unknown for key in keys):
         return _mark_with_nulls(rel, probe, build, rest)
     _look_left_up(rel, probe, build)
+    if not keys and rel.kind != "left_mark":
+        build.bounds = bounds_of(rest, rel.left.width)
     if keys and rest is TRUE and not keeps_right(rel.kind):
         index = build.pipeline.prepare("index", "set()")
         build.pipeline.add(f"{index}.add({build.key()})")
@@ -166,7 +179,7 @@ def _join(
     if pads_left(rel.kind):
         return _keeping_right(rel, probe, build, rest)
     (index,) = build.finish(probe.pipeline, _filed(build, build.row))
-    return probe.join(_found(probe, index, keys), rest)
+    return probe.join(_found(probe, build, index), rest)
 
 
 def _look_left_up(rel: Join, probe: _Probe, build: _Build) -> None:
@@ -179,13 +192,33 @@ def _look_left_up(rel: Join, probe: _Probe, build: _Build) -> None:
 
 
 def _filed(build: _Build, row: str) -> str:
-    index = build.index() if build.keys else build.pipeline.prepare("index", "[]")
-    build.pipeline.add(f"{index}{f'[{build.key()}]' if build.keys else ''}.append({row})")
+    right, compiler = build.pipeline, build.program.compiler
+    if build.bounds:
+        ends = [bound.right for bound in build.bounds]
+        types = [compiler.bind(end.type) for end in ends]
+        index = right.prepare("ranges", compiler.apply(Ranges, *types))
+        right.add(f"{index}.add({', '.join(_attempted(right, x) for x in ends)}, {row})")
+        build.reads += ends
+        return index
+    index = build.index() if build.keys else right.prepare("index", "[]")
+    right.add(f"{index}{f'[{build.key()}]' if build.keys else ''}.append({row})")
     return index
 
 
-def _found(probe: _Probe, index: str, keys: Sequence[Equality]) -> str:
-    return f"{index}.get({probe.key(keys)}, ())" if keys else index
+def _found(probe: _Probe, build: _Build, index: str) -> str:
+    if build.bounds:
+        ends = [_attempted(probe.pipeline, bound.left) for bound in build.bounds]
+        return f"{index}.within({', '.join(ends)})"
+    return f"{index}.get({probe.key(build.keys)}, ())" if build.keys else index
+
+
+def _attempted(pipeline: Pipeline, expr: RexNode) -> str:
+    """Its value, or `...` if it fails. The error waits for a pair that no other term rules out."""
+    if not expr.flags & FALLIBLE:
+        return pipeline.value(expr)
+    name, errors = pipeline.compiler.name("v"), pipeline.compiler.bind((DataError, *REFUSALS))
+    pipeline.add(f"try: {name} = {pipeline.value(expr)}", f"except {errors}: {name} = ...")
+    return name
 
 
 def _keeping_right(rel: Join, probe: _Probe, build: _Build, rest: RexNode) -> Pipeline:
@@ -198,7 +231,7 @@ def _keeping_right(rel: Join, probe: _Probe, build: _Build, rest: RexNode) -> Pi
     number = rel.width
     probe.layout.append(number)
     matched = left.prepare("matched", "set()")
-    probe.join(_found(probe, index, build.keys), rest)
+    probe.join(_found(probe, build, index), rest)
     layout = program.layout(rel)
     left.add(f"{matched}.add({left.fields[number]})", f"yield {left.row(layout)}")
     left.end_loops()
@@ -223,7 +256,7 @@ def _mark_with_nulls(rel: Join, probe: _Probe, build: _Build, rest: RexNode) -> 
     right.add(f"{exact}[{build.key()}].append({row})")
     exact, everything, with_null = build.finish(left, exact, everything, with_null)
 
-    mark = probe.any_match(_found(probe, exact, keys), rest)
+    mark = probe.any_match(_found(probe, build, exact), rest)
     with left.block(f"if {mark} is False:"):
         has_null = _Keys(left, doubtful, "left").has_null
         index = f"({everything} if {has_null} else {with_null})" if has_null else with_null

@@ -1,4 +1,4 @@
-"""Keys: the equalities that a join can look up, and values in a form that Python can hash."""
+"""Keys: the equalities and ranges that a join can look up, and values that Python can hash."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from planner.conditions import join_key
+from planner.conditions import join_key, side_of
 from relbuilder.engines.python.pipeline import tuple_of
 from rex import types
 from rex.calls import and_, conjuncts, is_call
-from rex.casts import with_explicit_casts
+from rex.casts import explicit_operands, with_explicit_casts
 from rex.compiler import Compiler
+from rex.fields import shift
+from rex.functions.comparison import AT_LEAST, AT_MOST, GREATER, LESS
 from rex.functions.logic import IS_TRUE
-from rex.nodes import FALLIBLE, RexCall, RexNode
+from rex.nodes import FALLIBLE, VOLATILE, RexCall, RexNode
 from rex.types import RelDataType
 from rex.values import Key, comparison_key
 
@@ -41,6 +43,27 @@ def split_condition(condition: RexNode, left_width: int) -> tuple[list[Equality]
         else:
             rest.append(term)
     return keys, and_(rest)
+
+
+class Bound(NamedTuple):
+    """A conjunct by which a value of the right is at most, or at least, one of the left."""
+
+    left: RexNode
+    right: RexNode
+
+
+def bounds_of(condition: RexNode, left_width: int) -> tuple[Bound, Bound] | None:
+    """An upper bound and a lower, as a join on a range has."""
+    found: dict[bool, Bound] = {}
+    for term in conjuncts(condition):
+        if is_call(term, LESS, AT_MOST, GREATER, AT_LEAST) and not term.flags & VOLATILE:
+            a, b = explicit_operands(term)
+            sides, is_less = (side_of(a, left_width), side_of(b, left_width)), "<" in term.op.name
+            if sides == ("right", "left"):
+                found.setdefault(is_less, Bound(b, shift(a, -left_width)))
+            elif sides == ("left", "right"):
+                found.setdefault(not is_less, Bound(a, shift(b, -left_width)))
+    return (found[True], found[False]) if len(found) == 2 else None
 
 
 class Boxed(tuple[Any, ...]):

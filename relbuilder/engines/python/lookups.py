@@ -32,14 +32,22 @@ def by_values(input: RelNode, condition: RexNode) -> Lookup | None:
         return None
     given: dict[int, list[Any]] = {}
     for term in conjuncts(condition):
-        options = list(map(Comparison.of, disjuncts(term)))
-        listed = [x for x in options if x and x.operator in ("=", "IN") and not _is_padded(x.value)]
-        if len(listed) == len(options) and len({x.field for x in listed}) == 1:
-            values = (x.value if x.operator == "IN" else [x.value] for x in listed)
-            given[listed[0].field] = [value for each in values for value in each]
+        options = list(map(_listed, disjuncts(term))) or [{}]
+        for field in set(options[0]).intersection(*options):
+            given[field] = [value for option in options for value in option[field]]
     lookup = _lookup([input], given)
     is_few = lookup and math.prod(map(len, lookup.given)) <= _MAX_LISTED
     return lookup if is_few else None
+
+
+def _listed(condition: RexNode) -> dict[int, Sequence[Any]]:
+    """The values that it allows, for each field for which it lists them."""
+    found = filter(None, map(Comparison.of, conjuncts(condition)))
+    return {
+        field: value if operator == "IN" else [value]
+        for field, operator, value in found
+        if operator in ("=", "IN") and not _is_padded(value)
+    }
 
 
 def by_join(join: Join) -> Lookup | None:

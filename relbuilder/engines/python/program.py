@@ -103,8 +103,12 @@ class Program:
     def input(self, rel: RelNode) -> Pipeline:
         """A pipeline that is at a row of `rel`, for the caller to add to."""
         if rel in self._kept:
-            return self.loop(self._kept[rel].through("replay"), self.layout(rel))
+            return self.loop(self.replayed(rel), self.layout(rel))
         return self._write(rel) if _is_in_memory(rel) else self._unread.pop(rel)
+
+    def replayed(self, rel: RelNode) -> str:
+        """Code for the rows of a sub-plan that is kept."""
+        return self._kept[rel].through("replay")
 
     def loop(self, rows: str, layout: Sequence[int]) -> Pipeline:
         """A new pipeline, over tuples that hold the fields in `layout`."""

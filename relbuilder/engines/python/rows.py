@@ -83,9 +83,9 @@ def _calculated(rel: Calc, pipeline: Pipeline, program: Program) -> Pipeline:
 
 
 def can_look_up(lookup: Lookup, program: Program) -> bool:
-    """Not if the rows have other readers, or are being counted."""
+    """Not if the rows that it computes have other readers, or are being counted."""
     is_ours = all(isinstance(x, _LOOKED_THROUGH) for x in lookup.path)
-    return is_ours and not program.meter and program.usage.kept.isdisjoint(lookup.path)
+    return is_ours and not program.meter and program.usage.kept.isdisjoint(lookup.path[:-1])
 
 
 def looking_up(lookup: Lookup, keys: str, program: Program) -> Pipeline:
@@ -94,7 +94,8 @@ def looking_up(lookup: Lookup, keys: str, program: Program) -> Pipeline:
     assert isinstance(scan, nodes.EnumerableTableScan)
     layout = program.layout(scan)
     fixed = ", ".join(map(program.compiler.bind, (scan.table, layout, lookup.key)))
-    pipeline = program.reading(f"run.look_up({fixed}, {keys})", layout)
+    kept = f", {program.replayed(scan)}" if scan in program.usage.kept else ""
+    pipeline = program.reading(f"run.look_up({fixed}, {keys}{kept})", layout)
     for calc in reversed(calcs):
         assert isinstance(calc, Calc)
         pipeline = _calculated(calc, pipeline, program)

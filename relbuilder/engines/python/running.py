@@ -56,11 +56,15 @@ class Running(Result):
         fields: Sequence[int],
         key: Columns,
         sought: Iterable[tuple[Any, ...]],
+        kept: Iterator[Row] | None = None,
     ) -> Reader:
-        """As `scan`, but it may leave out the rows that have other values for that key."""
+        """As `scan`, but it may leave out the rows that have other values for that key.
+
+        A table with no index is scanned, unless its rows are `kept` for several readers.
+        """
         if isinstance(found := self._run.find_table(table), MemoryTable):
             return Reader(cut(found.look_up(key, sought), fields))
-        return self.scan(table, fields)
+        return self.scan(table, fields) if kept is None else Reader(kept)
 
     def scan_custom(self, rel: CustomScan, fields: Sequence[int]) -> Reader:
         table, values = self._run.find_table(rel.table), self._run.context.parameters

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,7 @@ from rex.conversions import identity
 from rex.types import RelDataType
 from rex.values import comparison_key
 
+_FEW = 16
 _first = operator.itemgetter(0)
 
 
@@ -62,3 +64,40 @@ class Timeline:
         split = find(events, self._key(moment), key=_first)
         places = range(split, len(events)) if "<" in comparison else reversed(range(split))
         return (events[place][1] for place in places)
+
+
+class Ranges:
+    """Rows that each have a low and a high value. All are added before any is sought.
+
+    `...` stands for a value that could not be computed, and so rules nothing out.
+    """
+
+    def __init__(self, low: RelDataType, high: RelDataType) -> None:
+        self._low, self._high = (comparison_key(type) or identity for type in (low, high))
+        self._all: list[Row] = []
+        self._unknown: list[Row] = []
+        self._known: list[tuple[Any, Any, Row]] = []
+
+    def add(self, low: Any, high: Any, row: Row) -> None:
+        self._all.append(row)
+        if low is ... or high is ...:
+            self._unknown.append(row)
+        elif low is not None and high is not None:
+            self._known.append((self._low(low), self._high(high), row))
+
+    @functools.cached_property
+    def _sorted(self) -> tuple[list[Any], list[Any], list[Row]]:
+        """By low value, each with the highest value so far. So both lists are in order."""
+        known = sorted(self._known, key=_first)
+        highest = itertools.accumulate([high for _, high, _ in known], max)
+        return [low for low, _, _ in known], list(highest), [row for _, _, row in known]
+
+    def within(self, most: Any, least: Any) -> Sequence[Row]:
+        """Rows among which are all for which `low <= most` and `high >= least`."""
+        if len(self._all) < _FEW or most is ... or least is ...:
+            return self._all
+        if most is None or least is None:
+            return ()
+        lows, highest, rows = self._sorted
+        start = bisect.bisect_left(highest, self._high(least))
+        return rows[start : bisect.bisect_right(lows, self._low(most))] + self._unknown

@@ -231,3 +231,36 @@ def test_a_statistic_of_the_remaining_rows(start):
     frames = [list(filter(None, values[max(n + shift, 0) :])) for n in range(len(values))]
     expected = [statistics.pvariance(frame) if frame else None for frame in frames]
     assert [x for (x,) in connection.execute(sql)] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", ["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "b.hour_ BETWEEN a.hour_ - 1 AND a.hour_ + a.x",
+        "a.id BETWEEN b.hour_ AND b.hour_ + b.x AND a.site <> b.site",
+        "a.hour_ < b.id AND b.x * 1e0 < a.x - 6",
+        "b.taken > a.taken AND b.taken <= a.taken + INTERVAL '1' MONTH",
+        "a.x <> 0 AND b.x <> 0 AND b.id > a.id + 99 AND b.x < CAST(FLOOR(9 / a.x) AS INT) - b.site",
+    ],
+)
+def test_joins_on_ranges(agrees, kind, condition):
+    assert agrees(f"SELECT a.id, b.id FROM readings a {kind} readings b ON {condition}")
+
+
+def test_a_bound_of_a_range_fails_only_for_a_pair_that_reaches_it(db):
+    join = "SELECT a.id, b.id FROM readings a LEFT JOIN readings b ON "
+    bounds = "99 / {b} >= a.id AND b.id <= 99 / {a}"
+    guarded = "a.x * b.x <> 0 AND " + bounds.format(a="a.x", b="b.x")
+    harmless = bounds.format(a="NULLIF(a.x, 0)", b="NULLIF(b.x, 0)")
+    assert Counter(db.execute(join + guarded)) == Counter(db.execute(join + harmless))
+    with pytest.raises(DataError, match="division by zero"):
+        db.execute(join + bounds.format(a="a.x", b="b.x")).fetchall()
+
+
+@pytest.mark.parametrize("engine", ["python", "duckdb"])
+def test_a_percentile_beside_an_infinity_is_that_infinity(engine):
+    with connect(engine=engine) as db:
+        db.register("t", {"x": [-math.inf, 0.0], "y": [-1e308, 1e308], "p": [0.5, 0.5]})
+        query = "SELECT MEDIAN(x), QUANTILE_CONT(x, p), MEDIAN(y), QUANTILE_CONT(y, p) FROM t"
+        assert db.execute(query).fetchall() == [(-math.inf, -math.inf, 0.0, 0.0)]

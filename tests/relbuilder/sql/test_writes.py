@@ -182,6 +182,7 @@ def _keyed(count):
         "UPDATE t SET x = 1 WHERE id = ?",
         "DELETE FROM t WHERE id = ?",
         "UPDATE t SET x = 1 WHERE id IN (?, -1, -2)",
+        "SELECT b.code FROM t a LEFT JOIN t b ON b.id = a.id - 1 WHERE a.id = ?",
         "SELECT code FROM u JOIN t ON t.id = u.id - 1 WHERE u.id = ?",
         "DELETE FROM t WHERE id IN (SELECT * FROM UNNEST(ARRAY[?]))",
         "MERGE INTO t USING (VALUES (?)) s(n) ON id = n WHEN MATCHED THEN UPDATE SET x = 1"
@@ -232,6 +233,7 @@ def test_keys_follow_updates_deletes_and_rollbacks():
         ("a = ANY(?) AND b = ?", [[5.0, 599, None, 5], "x"]),
         ("(b, a) IN (VALUES ('x', ?), ('y', 2), (NULL, 3))", [400]),
         ("(a, b) IN (SELECT n / 2, b FROM k WHERE a IN (9, 590) AND b = 'x')", []),
+        ("(a, b) IN ((?, 'x'), (7, ?))", [300, "y"]),
         ("(a + 1, b) IN (VALUES (?, 'x'))", [8]),
         ("NOT a = ANY(?)", [[*range(3, 600)]]),
         ("(a = ANY(?)) IS NULL AND a < 4", [[1, None]]),
