@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from planner import construct
@@ -17,7 +16,8 @@ from relbuilder.catalog import Catalog
 from relbuilder.connection import Connection
 from relbuilder.counterexamples import counterexample
 from relbuilder.counterexamples.constraints import Constraints, Reference, references_in
-from relbuilder.counterexamples.databases import Name, Row, tables_of, with_value
+from relbuilder.counterexamples.databases import Name, Row, tables_of
+from relbuilder.counterexamples.mending import Mender
 from rex import and_, call, cast, or_
 from rex.compiler import row_function
 from rex.errors import DataError, ProgrammingError
@@ -137,14 +137,4 @@ def _keeper(
         if not (found := counterexample(*(Filter(TableScan(described), x) for x in (test, FALSE)))):
             return None
         [[example]] = found.tables.values()
-    return functools.partial(_nearest, allows, example)
-
-
-def _nearest(allows: Callable[[Row], bool], allowed: Row, row: Row) -> Row:
-    """Takes as much of `row` into an allowed one as the checks let it."""
-    if allows(row):
-        return row
-    for field, value in enumerate(row):
-        if allows(changed := with_value(allowed, field, value)):
-            allowed = changed
-    return allowed
+    return Mender(test, allows, example, described.row_type.types)

@@ -95,3 +95,40 @@ def test_a_unique_column_of_another_database_holds(tmp_path):
     with connect() as db:
         db.register("s", DatabaseSchema(url))
         assert grade(db, *(f"SELECT COUNT({x} mail) FROM s.t" for x in ("", "DISTINCT")), steps=500)
+
+
+@pytest.mark.parametrize(
+    ("type", "check", "answer", "reference", "verdict"),
+    [
+        ("VARCHAR(30)", "v LIKE '%@%'", "v LIKE '%@uni.edu'", "v LIKE '%.edu'", "wrong"),
+        ("VARCHAR(30)", "v LIKE '%@%'", "v LIKE 'ann@%'", "v LIKE 'ann%'", "wrong"),
+        ("VARCHAR(30)", "v LIKE '%@%'", "v LIKE '%@%' AND v LIKE 'a%'", "v LIKE 'a%'", "right"),
+        ("VARCHAR(6)", "CHAR_LENGTH(v) = 6", "v LIKE 'CS%'", "v LIKE 'C%'", "wrong"),
+        ("VARCHAR(6)", "CHAR_LENGTH(v) = 6", "v LIKE 'CS%'", "v LIKE '%CS%'", "wrong"),
+        ("VARCHAR(9)", "CHAR_LENGTH(v) = 6", "v LIKE 'CS%'", "v LIKE 'CS____'", "right"),
+        ("VARCHAR(12)", "v LIKE 'CS-%'", "v LIKE '%101'", "v LIKE '%101%'", "wrong"),
+        ("VARCHAR(9)", "v = UPPER(v)", "v LIKE 'AB%'", "v LIKE '%AB%'", "wrong"),
+        ("VARCHAR(9)", "v IN ('ab', 'cab')", "v LIKE 'a%'", "v LIKE '%a%'", "wrong"),
+        ("INT", "MOD(v, 15) = 0", "v > 100", "v > 110", "wrong"),
+        ("INT", "MOD(v, 250) = 0", "v > 1100", "v > 1400", "wrong"),
+        ("INT", "MOD(v, 15) = 0", "v > 106", "v > 110", "right"),
+        ("INT", "v BETWEEN 10 AND 20", "v > 19", "v = 20", "right"),
+        ("INT", "v < w", "v > 500", "v >= 500", "wrong"),
+        ("INT", "v < w", "v > 500 AND w > 500", "v > 500", "right"),
+        ("DATE", "v < w", "v > DATE '2031-05-05'", "v >= DATE '2031-05-05'", "wrong"),
+        (
+            "DATE",
+            "EXTRACT(DAY FROM v) = 1",
+            "v > DATE '2031-05-25'",
+            "v > DATE '2031-06-05'",
+            "wrong",
+        ),
+    ],
+)
+def test_the_values_of_the_queries_are_made_to_fit_a_check(type, check, answer, reference, verdict):
+    db = connect()
+    db.execute(f"CREATE TABLE t (v {type} NOT NULL, w {type} NOT NULL, CHECK ({check}))")
+    result = grade(db, *(f"SELECT v FROM t WHERE {x}" for x in (answer, reference)), steps=2000)
+    assert result.verdict == verdict, result
+    for row in result.counterexample.tables["t"] if verdict == "wrong" else ():
+        db.execute("INSERT INTO t VALUES (?, ?)", row)
