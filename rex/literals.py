@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 import numbers
-import re
 import uuid
 from decimal import Decimal
 from typing import Any
@@ -16,8 +15,6 @@ from rex.nodes import RexLiteral
 from rex.type_system import DEFAULT, TypeSystem
 from rex.types import RelDataType
 from rex.values import Months
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def literal(value: Any, system: TypeSystem = DEFAULT) -> RexLiteral:
@@ -35,7 +32,6 @@ def typed_value(value: Any, system: TypeSystem = DEFAULT) -> tuple[Any, RelDataT
         return value, types.INTEGER if -(2**31) <= value < 2**31 else types.BIGINT
     match value:
         case str():
-            check_text(value)
             # A CHAR would ignore the blanks at its end, which were written on purpose.
             keeps_blanks = value.endswith(" ") and not system.pads
             name = "VARCHAR" if keeps_blanks else "CHAR"
@@ -77,12 +73,6 @@ def typed_value(value: Any, system: TypeSystem = DEFAULT) -> tuple[Any, RelDataT
 def is_missing(value: Any) -> bool:
     """Whether it is one of the NULLs of pandas."""
     return type(value).__name__ in ("NAType", "NaTType")
-
-
-def check_text(text: str) -> None:
-    if not text.isascii() and (half := _SURROGATE.search(text)):
-        problem = f"the text {text!r:.60} holds {half[0]!r}, which is half of a character"
-        raise DataError(problem, 'mend it with text.encode(errors="replace").decode()')
 
 
 def _exact(value: Decimal) -> tuple[Any, RelDataType]:

@@ -13,7 +13,7 @@ from relbuilder.adapters.objects import Place, typed_column
 from rex import types
 from rex.casts import literal_like
 from rex.errors import DataError, ProgrammingError
-from rex.literals import check_text, literal, typed_value
+from rex.literals import literal, typed_value
 from rex.nodes import DYNAMIC, RexDynamicParam
 from rex.types import RelDataType
 
@@ -41,9 +41,17 @@ def typed(parameters: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[RelDataType
         if not (own := _BY_CLASS.get(value.__class__)):
             values[i], own = _typed_value(value)
         elif own is types.VARCHAR and not value.isascii():
-            check_text(value)
+            _check_text(value)
         given.append(own)
     return tuple(values), tuple(given)
+
+
+def _check_text(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        problem = f"the text {text!r:.60} holds {text[error.start]!r}, which is half of a character"
+        raise DataError(problem, 'mend it with text.encode(errors="replace").decode()') from None
 
 
 def _typed_value(value: Any) -> tuple[Any, RelDataType]:

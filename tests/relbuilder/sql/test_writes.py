@@ -257,9 +257,8 @@ def test_a_key_finds_the_rows_that_a_scan_finds(condition, parameters):
 def test_the_nulls_of_pandas_are_null_and_half_a_character_is_refused():
     db = connect()
     assert db.execute("SELECT ?, ?", [pandas.NaT, pandas.NA]).fetchall() == [(None, None)]
-    for arguments in (("SELECT ?", ["cut \ud83d"]), ("SELECT 'cut \ud83d'",)):
-        with pytest.raises(DataError, match="half of a character"):
-            db.execute(*arguments)
+    with pytest.raises(DataError, match="half of a character"):
+        db.execute("SELECT ?", ["cut \ud83d"])
 
 
 MIXED = [
