@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 
 #: Estimates stop here, so that products of them stay finite.
 MAX_ROWS = 1e30
+#: What a FETCH that is a parameter is taken to be.
+_PAGE = 100
 _ELEMENTS = _ROUNDS = _ROWS_PER_GROUP = 10
 
 
@@ -168,8 +170,9 @@ def estimate_rows(rel: RelNode, mq: MetadataQuery) -> float:
             return mq.column(source, key).distinct
         case Aggregate(source):
             return sum(mq.distinct_count(source, keys) for keys in rel.grouping_sets)
-        case Sort(offset=offset):
-            return rows[0] - bounds.row_count(offset, 0, 0)
+        case Sort(offset=offset, fetch=fetch):
+            left = rows[0] - bounds.row_count(offset, 0, 0)
+            return min(left, bounds.row_count(fetch, math.inf, _PAGE))
         case Values():
             return len(rel.rows)
         case Union():

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from relbuilder.engines.cancellation import PAUSE, Cancellation
 
-#: If none of the running queries is read for so many seconds, they may be waiting for the next.
+#: A query that is not read for so many seconds does not count: its reader may be waiting for ours.
 _PATIENCE = 1.0
 
 
@@ -69,5 +69,5 @@ class Admission:
         if ticket is not self._waiting[0]:
             return False
         now = time.monotonic()
-        is_stalled = all(now - (x.idle_since or now) > _PATIENCE for x in running)
-        return is_stalled or len({x.cancellation for x in running}) < self._limit
+        busy = {x.cancellation for x in running if now - (x.idle_since or now) <= _PATIENCE}
+        return len(busy) < self._limit

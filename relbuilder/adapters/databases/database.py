@@ -20,7 +20,7 @@ from relbuilder.engines.engine import Costs
 from relbuilder.engines.interrupts import interruptible
 from relbuilder.sql_writer.exact import Exact
 from relbuilder.sql_writer.fragments import LINE_BREAK
-from rex.errors import Error, OperationalError, ProgrammingError
+from rex.errors import DataError, Error, OperationalError, ProgrammingError
 from rex.stopping import checkpoint
 from rex.types import RelDataType
 
@@ -181,6 +181,9 @@ class Database(abc.ABC):
             kind, message = self.error(failure)
             hint = "call rollback(), and write again what was not committed" * self.pool.is_lost
             raise kind(self.address.explaining(message), hint) from None
+        except UnicodeEncodeError as error:
+            lacking = error.object[error.start : error.end]
+            raise DataError(f"{self.address} cannot be sent text that holds {lacking!r}") from None
 
     def admitted(self, cancellation: Cancellation) -> contextlib.AbstractContextManager[Ticket]:
         """Waits until a query may take a connection. In a transaction it takes no new one."""

@@ -49,6 +49,18 @@ def test_a_list_of_parameters_is_sent_to_an_index(sales, sent):
         assert "WHERE" in sent.pop()
 
 
+def test_a_page_whose_size_is_a_parameter_is_cut_there(sales, sent):
+    sales.db.set_statistics("sale", Statistics(300_000))
+    query = "SELECT id FROM sale WHERE id > ? ORDER BY id LIMIT ? OFFSET ?"
+    assert sales.db.execute(query, [5, 2, 1]).fetchall() == [(7,), (8,)]
+    assert "LIMIT" in sent.pop()
+
+
+def test_half_a_character_is_refused(sales):
+    with pytest.raises(DataError):
+        sales.db.execute("INSERT INTO sale VALUES (-1, 'cut \ud83d', 0)")
+
+
 def test_equality_is_exact_and_uses_an_index(sales, sent):
     sales.db.register(["picked"], [{"code": x} for x in ("Code 7", "code 8", "Code 9 ", None)])
     for sql in (
