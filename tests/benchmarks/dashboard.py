@@ -129,7 +129,7 @@ def main():
             systems = {OURS: db, "duckdb": peer}
             yield Case(name, {x: _fetching(system, sql) for x, system in systems.items()})
 
-    outcomes = [measure(cases, panels) for panels in rounds[: settings.rounds]]
+    outcomes = [measure(cases, panels, n) for n, panels in enumerate(rounds[: settings.rounds])]
     comparisons, problems = compare(outcomes)
     if problems:
         sys.exit("\n".join(problems))

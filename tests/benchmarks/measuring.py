@@ -28,15 +28,13 @@ class Case(NamedTuple):
     count: int = 1
 
 
-def measure(benchmark, settings):
+def measure(benchmark, settings, round):
     """For each case and contender: the seconds that it took, or what went wrong."""
     outcomes = {}
     for number, case in enumerate(benchmark(settings)):
         order = list(case.work)
-        # Whoever goes first warms the files for the rest.
-        turn = number % len(order)
         found, results = {}, {}
-        for contender in order[turn:] + order[:turn]:
+        for contender in _in_turn(order, number + round):
             # Each pays for its own garbage: no collection on its clock looks at older objects.
             gc.collect()
             gc.freeze()
@@ -55,6 +53,13 @@ def measure(benchmark, settings):
         if case.name != WARM_UP:
             outcomes[case.name] = {contender: found[contender] for contender in order}
     return outcomes
+
+
+def _in_turn(contenders, step):
+    """Each goes before each other as often as after: the earlier warms files and shared code."""
+    lap, first = divmod(step, len(contenders))
+    order = contenders[first:] + contenders[:first]
+    return order[::-1] if lap % 2 and len(order) > 2 else order
 
 
 @contextlib.contextmanager

@@ -118,15 +118,15 @@ def _prepare(benchmark, settings):
     return None if folder.exists() else f"{folder}, or --generate"
 
 
-def _in_new_process(benchmark, settings):
+def _in_new_process(benchmark, settings, round):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, benchmark, settings).result()
+        return pool.submit(measure, benchmark, settings, round).result()
 
 
 def _figures(name, settings):
     """A figure for each peer, and a line for each problem."""
     benchmark = BENCHMARKS[name]
-    rounds = [_in_new_process(benchmark, settings) for _ in range(settings.rounds)]
+    rounds = [_in_new_process(benchmark, settings, n) for n in range(settings.rounds)]
     if settings.calcite and "Calcite" in TARGETS.get(name, ()):
         for case, outcome in workloads.plan_in_calcite(*benchmark.args, settings).items():
             for outcomes in rounds:
