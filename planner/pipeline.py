@@ -15,6 +15,7 @@ from planner.nodes import RelNode, TableModify
 from planner.passes.filters import filter_shared, push_filters
 from planner.passes.join_order import avoid_cross_products, order_joins
 from planner.passes.lists import lists_as_sub_queries
+from planner.passes.repeats import match_once
 from planner.passes.sub_queries import remove_sub_queries
 from planner.passes.time_windows import lower_time_windows
 from planner.passes.trimming import trim_fields
@@ -54,7 +55,7 @@ class Pipeline:
     each rewrite is checked, and a fault is an InternalError that names the rule or stage.
 
     >>> [stage.name for stage in DEFAULT.without("filter_shared", "group_early").stages]
-    ['push_filters', 'trim_fields', 'use_views', 'simplify', 'order_joins']
+    ['push_filters', 'trim_fields', 'use_views', 'simplify', 'order_joins', 'match_once']
     """
 
     stages: Sequence[Stage]
@@ -209,6 +210,7 @@ DEFAULT = Pipeline(
                 [early_grouping.aggregate_below_join, early_grouping.aggregate_below_project_join]
             ),
         ),
+        Stage("match_once", match_once),
     ]
 )
 #: The least that lets an engine finish: a comma join must not stay a cross product.

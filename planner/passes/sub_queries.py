@@ -16,6 +16,7 @@ from planner.correlation import (
 )
 from planner.metadata.bounds import max_rows, min_rows
 from planner.nodes import (
+    Aggregate,
     Calc,
     Correlate,
     Filter,
@@ -35,10 +36,11 @@ from planner.recursion import Recursive, run
 from planner.rewriting.layers import VERBATIM, computing
 from planner.rewriting.ordering import limit_by_numbering, with_order_fields
 from rex import types
-from rex.calls import and_, conjuncts, is_call, is_null, predicate
+from rex.calls import aggregate_call, and_, conjuncts, is_call, is_null, predicate
 from rex.casts import cast, cast_exactly
 from rex.errors import NotSupportedError
 from rex.fields import field_set, first_fields, map_fields, ordinals, positions, remap, rewriter
+from rex.functions.aggregates import COUNT
 from rex.functions.logic import (
     AND,
     CASE,
@@ -63,9 +65,12 @@ from rex.nodes import (
     can_fail,
     fresh_serial,
 )
+from rex.sarg import Sarg
+from rex.search import search_of
 from rex.traversal import postorder
 
 _NESTED = SUB_QUERY | CORRELATED
+_COUNT_ALL = (aggregate_call(COUNT),)
 
 
 def remove_sub_queries(plan: RelNode) -> RelNode:
@@ -140,12 +145,24 @@ def _filter(input: RelNode, condition: RexNode, variable: int | None) -> RelNode
 
 def _membership(term: RexNode) -> tuple[RexSubQuery, bool] | None:
     """The test that a semi join or an anti join can make, and whether it is to be TRUE."""
+    if search := search_of(term):
+        return _counts_any(search.operand, search.sarg)
     wanted = not is_call(term, NOT, IS_NOT_TRUE)
     test = term.operands[0] if not wanted or is_call(term, IS_TRUE) else term
     if not isinstance(test, RexSubQuery) or test.kind not in ("IN", "SOME", "EXISTS"):
         return None
     # NOT IN drops the rows for which IN is UNKNOWN, and an anti join would keep them.
     return None if is_call(term, NOT) and test.type.nullable else (test, wanted)
+
+
+def _counts_any(count: RexNode, passing: Sarg) -> tuple[RexSubQuery, bool] | None:
+    """`(SELECT COUNT(*) ...) > 0` is EXISTS, and `= 0` is NOT EXISTS."""
+    plan = plan_of(count) if isinstance(count, RexSubQuery) and count.kind == "SCALAR" else None
+    if not isinstance(plan, Aggregate) or plan.keys or plan.sets or plan.calls != _COUNT_ALL:
+        return None
+    wanted = 0 not in passing
+    exceptions = Sarg.of_comparison(">=", 1) & (~passing if wanted else passing)
+    return None if exceptions.ranges else (RexSubQuery("EXISTS", plan.input), wanted)
 
 
 def _project(input: RelNode, exprs: Sequence[RexNode], variable: int | None) -> RelNode:

@@ -6,11 +6,11 @@ rebuilds it. So a shared operator stays one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from planner import construct
-from planner.conditions import equal_fields
+from planner.conditions import equal_fields, swapped
 from planner.construct import Settings
 from planner.correlation import rebinder
 from planner.metadata.bounds import min_rows
@@ -72,11 +72,16 @@ class _Trimmed(NamedTuple):
         return _Trimmed(_project(self.rel, exprs, ()), positions(kept))
 
 
-def trim_fields(plan: RelNode, is_edge: Callable[[RelNode], bool] | None = None) -> RelNode:
+def trim_fields(
+    plan: RelNode,
+    is_edge: Callable[[RelNode], bool] | None = None,
+    uncounted: Container[RelNode] = (),
+) -> RelNode:
     """Drops unread columns and the joins that only add such columns, and merges Projects.
 
     The plan must have no sub-queries. An operator that `is_edge` gets its rows from afar, so each
-    of its inputs ends in a Project of just what it reads.
+    of its inputs ends in a Project of just what it reads. Nothing counts the rows of the inner
+    joins in `uncounted`, so each that is read for only one side becomes a semi-join.
     """
     operators = plan.walk()
     needs = {plan: _all(plan)}
@@ -96,6 +101,8 @@ def trim_fields(plan: RelNode, is_edge: Callable[[RelNode], bool] | None = None)
                     x.only(fields).fenced() for x, fields in zip(inputs, reads[rel], strict=True)
                 ]
             done[rel] = _rebuilt(rel, needs[rel], inputs, reads[rel])
+            if rel in uncounted:
+                done[rel] = _semi_join(done[rel], needs[rel])
     trimmed = done[plan].only(needs[plan]).rel
     return trimmed.transform(_without_fence) if edges else trimmed
 
@@ -213,3 +220,16 @@ def _join(rel: Join | AsofJoin | Correlate, left: _Trimmed, right: _Trimmed) -> 
     if keeps_right(rel.kind):
         return _Trimmed(joined, both)
     return _Trimmed(joined, left.places | ({old_width: width} if rel.kind == "left_mark" else {}))
+
+
+def _semi_join(inner: _Trimmed, needed: int) -> _Trimmed:
+    join, places = inner
+    assert isinstance(join, Join)
+    is_right = [places[field] >= join.left.width for field in ordinals(needed)]
+    if any(is_right):
+        if not all(is_right):
+            return inner
+        join, moved = swapped(join)
+        places = {old: moved[new] for old, new in places.items()}
+    kept = {old: new for old, new in places.items() if new < join.left.width}
+    return _Trimmed(join.replace(kind="semi"), kept)

@@ -31,6 +31,8 @@ _WORDS = {
     "wants.",
     "use_views": "A part of a query that a materialized view answers can be read from that view.",
     "trim_fields": "A column that nothing above reads can be projected away at once.",
+    "match_once": "Where repeated rows make no difference, a join that is read for only one side "
+    "is a semijoin.",
     "simplify": "An operator that does nothing goes, and neighbours of one kind merge.",
     "PRUNE_EMPTY_PROJECT": "A projection of no rows has no rows.",
     "PRUNE_EMPTY_FILTER": "A selection from no rows has no rows.",

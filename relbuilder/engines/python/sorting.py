@@ -15,7 +15,8 @@ from rex import types
 from rex.types import RelDataType
 from rex.values import Key, comparison_key
 
-_CHUNK = 4096
+#: The first is sorted whole, so it is small. Its last row then rules out most of the next.
+_CHUNKS = (128, 512, 4096)
 
 
 class Column(NamedTuple):
@@ -62,7 +63,8 @@ def limited(
 
 def _first(rows: Iterator[Row], columns: Sequence[Column], count: int) -> Iterator[Row]:
     best: list[Row] = []
-    while chunk := list(itertools.islice(rows, max(count, _CHUNK))):
+    sizes = itertools.chain(_CHUNKS, itertools.repeat(_CHUNKS[-1]))
+    while chunk := list(itertools.islice(rows, max(count, next(sizes)))):
         if len(best) == count:
             chunk = _not_after(chunk, best[-1], columns[0])
         best = sort(best + chunk, columns)[:count]
