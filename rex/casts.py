@@ -51,6 +51,12 @@ def _cast_as_written(expr: RexNode, type: RelDataType, system: TypeSystem) -> Re
     return cast(expr, type)
 
 
+def would_lose_blanks(expr: RexNode, type: RelDataType) -> bool:
+    """Whether it is a CHAR literal whose last blanks an implied cast to `type` would drop."""
+    text = expr.value if isinstance(expr, RexLiteral) and expr.type.name == "CHAR" else None
+    return type.name == "VARCHAR" and text is not None and text.endswith(" ")
+
+
 def written_cast(
     expr: RexNode, type: RelDataType, system: TypeSystem, *, null_on_error: bool = False
 ) -> RexNode:
@@ -83,12 +89,20 @@ def coerce(
     is_comparison = parameters and parameters[0].role == "compared"
     if is_comparison and system.casts == "between families" and (fit := _adapt_literal(operands)):
         return fit
+    if is_comparison and system.casts == "all" and _is_char_beside_parameter(operands):
+        return tuple(operands)
     coerced = []
     for operand, parameter, type in zip(operands, parameters, wanted, strict=True):
         if operand.type is not type or type.name == "CHAR":
             operand = _coerce(operand, parameter, type, system)
         coerced.append(parameter.prepare(operand) if parameter.prepare else operand)
     return tuple(coerced)
+
+
+def _is_char_beside_parameter(operands: Sequence[RexNode]) -> bool:
+    """Then no cast may hide the CHAR, since the value that is given may have its padding."""
+    kinds = {(x.type.name, isinstance(x, RexDynamicParam)) for x in operands}
+    return kinds == {("CHAR", False), ("VARCHAR", True)}
 
 
 def _adapt_literal(operands: Sequence[RexNode]) -> tuple[RexNode, ...] | None:
@@ -127,6 +141,8 @@ def _coerce(
     given = operand.type
     if given is types.UNKNOWN and type.name not in types.UNTYPED:
         return cast(operand, types.VARCHAR if type.family == "STRING" else type)
+    if system.casts == "none" and parameter.role and would_lose_blanks(operand, type):
+        return _cast_as_written(operand, type, system)
     if system.casts == "none" or type.name in types.UNTYPED:
         return operand
     is_literal = isinstance(operand, RexLiteral)

@@ -144,4 +144,4 @@ def retyped(constant: RexLiteral, type: RelDataType) -> RexLiteral | None:
     if result is None or (type.name == "REAL" and source.name not in types.INTEGERS):
         return result
     back = converted(result, source)
-    return result if back and back.value == value else None
+    return result if back and (back.value == value or value != value) else None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rex import types
 from rex.calls import and_, call, is_not_null, is_null, or_, predicate
-from rex.casts import literal_like
+from rex.casts import literal_like, would_lose_blanks
 from rex.conversions import converter
 from rex.functions.comparison import COMPARISONS, REVERSED, SEARCH, sarg_of
 from rex.functions.logic import IS_NOT_NULL, IS_NULL
@@ -60,6 +60,8 @@ def between(operand: RexNode, low: RexNode, high: RexNode, system: TypeSystem = 
 def _searchable(operand: RexNode, value: RexNode, system: TypeSystem) -> RexLiteral | None:
     if isinstance(value, RexLiteral) and system.casts == "between families":
         value = literal_like(value, operand.type) or value
+    elif system.pads and would_lose_blanks(value, operand.type):
+        return None
     return value if isinstance(value, RexLiteral) and _compares_as_is(operand.type, value) else None
 
 

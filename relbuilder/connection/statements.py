@@ -11,6 +11,7 @@ from planner.nodes import Delta, Project, RelNode, TableModify, TableScan
 from planner.tables import Table, TableDescription
 from relbuilder.adapters.modifiable import Changes, ModifiableTable, Row
 from relbuilder.catalog import Catalog
+from relbuilder.connection.padding import char_lengths, unpadded
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.execution import Result, Run
 from relbuilder.engines.executor import Executor
@@ -66,7 +67,7 @@ class Compiled:
     ) -> None:
         self._catalog, self._version, self._row_type = catalog, catalog.version, plan.row_type
         self._modify = plan if isinstance(plan, TableModify) else None
-        self._is_stream = plan.holds(Delta)
+        self._is_stream, self._char_lengths = plan.holds(Delta), char_lengths(plan)
         # Of the logical plan: what the optimizer left out, it left out because of keys.
         tables = tables_read(plan) + (tables_read(physical) if catalog.materialized else ())
         self._sizes = {table: self._size(catalog.table(table)) for table in tables}
@@ -90,6 +91,8 @@ class Compiled:
     def starting(self, parameters: Sequence[Any], cancellation: Cancellation) -> Run:
         # Rows are produced as they are fetched, and must be those of the moment that it started.
         tables = {name: self._catalog.table(name).as_it_is_now() for name in self._sizes}
+        if self._char_lengths:
+            parameters = unpadded(parameters, self._char_lengths)
         return Run(new_context(parameters), tables.__getitem__, cancellation)
 
     def run(self, parameters: Sequence[Any], cancellation: Cancellation) -> Outcome:

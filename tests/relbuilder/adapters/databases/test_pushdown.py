@@ -56,6 +56,18 @@ def test_a_page_whose_size_is_a_parameter_is_cut_there(sales, sent):
     assert "LIMIT" in sent.pop()
 
 
+@pytest.mark.parametrize(
+    ("type", "value"),
+    [("char(4)", "'a'"), ("real", "0.1"), ("float(10)", "0.1"), ("decimal(20, 2)", "0.1")],
+)
+def test_a_fetched_value_finds_its_row(remote, type, value):
+    remote.run(f"CREATE TABLE t (c {type})", f"INSERT INTO t VALUES ({value})")
+    remote.enlarge("t")
+    [row] = remote.rows("SELECT c FROM t")
+    assert remote.rows("SELECT COUNT(*) FROM t WHERE c = ?", *row) == [(1,)]
+    assert remote.db.execute("DELETE FROM t WHERE c = ?", row).rowcount == 1
+
+
 def test_half_a_character_is_refused(sales):
     with pytest.raises(DataError):
         sales.db.execute("INSERT INTO sale VALUES (-1, 'cut \ud83d', 0)")
