@@ -30,6 +30,7 @@ from rex.nodes import (
     TRUE,
     VOLATILE,
     WINDOW,
+    RexDynamicParam,
     RexFieldAccess,
     RexInputRef,
     RexNode,
@@ -203,7 +204,14 @@ def _key(node: exp.Expr, items: Sequence[Item], scope: Scope) -> RexNode:
             )
         if found:
             return found[0]
-    return by_position(node, items, scope) or convert(node, scope)
+    if selected := by_position(node, items, scope):
+        return selected
+    key = convert(node, scope)
+    if isinstance(key, RexDynamicParam) and scope.env.parameter_types:
+        message = f"a ? is one value for all rows, and cannot name a column in {scope.clause}"
+        hint = "give the name to the builder's sort(), or choose among columns with CASE"
+        raise ProgrammingError(message, hint, scope.source.span(node))
+    return key
 
 
 def ordered(query: Query, node: exp.Expr, outer: Scope, keeps_order: bool) -> Query:

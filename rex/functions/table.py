@@ -13,7 +13,7 @@ import attrs
 
 from rex import types
 from rex.errors import ProgrammingError, unknown_name
-from rex.functions.parameters import Parameter, operand_types
+from rex.functions.parameters import FLAG, Parameter, operand_types
 from rex.nodes import RexAggregate, RexCall, RexLiteral, RexNode, type_of
 from rex.type_system import DEFAULT, TypeSystem
 from rex.types import RelDataType
@@ -299,6 +299,8 @@ def resolve(name: str | Function, given: tuple[RelDataType, ...], system: TypeSy
     if not fits:
         label = name if isinstance(name, str) else name.name
         usages = " or ".join(dict.fromkeys(function.usage for function in candidates))
+        if any(FLAG in (function.parameters(len(given)) or ()) for function in candidates):
+            usages += "; a flag is a word that is written out, and not a ? or a column"
         raise ProgrammingError(
             f"cannot apply {label} to ({', '.join(map(str, given))})", f"it takes {usages}"
         )

@@ -182,3 +182,16 @@ def test_a_column_of_text_never_comes_out_as_numbers(library, sql):
 def test_text_after_a_type_is_a_mistake(library, sql):
     with pytest.raises(ProgrammingError):
         library.execute(sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "value", "advice"),
+    [
+        ("SELECT title FROM book ORDER BY ? DESC", "price", "cannot name a column in ORDER BY"),
+        ("SELECT title FROM book ORDER BY ?", 1, "cannot name a column in ORDER BY"),
+        ("SELECT DATE_TRUNC(?, DATE '2024-02-29')", "month", "a flag is a word"),
+    ],
+)
+def test_a_parameter_is_a_value_and_never_a_name(library, sql, value, advice):
+    with pytest.raises(ProgrammingError, match=advice):
+        library.execute(sql, [value])
