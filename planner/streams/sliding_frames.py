@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Container
 
 from rex import types
@@ -55,7 +54,8 @@ def keeps_every_row(over: RexOver) -> bool:
     if over.frame.lower is not UNBOUNDED_PRECEDING or call.function.window:
         return False
     start = call.function.accumulator(call).start
-    collects = start in (list, dict, set, collections.Counter) or bool(call.function.order)
+    is_container = isinstance(start, type) and issubclass(start, list | dict | set)
+    collects = is_container or bool(call.function.order)
     return collects or call.distinct or bool(call.distinct_keys)
 
 

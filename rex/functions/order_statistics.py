@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
 import math
 import operator
@@ -30,6 +31,8 @@ from rex.types import RelDataType
 from rex.values import EXACT_ARITHMETIC, comparison_key
 
 _BAD_FRACTION = "the fraction of a percentile is from 0 to 1"
+#: Inserting one value takes about as long as sorting again so many that are in order.
+_SORTED_PER_INSERT = 50
 
 
 def _measured(call: RexAggregate) -> RexNode:
@@ -41,20 +44,39 @@ def _is_descending(call: RexAggregate) -> bool:
     return call.function.order == "argument" and call.order[0].descending
 
 
+class _Sample(list[tuple[Any, ...]]):
+    """Rows, and the values of those that have been sorted, so that a running window sorts once."""
+
+    ordered: list[Any] | None = None
+    fraction: Any = None
+
+    def __copy__(self) -> _Sample:
+        return _Sample(self)
+
+
 def _over_sorted(call: RexAggregate, pick: Callable[[list[Any], Any], Any]) -> Accumulator:
     """Gives `pick` the values in order, and the call's fraction: the least, should it vary."""
     key, position = comparison_key(_measured(call).type), -(call.function.order == "argument")
+    is_descending = _is_descending(call)
 
-    def finish(rows: list[tuple[Any, ...]]) -> Any:
+    def finish(rows: _Sample) -> Any:
         if not rows:
             return None
-        fraction = min(row[position + 1] for row in rows) if len(rows[0]) > 1 else 0.5
-        if not 0 <= fraction <= 1:
-            raise DataError(f"{_BAD_FRACTION}, not {fraction}")
-        values = sorted((row[position] for row in rows), key=key, reverse=_is_descending(call))
-        return pick(values, fraction)
+        ordered = rows.ordered = rows.ordered or []
+        new = rows[len(ordered) :]
+        fractions = [row[position + 1] for row in new] if len(rows[0]) > 1 else [0.5]
+        rows.fraction = min([*fractions, rows.fraction] if ordered else fractions)
+        if not 0 <= rows.fraction <= 1:
+            raise DataError(f"{_BAD_FRACTION}, not {rows.fraction}")
+        if len(new) * _SORTED_PER_INSERT > len(ordered) or is_descending:
+            ordered += [row[position] for row in new]
+            ordered.sort(key=key, reverse=is_descending)
+        else:
+            for row in new:
+                bisect.insort(ordered, row[position], key=key)
+        return pick(ordered, rows.fraction)
 
-    return Accumulator(list, keep_row, finish)
+    return Accumulator(_Sample, keep_row, finish)
 
 
 def _discrete(call: RexAggregate) -> Accumulator:

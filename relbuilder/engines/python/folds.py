@@ -12,7 +12,7 @@ from rex.calls import and_, is_not_null
 from rex.casts import explicit_operands
 from rex.errors import DataError
 from rex.functions.aggregates import COUNT, NOT_UNIQUE, SUM0, count_one
-from rex.functions.table import Accumulator
+from rex.functions.table import Accumulator, keep_row
 from rex.nodes import TRUE, RexAggregate, RexNode
 from rex.types import row_of
 from rex.values import comparison_key
@@ -61,17 +61,12 @@ def fold_of(call: RexAggregate) -> Fold:
             rows = _without_repeats(rows, slice(width), arguments)
         return result_of(accumulator, [row[:width] for row in rows])
 
-    return Fold(condition, inputs, Accumulator(list, _keep_row, of_rows))
+    return Fold(condition, inputs, Accumulator(list, keep_row, of_rows))
 
 
 def keep_distinct(values: dict[Any, None], value: Any) -> dict[Any, None]:
     values[value] = None
     return values
-
-
-def _keep_row(rows: list[Row], *row: Any) -> list[Row]:
-    rows.append(row)
-    return rows
 
 
 def _of_values(accumulator: Accumulator, values: Iterable[Any]) -> Any:

@@ -264,3 +264,11 @@ def test_a_percentile_beside_an_infinity_is_that_infinity(engine):
         db.register("t", {"x": [-math.inf, 0.0], "y": [-1e308, 1e308], "p": [0.5, 0.5]})
         query = "SELECT MEDIAN(x), QUANTILE_CONT(x, p), MEDIAN(y), QUANTILE_CONT(y, p) FROM t"
         assert db.execute(query).fetchall() == [(-math.inf, -math.inf, 0.0, 0.0)]
+
+
+def test_a_running_median_is_that_of_each_prefix():
+    values = [n * 7919 % 101 for n in range(400)]
+    db = connect(engine="python")
+    db.register("t", {"n": list(range(400)), "x": values})
+    rows = db.execute("SELECT MEDIAN(x) OVER (ORDER BY n / 2) FROM t ORDER BY n").fetchall()
+    assert rows == [(statistics.median(values[: n // 2 * 2 + 2]),) for n in range(400)]
