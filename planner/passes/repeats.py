@@ -13,8 +13,8 @@ from planner.rewriting.regrouping import ignores_duplicates
 from planner.sharing import Shared
 from rex.nodes import VOLATILE, WINDOW, flags_of
 
-#: How many times the rows of its larger input a join must give. Below it, a semi-join saves little.
-_MIN_GROWTH = 2
+#: The factor by which two counts of rows must differ to matter, and the least count that does.
+_FACTOR, _MIN_ROWS = 2, 1_000
 
 
 def match_once(plan: RelNode, mq: MetadataQuery) -> RelNode:
@@ -23,7 +23,7 @@ def match_once(plan: RelNode, mq: MetadataQuery) -> RelNode:
         return plan
     operators = plan.walk()
     counted = _counted(operators)
-    wasteful = {rel for rel in operators if rel not in counted and _multiplies(rel, mq)}
+    wasteful = {rel for rel in operators if rel not in counted and _may_multiply(rel, mq)}
     return trim_fields(plan, uncounted=wasteful) if wasteful else plan
 
 
@@ -50,7 +50,9 @@ def _counted_inputs(rel: RelNode, is_counted: bool) -> Sequence[RelNode]:
     return rel.inputs
 
 
-def _multiplies(rel: RelNode, mq: MetadataQuery) -> bool:
+def _may_multiply(rel: RelNode, mq: MetadataQuery) -> bool:
+    """An estimate can miss repeated keys. Between inputs of a size, a semi-join risks nothing."""
     if not isinstance(rel, Join) or rel.kind != "inner" or not equal_fields(rel):
         return False
-    return mq.row_count(rel) > _MIN_GROWTH * max(map(mq.row_count, rel.inputs))
+    smaller, larger = sorted(map(mq.row_count, rel.inputs))
+    return _MIN_ROWS < larger < _FACTOR * smaller or mq.row_count(rel) > _FACTOR * larger

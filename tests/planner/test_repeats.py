@@ -4,8 +4,10 @@ import itertools
 
 import pytest
 
+from planner.metadata.query import MetadataQuery
 from planner.nodes import Join
 from planner.pipeline import DEFAULT
+from planner.tables import Statistics
 
 PAIRS = "sale a JOIN sale b ON a.emp = b.emp AND a.qty >= b.qty"
 
@@ -54,6 +56,11 @@ def test_repeats_that_are_seen_stay(query, company, check_rows, mq):
     plan = DEFAULT.checked()(company.plan(sql), mq)
     assert inner_joins(plan) == 1
     check_rows(sql, plan)
+
+
+def test_nor_are_they_where_only_the_sizes_are_known(company):
+    plan = company.plan(f"SELECT DISTINCT a.emp FROM {PAIRS}")
+    assert inner_joins(DEFAULT(plan, MetadataQuery(lambda _: Statistics(50_000)))) == 0
 
 
 def test_each_repeat_draws_its_own_number(company, mq):
