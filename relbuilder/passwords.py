@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from urllib.parse import quote
 
 from rex.errors import Error
@@ -53,11 +52,3 @@ class Masks:
         if self.masked(text) != text:
             error.message, error.hint = self.masked(error.message), self.masked(error.hint)
             error.args, error.__cause__, error.__context__ = (error.message,), None, None
-
-    @contextlib.contextmanager
-    def hiding(self) -> Iterator[None]:
-        try:
-            yield
-        except Error as error:
-            self.hide_in(error)
-            raise
