@@ -43,7 +43,7 @@ class RelBuilder(RowPatterns):
             raise ProgrammingError("scan needs the name of a table")
         if data is not None:
             self.db.register(path, data)
-        name, plan = self.db._in_turn(lambda: self.db.catalog.scan(path))
+        name, plan = self.db.turns.take(lambda: self.db.catalog.scan(path))
         return self._replace(0, Frame(self._adopt(plan), None, (name[-1:],) * plan.width))
 
     def values(self, columns: str | Sequence[str | None], *cells: Any) -> Self:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import threading
-import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -22,13 +20,14 @@ from relbuilder.catalog import Catalog, Schema
 from relbuilder.connection.cursor import Cursor
 from relbuilder.connection.runner import Query, Runner
 from relbuilder.connection.statements import Outcome
+from relbuilder.connection.turns import Turns
 from relbuilder.dialects import Dialect, dialect_named
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.engine import Engine
 from relbuilder.logical_plans import has_engine
 from relbuilder.passwords import Masks
-from rex import errors, stopping
-from rex.errors import InterfaceError, ProgrammingError, unknown_name
+from rex import errors
+from rex.errors import ProgrammingError, unknown_name
 from rex.functions.table import Function
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ class _Setting(Generic[T]):
     def __set__(self, db: Connection, value: T) -> None:
         if not isinstance(value, self._kind):
             raise ProgrammingError(f"this setting cannot be a {type(value).__name__}", self._hint)
-        with db._lock:
+        with db.turns.lock:
             setattr(
                 self._holder(db._runner),
                 self._name,
@@ -102,27 +101,26 @@ class Connection:
         for name, schema in engine.schemas().items() if isinstance(engine, Engine) else ():
             self.catalog.mount([name], schema)
         self._runner = Runner(self.catalog, self.dialect, engine, lambda: self.materializations)
-        self._lock = threading.RLock()
-        self._is_closed = self._is_busy = False
-        self._running = set[weakref.ref[Cancellation]]()
+        # A model replaces `passwords`, so it is looked up late.
+        self.turns = Turns(lambda error: self.passwords.hide_in(error))
 
     def register(self, name: str | Sequence[str], data: Any) -> None:
         """Adds or replaces a table: a file's path, a list of dicts, a data frame or a `Table`.
 
         It takes a `Schema` or a folder too. A `rollback` does not undo it.
         """
-        self._check_open()
+        self.turns.check_open()
         if not isinstance(name, str | list | tuple) or not name:
             raise ProgrammingError("register takes the table's name first, and then its data")
         *path, last = [name] if isinstance(name, str) else name
         if isinstance(self._engine, Engine):
             data = self._engine.table_of(data) or data
         if isinstance(data := schema_of(data), Schema):
-            with self._lock:
+            with self.turns.lock:
                 self.catalog.mount([*path, last], data)
             return
         table = table_of(data)
-        with self._lock:
+        with self.turns.lock:
             tables = self.catalog.schema(path).tables
             self.catalog.put(tables, self.catalog.key(last, tables) or last, table, undoable=False)
 
@@ -147,8 +145,8 @@ class Connection:
         return function
 
     def _add_function(self, function: Function) -> None:
-        self._check_open()
-        with self._lock:
+        self.turns.check_open()
+        with self.turns.lock:
             self.catalog.put(self.catalog.root.functions, function.name, function, undoable=False)
 
     @functools.cached_property
@@ -156,7 +154,7 @@ class Connection:
         """The materialized views. It makes, refreshes, drops and stores them."""
         from relbuilder.materialized import Materializations
 
-        return Materializations(self.catalog, lambda x: self.execute(x).to_arrow(), self._lock)
+        return Materializations(self.catalog, lambda x: self.execute(x).to_arrow(), self.turns.lock)
 
     @functools.cached_property
     def lattices(self) -> Lattices:
@@ -171,12 +169,12 @@ class Connection:
             raise ProgrammingError(
                 f"{statistics!r} is not a Statistics", "give Statistics(rows=500)"
             )
-        with self._lock:
+        with self.turns.lock:
             self.catalog.set_statistics([table] if isinstance(table, str) else table, statistics)
 
     def plan(self, sql: str) -> RelNode:
         """The logical plan of a query, or of an INSERT, UPDATE, DELETE or MERGE."""
-        return self._in_turn(lambda: self._runner.logical(self._runner.parse(sql)))
+        return self.turns.take(lambda: self._runner.logical(self._runner.parse(sql)))
 
     def algebra(self, text: str, *, bags: bool = False) -> RelNode:
         """The logical plan of relational algebra, such as `π title (σ price > 20 (book))`.
@@ -185,7 +183,7 @@ class Connection:
         """
         from relbuilder.algebra import read_algebra
 
-        return self._in_turn(lambda: read_algebra(text, self.catalog, bags))
+        return self.turns.take(lambda: read_algebra(text, self.catalog, bags))
 
     def load_dataset(
         self, text_or_path: str | os.PathLike[str], group: str | None = None
@@ -199,16 +197,16 @@ class Connection:
         """The plan that `to_json` wrote. Its tables and functions must be here, and still fit."""
         from relbuilder.plan_json import from_json
 
-        self._check_open()
-        with self._lock:
+        self.turns.check_open()
+        with self.turns.lock:
             return from_json(text, self.catalog.functions, self.catalog.table)
 
     def from_substrait(self, data: bytes) -> RelNode:
         """The plan in a Substrait message. Its tables must be here, and still fit."""
         from relbuilder.substrait import from_substrait
 
-        self._check_open()
-        with self._lock:
+        self.turns.check_open()
+        with self.turns.lock:
             catalog = self.catalog
             return from_substrait(data, catalog.functions, lambda path: catalog.scan(path)[1])
 
@@ -234,7 +232,7 @@ class Connection:
             optimizer = attrs.evolve(optimizer, pipeline=pipeline) if pipeline else optimizer
             return optimizer.physical(plan, True, steps)
 
-        return self._in_turn(optimize)
+        return self.turns.take(optimize)
 
     def code(self, query: Query) -> str:
         """The generated Python and the SQL that would run a query, or a plan from `optimize`."""
@@ -246,7 +244,7 @@ class Connection:
 
     def cursor(self) -> Cursor:
         """A new cursor, with no statement yet."""
-        self._check_open()
+        self.turns.check_open()
         return Cursor(self)
 
     def execute(
@@ -273,34 +271,32 @@ class Connection:
                 cursor._outcome = self._runner.ready(statement).run((), cancellation)
             return cursor
 
-        return self._in_turn(run)
+        return self.turns.take(run)
 
     def cancel(self) -> None:
         """Stops every statement that is being planned, is running, or has rows left to fetch.
 
         Each raises OperationalError, and a write changes nothing. Any thread may call it.
         """
-        for reference in self._running.copy():
-            if cancellation := reference():
-                cancellation.cancel()
+        self.turns.cancel_all()
 
     def commit(self) -> None:
         """Makes the changes so far permanent: a later `rollback` will not undo them."""
-        self._check_open()
-        with self._lock:
+        self.turns.check_open()
+        with self.turns.lock:
             self.catalog.commit()
 
     def rollback(self) -> None:
         """Undoes every write, CREATE and DROP since the last `commit`, or since connecting."""
-        self._check_open()
-        with self._lock:
+        self.turns.check_open()
+        with self.turns.lock:
             self.catalog.rollback()
 
     def close(self) -> None:
         """Writes to a database that have not been committed are rolled back, with a warning."""
         self.cancel()  # A stream may be waiting for its next event.
-        with self._lock:
-            self._is_closed = True
+        with self.turns.lock:
+            self.turns.is_closed = True
             self._runner.cache.clear()
             self._runner.executor.close()
             try:
@@ -319,44 +315,11 @@ class Connection:
                 self.cancel()
                 self.rollback() if failure else self.commit()
 
-    def _check_open(self) -> None:
-        if self._is_closed:
-            raise InterfaceError("the connection is closed")
-
-    def _new_cancellation(self) -> Cancellation:
-        cancellation = Cancellation.nested()
-        self._running.add(weakref.ref(cancellation, self._running.discard))
-        return cancellation
-
-    def _in_turn(self, work: Callable[[], T], cancellation: Cancellation | None = None) -> T:
-        """Does what needs the catalog to itself. It can be cancelled, also while it waits."""
-        self._check_open()
-        cancellation, outer = cancellation or self._new_cancellation(), stopping.signal.get()
-        try:
-            stopping.signal.set(cancellation)
-            if waits := self._is_busy:
-                cancellation.acquire(self._lock)
-            with self._lock:
-                if waits:
-                    self._lock.release()  # `with` holds it now, and lets go even after Ctrl-C.
-                was_busy = self._is_busy
-                try:
-                    self._is_busy = True
-                    cancellation.check()
-                    return work()
-                finally:
-                    self._is_busy = was_busy
-        except errors.Error as error:
-            self.passwords.hide_in(error)
-            raise
-        finally:
-            stopping.signal.set(outer)
-
     def _run(
         self, query: Query, parameters: Sequence[Any], optimize: bool, cancellation: Cancellation
     ) -> Outcome:
         run = self._runner.run
-        return self._in_turn(lambda: run(query, parameters, optimize, cancellation), cancellation)
+        return self.turns.take(lambda: run(query, parameters, optimize, cancellation), cancellation)
 
     def _run_many(
         self, query: Query, parameter_rows: Iterable[Sequence[Any]], cancellation: Cancellation
@@ -367,7 +330,7 @@ class Connection:
         def run() -> Outcome:
             return Outcome(written=self._runner.run_many(query, parameter_rows, cancellation))
 
-        return self._in_turn(lambda: self.catalog.all_or_nothing(run), cancellation)
+        return self.turns.take(lambda: self.catalog.all_or_nothing(run), cancellation)
 
 
 def _name(function: Callable[..., Any], given: str | None) -> str:

@@ -94,13 +94,13 @@ class Cursor:
         if self._outcome.result:
             self._outcome.result.close()
         self._outcome, self._rows = Outcome(), None
-        self._cancellation = self.connection._new_cancellation()
+        self._cancellation = self.connection.turns.new_cancellation()
         return self._cancellation
 
     def _check_open(self) -> None:
         if self._is_closed:
             raise InterfaceError("the cursor is closed")
-        self.connection._check_open()
+        self.connection.turns.check_open()
 
     def _before_fetching(self) -> None:
         self._check_open()

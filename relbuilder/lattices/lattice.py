@@ -69,7 +69,7 @@ class Lattice:
 
     def add_tile(self, dimensions: Expressions, measures: Expressions | None = None) -> Tile:
         """Builds a tile over the whole join: with these measures, or else with the lattice's."""
-        with self._db._lock:
+        with self._db.turns.lock:
             keys = named(dimensions, "dimensions")
             listed = keys, None if measures is None else named(measures, "measures")
             tile = described(self._build_listed(*listed))
@@ -93,7 +93,7 @@ class Lattice:
         A query weighs as often as it is listed, or as a dict says. With no workload, each
         dimension and each pair of them is as likely. `max_seconds` limits the search.
         """
-        with self._db._lock:
+        with self._db.turns.lock:
             end = time.monotonic() + (math.inf if max_seconds is None else max_seconds)
             budget = self.max_rows - self._tiles.rows(LISTED) if max_rows is None else max_rows
             check_budget(max_rows or 0)
@@ -127,7 +127,7 @@ class Lattice:
 
     def report(self, workload: Iterable[Query] = ()) -> Report:
         """Its tiles, each with the queries that now read it. This builds nothing."""
-        with self._db._lock:
+        with self._db.turns.lock:
             self._db.catalog.expire()
             read = {x: tables_read(self._db.optimize(x)) for x in _weights(workload)}
             tiles = [
@@ -140,7 +140,7 @@ class Lattice:
 
     def refresh(self) -> None:
         """Rebuilds the stale tiles. Those that were built on demand go, until they are needed."""
-        with self._db._lock:
+        with self._db.turns.lock:
             self._db.catalog.expire()
             self._supplier.forget()
             for listed in self._listed:

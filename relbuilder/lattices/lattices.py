@@ -60,8 +60,8 @@ class Lattices(Mapping[str, Lattice]):
         check_staleness(max_staleness)
         check_budget(max_rows)
         db, (*schema, last) = self._db, path_of(name)
-        db._check_open()
-        with db._lock:
+        db.turns.check_open()
+        with db.turns.lock:
             db.catalog.expire()
             path = (*db.catalog.schema(schema).path, last)
             if db.catalog.key(".".join(path), self._lattices):
@@ -79,7 +79,7 @@ class Lattices(Mapping[str, Lattice]):
     def infer(self, schema: Name = (), *, max_rows: int = DEFAULT_MAX_ROWS) -> None:
         """Builds tiles on demand for any join of one schema's tables, as if it were a lattice."""
         check_budget(max_rows)
-        with self._db._lock:
+        with self._db.turns.lock:
             catalog = self._db.catalog
             path = catalog.schema(path_of(schema) if schema else ()).path
             tiles = Tiles((*path, _INFERRED), catalog, self._db.materializations, None)
@@ -92,7 +92,7 @@ class Lattices(Mapping[str, Lattice]):
 
     def drop(self, name: str) -> None:
         """With its tiles."""
-        with self._db._lock:
+        with self._db.turns.lock:
             if name not in self:
                 raise unknown_name("lattice", name, self._lattices)
             for view in self._lattices.pop(self[name].name)._tiles.of():

@@ -31,7 +31,7 @@ def given_references(db: Connection, references: Mapping[str, str]) -> list[Refe
     paths = dict.fromkeys(
         tuple(x.split(".")[:-1]) for x in map(str.upper if db.dialect.is_calcite else str, columns)
     )
-    with db._lock:
+    with db.turns.lock:
         return references_in(references, tables_of(db.catalog.scan(x)[1] for x in paths if x))
 
 
@@ -39,7 +39,7 @@ def declared(db: Connection, plans: Sequence[RelNode], given: Sequence[Reference
     """The constraints of the tables that the plans read, and the `given` ones."""
     tables = tables_of(plans)
     references, checks, unique, hints = list[Reference](), {}, {}, []
-    with db._lock, db.catalog.using(()):  # These are full names.
+    with db.turns.lock, db.catalog.using(()):  # These are full names.
         for name, described in tables.items():
             table, reached = db.catalog.find(name)[1], _reached(db.catalog, described, given)
             references += [each for each in reached if each.parent in tables]
