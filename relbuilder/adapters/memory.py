@@ -22,6 +22,7 @@ from relbuilder.adapters.modifiable import (
     row_checker,
     row_key,
 )
+from relbuilder.batching import batched
 from rex.errors import IntegrityError
 from rex.nodes import RexNode
 from rex.types import RelDataType
@@ -255,8 +256,7 @@ def _finder(columns: Sequence[int], keys: Iterable[Row]) -> _Finder:
 
 
 def _paged(rows: Iterable[Row]) -> _Pages:
-    rest = iter(rows)
-    return list(iter(lambda: list(itertools.islice(rest, _PAGE_ROWS)), []))
+    return list(batched(rows, _PAGE_ROWS))
 
 
 class _Snapshot(Transaction):

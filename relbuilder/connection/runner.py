@@ -12,6 +12,7 @@ import attrs
 from planner.metadata.query import MetadataQuery
 from planner.nodes import RelNode, TableModify
 from relbuilder.adapters.modifiable import Changes, Row
+from relbuilder.batching import batched
 from relbuilder.catalog import Catalog
 from relbuilder.connection import parameters as binding
 from relbuilder.connection.explaining import annotated
@@ -120,7 +121,7 @@ class Runner:
         self.catalog.expire()
         bound, written = self._bound(query, parameter_rows), 0
         for target, group in itertools.groupby(bound, lambda pair: pair[0].plain_insert):
-            while chunk := list(itertools.islice(group, _ROWS_PER_INSERT if target else 1)):
+            for chunk in batched(group, _ROWS_PER_INSERT if target else 1):
                 ready, values = chunk[0]
                 if target:
                     written += _insert(chunk, cancellation)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import time
 import weakref
 from collections import Counter
@@ -13,6 +12,7 @@ from datetime import timedelta
 from planner.nodes import RelNode, TableFunctionScan, TableScan
 from planner.tables import ScannableTable, Table, TableDescription, version_of
 from relbuilder.adapters.files.table import FileTable
+from relbuilder.batching import batched
 from relbuilder.catalog import Catalog, Path
 from rex.errors import Error
 from rex.functions.table import Operator
@@ -34,8 +34,7 @@ def digest(table: Table) -> str | None:
         options = sorted(getattr(table, "options", {}).items())
         found.update(repr((table, options, version)).encode())
     elif isinstance(table, ScannableTable):
-        rows = iter(table.scan())
-        while chunk := list(map(tuple, itertools.islice(rows, 10_000))):
+        for chunk in batched(map(tuple, table.scan()), 10_000):
             found.update(ascii(chunk).encode())
     else:
         return None

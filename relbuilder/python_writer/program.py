@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from planner.correlation import adopted, finished, free_accesses, variable_of
 from planner.nodes import Aggregate, Correlate, Project, RelNode, TableScan, TableSpool
 from planner.nodes.base import checked_plan
+from relbuilder.batching import batched
 from relbuilder.builder import RelBuilder
 from relbuilder.builder.frames import Frame
 from relbuilder.python_writer.expressions import ExpressionWriter
@@ -231,9 +232,7 @@ def _function(chain: _Chain) -> Code:
 
 
 def _statements(name: str, chain: list[Code]) -> list[Code]:
-    batches = [
-        chain[at : at + _STEPS_PER_STATEMENT] for at in range(0, len(chain), _STEPS_PER_STATEMENT)
-    ]
+    batches = list(batched(chain, _STEPS_PER_STATEMENT))
     batches[-1].append(".build()")
     code: list[Code] = [Group("", [["b", first], *rest], "", "") for first, *rest in batches]
     return [*code[:-1], [f"{name} = ", code[-1]]]

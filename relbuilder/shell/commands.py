@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Literal, NamedTuple, NoReturn
 from urllib.parse import quote
 
+from relbuilder.batching import batched
 from relbuilder.shell import explanations, listings
 from relbuilder.shell.output import FORMATS, FORMULAS
 from relbuilder.shell.sources import words
@@ -119,7 +120,7 @@ def _help(session: Session, argument: str) -> None:
             "\nTab completes names, and turns a word of algebra into its symbol:\n"
         )
         pairs = [f"{each.symbol} {each.word:15}" for each in SYMBOLS if each.word[0].isalpha()]
-        rows = ("".join(pairs[i : i + 4]).rstrip() for i in range(0, len(pairs), 4))
+        rows = ("".join(row).rstrip() for row in batched(pairs, 4))
         session.output.text("\n".join(f"  {row}" for row in rows))
 
 

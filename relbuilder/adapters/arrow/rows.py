@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from planner.tables import Row
 from relbuilder.adapters.arrow.conforming import conform
 from relbuilder.adapters.arrow.schemas import arrow_schema, arrow_type
+from relbuilder.batching import batched
 from rex import types
 from rex.errors import DataError
 from rex.types import RelDataType
@@ -37,8 +38,7 @@ def rows_to_batches(rows: Iterable[Row], row_type: RelDataType) -> Iterator[pyar
     """The rows in `arrow_schema(row_type)`, read a batch at a time. No rows give no batch."""
     import pyarrow as pa
 
-    rows = iter(rows)
-    while chunk := list(itertools.islice(rows, BATCH_ROWS)):
+    for chunk in batched(rows, BATCH_ROWS):
         if not row_type.types:
             yield pa.record_batch({"": pa.nulls(len(chunk))}).select([])
             continue

@@ -14,6 +14,7 @@ from relbuilder.adapters.csv.batches import ArrowBatch, Batch
 from relbuilder.adapters.csv.layout import Layout
 from relbuilder.adapters.csv.options import Options
 from relbuilder.adapters.text import Source
+from relbuilder.batching import batched
 
 _BATCH_ROWS = 2048
 _BLOCK_SIZE = 1 << 17
@@ -91,8 +92,7 @@ class Records:
 
     def _batches(self, block: str, rest: IO[str]) -> Iterator[Batch]:
         self._has_spaced_quote |= f" {self.layout.dialect.quote}" in block
-        rows = self._rows(block, rest)
-        while chunk := list(itertools.islice(rows, _BATCH_ROWS)):
+        for chunk in batched(self._rows(block, rest), _BATCH_ROWS):
             *columns, lines = zip(*chunk, strict=True)
             self._check_quotes(columns)
             yield Batch(columns, lines)

@@ -14,6 +14,7 @@ from relbuilder.adapters.databases.database import CHUNK_ROWS, Rows
 from relbuilder.adapters.databases.query import Given, Query
 from relbuilder.adapters.databases.spooling import spooled
 from relbuilder.adapters.databases.values import rows_of
+from relbuilder.batching import batched
 from relbuilder.engines.execution import Prepared, Result, Run
 from relbuilder.engines.interrupts import Interruptible
 from rex.errors import DataError, Error, InterfaceError, NotSupportedError
@@ -51,7 +52,8 @@ class DatabaseResult(Result):
             on_error.pop_all()
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
-        return itertools.chain.from_iterable(self._read(self._chunks, _chunks_of))
+        chunks = self._read(self._chunks, lambda result: batched(result.rows(), CHUNK_ROWS))
+        return itertools.chain.from_iterable(chunks)
 
     def batches(self) -> Iterator[pyarrow.RecordBatch]:
         query, batches = self._query, self._database.batches
@@ -157,8 +159,3 @@ class DatabaseResult(Result):
         with self._lending, contextlib.suppress(*self._database.failures):
             if self._connection is not None:
                 self._database.interrupt(self._connection)
-
-
-def _chunks_of(result: Result) -> Iterator[Chunk]:
-    rows = result.rows()
-    return iter(lambda: list(itertools.islice(rows, CHUNK_ROWS)), [])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from relbuilder.adapters.documents.stores import DocumentStore
 from relbuilder.adapters.documents.tables import DocumentTable
 from relbuilder.adapters.mongodb.pipelines import MAX_SORT_KEYS, Pipeline, Pipelines
 from relbuilder.adapters.mongodb.values import is_comparable
+from relbuilder.batching import batched
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.interrupts import Interruptible
 from rex import types
@@ -146,8 +146,7 @@ class MongoTable(DocumentTable):
                     options["collation"] = {"locale": "simple"}
                 cursor = self._collection.aggregate(pipeline, session, **options)
                 stack.enter_context(cursor)
-                while batch := list(itertools.islice(cursor, size)):
-                    yield batch
+                yield from batched(cursor, size)
 
             if pipelines.is_exact and query.measures is not None:
                 for batch in batches(pipelines.groups()):

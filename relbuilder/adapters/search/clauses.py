@@ -11,6 +11,7 @@ from typing import Any
 from relbuilder.adapters.documents.conditions import RANGES, Condition, Test
 from relbuilder.adapters.documents.fields import Field, utc_moment
 from relbuilder.adapters.search.mappings import INTEGERS, Indexed
+from relbuilder.batching import batched
 from rex import types
 from rex.conversions import integer_range
 
@@ -161,6 +162,5 @@ def _clause(test: Test, indexed: Indexed) -> Clause:
         )
         return any_of(date_range(name, bounds) for bounds in ranges)
     if operator == "IN":
-        starts = range(0, len(value), _MAX_TERMS)
-        return any_of({"terms": {name: list(value[i : i + _MAX_TERMS])}} for i in starts)
+        return any_of({"terms": {name: terms}} for terms in batched(value, _MAX_TERMS))
     return {"range": {name: {_BOUNDS[operator]: value}}}

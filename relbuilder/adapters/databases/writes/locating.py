@@ -16,6 +16,7 @@ from relbuilder.adapters.databases.layouts import Column, Layout
 from relbuilder.adapters.databases.values import rows_of
 from relbuilder.adapters.databases.writes.ordering import vacating_first
 from relbuilder.adapters.modifiable import Changes, Row, changed_twice, row_key
+from relbuilder.batching import batched
 from relbuilder.engines.cancellation import Cancellation
 from rex import types
 from rex.errors import OperationalError
@@ -137,7 +138,7 @@ def _conditions(
     is_split = first.family != "STRING" or bool(plain_key(layout))
     step = _VALUES_AT_ONCE if is_split else len(wanted)
     short = {i: values for i, values in distinct.items() if len(values) <= step}
-    for start in range(0, len(distinct[fields[0]]), step):
-        lists = short | {fields[0]: distinct[fields[0]][start : start + step]}
+    for batch in batched(distinct[fields[0]], step):
+        lists = short | {fields[0]: batch}
         terms = (writer.among(readings[i], x, layout.columns[i].type) for i, x in lists.items())
         yield f" WHERE {' AND '.join(terms)}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import contextlib
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -16,6 +15,7 @@ from relbuilder.adapters.databases.writes.definitions import creation
 from relbuilder.adapters.databases.writes.locating import Locator, located, plain_key
 from relbuilder.adapters.databases.writes.transactions import DatabaseTransaction
 from relbuilder.adapters.modifiable import Changes, Row, Store, TableDefinition, Transaction
+from relbuilder.batching import batched
 from relbuilder.engines.cancellation import Cancellation
 from relbuilder.engines.interrupts import interruptible
 from relbuilder.sql_writer.fragments import LINE_BREAK
@@ -31,8 +31,7 @@ _ROWS_AT_ONCE = 5000
 
 
 def in_chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    rest = iter(rows)
-    return iter(lambda: list(itertools.islice(rest, _ROWS_AT_ONCE)), [])
+    return batched(rows, _ROWS_AT_ONCE)
 
 
 def shared_schema(address: object) -> ProgrammingError:
