@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from planner.lattices.stars import Cuboid, Star
 from planner.materialization import NORMALIZE, Materialization, answers, with_parts
-from planner.materialization.blocks import Block, Leaf, block_of
+from planner.materialization.blocks import Block, Leaf, block_of, paired_fields
 from planner.materialization.knowledge import Knowledge, equated
 from planner.materialization.rolling_up import parted
 from planner.nodes import Aggregate, RelNode, TableScan
@@ -55,7 +55,7 @@ def _cuboid(query: Block, star: Star, allowed: Collection[RexNode] | None) -> Cu
     # The fields of its other tables come after the star's.
     width = star.block.width
     places = {i: width + i for i in range(query.width)}
-    places |= {theirs: own for own, theirs in _places(paired).items()}
+    places |= {theirs: own for own, theirs in paired_fields(paired).items()}
     joins = Knowledge([x for leaf in paired for x in star.conditions(leaf, paired) if not leaf.on])
     terms = [term for x in query.terms if not joins.implies(term := remap(x, places))]
     outer = (x for leaf in query.leaves if leaf not in paired.values() for x in leaf.on or ())
@@ -100,7 +100,7 @@ def _paired(query: Block, star: Star, fact: Leaf) -> dict[Leaf, Leaf]:
         for other in query.leaves if conditions else ():
             if other.rel is not own.rel or other in paired.values():
                 continue
-            places = _places(paired | {own: other})
+            places = paired_fields(paired | {own: other})
             moved = [remap(x, places) for x in conditions]
             if own.on is None or other.on is None:
                 is_same = own.on is other.on and known.implies_all(moved)
@@ -110,10 +110,6 @@ def _paired(query: Block, star: Star, fact: Leaf) -> dict[Leaf, Leaf]:
                 paired[own] = other
                 break
     return paired
-
-
-def _places(paired: dict[Leaf, Leaf]) -> dict[int, int]:
-    return {a.start + i: b.start + i for a, b in paired.items() for i in range(a.rel.width)}
 
 
 def _is_storable(expr: RexNode, width: int) -> bool:

@@ -6,6 +6,7 @@ and the places of the filters and projects, make no difference.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from planner.nodes import Aggregate, Filter, Join, JoinKind, Project, RelNode, fields_of
@@ -59,6 +60,11 @@ def block_of(rel: RelNode, opens_tests: bool = False) -> Block:
         return block
     keys = tuple([outputs[key] for key in rel.keys])
     return block._replace(exprs=keys, calls=tuple(calls_over(rel.calls, outputs)), grouping=rel)
+
+
+def paired_fields(paired: Mapping[Leaf, Leaf]) -> dict[int, int]:
+    """For each field of these leaves, the same field of the leaf that it is paired with."""
+    return {a.start + i: b.start + i for a, b in paired.items() for i in range(a.rel.width)}
 
 
 def identity(rel: RelNode) -> Project:

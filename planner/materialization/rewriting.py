@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from planner.materialization.blocks import Block, Leaf
+from planner.materialization.blocks import Block, Leaf, paired_fields
 from planner.materialization.knowledge import Knowledge, equated
 from planner.materialization.periods import over_periods, periods_in
 from planner.materialization.views import Materialization
@@ -131,12 +131,7 @@ class Rewriting:
 
 def _places(view: Block, paired: Mapping[Leaf, Leaf], width: int) -> list[int]:
     """The query's field for each of the view's. One that it lacks gets a number past `width`."""
-    found = {
-        own.start + i: other.start + i
-        for own, other in paired.items()
-        for i in range(own.rel.width)
-    }
-    known = Knowledge(view.terms)
+    found, known = paired_fields(paired), Knowledge(view.terms)
 
     def place(field: int) -> int:
         equal = [field, *sorted(known.equal_to(field))]
