@@ -59,10 +59,8 @@ def read_properties(url: str) -> Part:
             problem = f"the URL has no property at character {position + 1}"
             raise ProgrammingError(problem, f"write {PREFIX}model=model.json;lex=JAVA")
         key, position = match["key"], match.end()
-        value = (match["single"] or "").replace("''", "'") or (match["double"] or "").replace(
-            '""', '"'
-        )
-        value = value or (match["plain"] or "").strip()
+        single, double, plain = (match[name] or "" for name in ("single", "double", "plain"))
+        value = single.replace("''", "'") or double.replace('""', '"') or plain.strip()
         if key.lower().startswith("schema."):
             operand[key.partition(".")[2]] = value
         else:
