@@ -36,7 +36,7 @@ def _counted(operators: Sequence[RelNode]) -> set[RelNode]:
 
 
 def _counted_inputs(rel: RelNode, is_counted: bool) -> Sequence[RelNode]:
-    if rel.flags & (VOLATILE | WINDOW) and flags_of(rel.expressions) & (VOLATILE | WINDOW):
+    if flags_of(rel.expressions) & (VOLATILE | WINDOW):  # A repeat may get another value.
         return rel.inputs
     match rel:
         case Join(left, kind=kind) if is_counted and not keeps_right(kind):

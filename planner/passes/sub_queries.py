@@ -161,8 +161,8 @@ def _counts_any(count: RexNode, passing: Sarg) -> tuple[RexSubQuery, bool] | Non
     if not isinstance(plan, Aggregate) or plan.keys or plan.sets or plan.calls != _COUNT_ALL:
         return None
     wanted = 0 not in passing
-    exceptions = Sarg.of_comparison(">=", 1) & (~passing if wanted else passing)
-    return None if exceptions.ranges else (RexSubQuery("EXISTS", plan.input), wanted)
+    like_zero = Sarg.of_comparison(">=", 1) & (~passing if wanted else passing)
+    return None if like_zero.ranges else (RexSubQuery("EXISTS", plan.input), wanted)
 
 
 def _project(input: RelNode, exprs: Sequence[RexNode], variable: int | None) -> RelNode:

@@ -81,7 +81,7 @@ def trim_fields(
 
     The plan must have no sub-queries. An operator that `is_edge` gets its rows from afar, so each
     of its inputs ends in a Project of just what it reads. Nothing counts the rows of the inner
-    joins in `uncounted`, so each that is read for only one side becomes a semi-join.
+    equi-joins in `uncounted`, so each that is read for only one side becomes a semi-join.
     """
     operators = plan.walk()
     needs = {plan: _all(plan)}
@@ -223,8 +223,9 @@ def _join(rel: Join | AsofJoin | Correlate, left: _Trimmed, right: _Trimmed) -> 
 
 
 def _semi_join(inner: _Trimmed, needed: int) -> _Trimmed:
+    """The semi-join that gives the `needed` fields, if they are all of one side."""
     join, places = inner
-    assert isinstance(join, Join)
+    assert isinstance(join, Join)  # An inner join that has a condition is never dropped.
     is_right = [places[field] >= join.left.width for field in ordinals(needed)]
     if any(is_right):
         if not all(is_right):
