@@ -30,7 +30,7 @@ class Flow:
         self.stopped = threading.Event()
         self._changed = threading.Condition()
         self._rows: collections.deque[Row] = collections.deque()
-        self._given = self._turns = 0
+        self.pushed = self._given = self._turns = 0
         self._is_finished = False
         self._error: BaseException | None = None
 
@@ -46,6 +46,7 @@ class Flow:
     def push(self, row: Row) -> None:
         with self._changed:
             self._rows.append(row)
+            self.pushed += 1
             if len(self._rows) > min(self._given // _ROWS_PER_SPARE_ROW, _MAX_SPARE_ROWS):
                 self.wanted.clear()
             self._changed.notify_all()
@@ -62,6 +63,16 @@ class Flow:
             self.wanted.clear()
             self.stopped.set()
             self._changed.notify_all()
+
+    def hold_until_fetched(self) -> None:
+        """No more events are wanted until the rows so far have been given."""
+        with self._changed:
+            if self._rows:
+                self.wanted.clear()
+
+    def is_abandoned(self, number: int) -> bool:
+        """Of a query that has stopped: whether the rows from that one on were left unfetched."""
+        return not self._is_finished and self._given <= number < self.pushed
 
     def await_turn(self) -> bool:
         """Waits until more rows are wanted. False if none ever will be.

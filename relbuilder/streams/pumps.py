@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import datetime
 import itertools
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from relbuilder.engines.python.running import our_error
@@ -34,6 +35,8 @@ class Pump:
         self._busy_until = float("inf")
         #: The streams for whose time an operator holds this one's rows.
         self.peers: set[Pump] = set()
+        #: The latest events, each after the count of rows that the query had made before it.
+        self._recent = collections.deque[tuple[int, Any]](maxlen=_EVENTS_PER_ROUND)
 
     def start(self) -> None:
         self._busy_until = time.monotonic() + _BUSY_SECONDS
@@ -42,7 +45,8 @@ class Pump:
     def _run(self) -> None:
         try:
             with data_errors(), self._table.reading(self._flow.stopped) as events:
-                self._pump(itertools.chain(events, [_END]))
+                self._pump(itertools.chain(events, self._ending()))
+                self._put_back_unfetched()
         except Error as error:
             self._flow.finish(error)
         except Exception as error:
@@ -54,11 +58,27 @@ class Pump:
         finally:
             self._busy_until = 0
 
+    def _ending(self) -> Iterator[object]:
+        if self._await_fetching():
+            yield _END
+
+    def _await_fetching(self) -> bool:
+        """Keeps among the recent events all that may have to be put back. False once stopped."""
+        if self._table.is_used_up:
+            self._flow.hold_until_fetched()
+            return bool(self._flow.wanted) or self._await_turn()
+        return True
+
+    def _put_back_unfetched(self) -> None:
+        events = itertools.dropwhile(lambda x: not self._flow.is_abandoned(x[0]), self._recent)
+        for _, event in reversed(list(events)):
+            self._table.put_back(event)
+
     def _pump(self, events: Iterable[Any]) -> None:
         table, flow = self._table, self._flow
         push, advance, finish = self._out
         row_of, field, lateness = table.row_reader(self._name), table.time, table.lateness
-        is_plain = plain_test(table.row_type)
+        is_plain, remember = plain_test(table.row_type), self._recent.append
         wanted, latest, mark = flow.wanted, self._mark, self._mark
         acquire, release = flow.lock.acquire, flow.lock.release
         while wanted or self._await_turn():
@@ -85,13 +105,16 @@ class Pump:
                         if moment < mark:
                             self._late(event, moment, mark)
                         else:
+                            made = flow.pushed
                             push(row)
+                            remember((made, event))
                 finally:
                     release()
                 if not wanted and not self._await_turn():
                     return
             self._mark = mark
             self._keep_pace()
+            self._await_fetching()
 
     def _late(self, event: Any, moment: datetime.datetime, mark: datetime.datetime) -> None:
         if self._table.on_late is None:

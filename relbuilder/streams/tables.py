@@ -39,6 +39,8 @@ class StreamTable(Table):
     """Events, each with a time that is at most `lateness` before the latest so far."""
 
     is_stream = True
+    #: An event that one query has read is not there for the next, unless it is put back.
+    is_used_up = False
     #: How a user gives a column another type.
     _retyping = "declare the column's type with types="
 
@@ -64,7 +66,7 @@ class StreamTable(Table):
         """The events for one query, which has ended once `stopped` is set."""
 
     def put_back(self, event: Any) -> None:
-        """Takes an event that came just as its query ended."""
+        """Takes an event that its query read, but did not live to answer."""
 
     def row_reader(self, name: str) -> Callable[[Any], Row]:
         """A function from an event to its row. A key that a dict lacks is NULL."""
@@ -129,7 +131,7 @@ class Stream(StreamTable):
                 "give an iterator of rows; for a queue, iter(q.get, None); for a file, FileStream"
             )
             raise ProgrammingError(f"cannot make a stream of a {type(events).__name__}", hint)
-        self._events = events
+        self._events, self.is_used_up = events, isinstance(events, Iterator)
         #: Taken from an iterator, but seen by no query as yet.
         self._unread: collections.deque[Any] = collections.deque()
         self._turn = threading.Lock()
@@ -193,7 +195,7 @@ class Stream(StreamTable):
             yield () if stopped.is_set() else itertools.chain(unread, self._events)
 
     def put_back(self, event: Any) -> None:
-        if isinstance(self._events, Iterator):
+        if self.is_used_up:
             self._unread.appendleft(event)
 
 

@@ -6,6 +6,7 @@ import itertools
 import queue
 import signal
 import threading
+import time
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
@@ -139,6 +140,17 @@ def test_after_ctrl_c_the_next_query_loses_no_event(db):
         feed.put(event)
     assert db.execute("SELECT STREAM k FROM s LIMIT 1").fetchall() == [(1,)]
     assert db.execute("SELECT STREAM k FROM s").fetchall() == [(2,), (3,)]
+
+
+def test_events_that_were_read_ahead_are_there_for_the_next_query(db):
+    db.register("s", Stream(((at(n), n) for n in range(60_000)), columns=COLUMNS))
+    found = []
+    for count in (5000, 1, 130, 40_000, 14_860, 10):
+        cursor = db.execute("SELECT STREAM k FROM s")
+        found += cursor.fetchmany(count)
+        time.sleep(0.02)  # So that it does read ahead.
+        cursor.close()
+    assert found == [(n,) for n in range(60_000)]
 
 
 def test_a_dropped_cursor_closes_its_source(db):

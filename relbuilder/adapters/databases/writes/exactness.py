@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,9 @@ def requiring(fits: Callable[[Any], bool], column: Column) -> Callable[[Any], An
         if not fits(value):
             raise DataError(
                 f'column "{column.name}" is {column.declared}, which cannot hold {value} exactly',
-                "round it yourself, with ROUND or FLOOR(... TO SECOND), or widen the column",
+                "store NULL in its place"
+                if isinstance(value, float) and not math.isfinite(value)
+                else "round it yourself, with ROUND or FLOOR(... TO SECOND), or widen the column",
             )
         return value
 
