@@ -66,7 +66,9 @@ class MemoryTable(ScannableTable, ModifiableTable, Store):
         jsonb: Columns = (),
         foreign_keys: Sequence[ForeignKey] = (),
         primary_key: Columns = (),
+        has_declared_types: bool = True,
     ) -> None:
+        self.has_declared_types = has_declared_types
         self._row_type, self._pages = row_type, _paged(rows)
         self._count = sum(map(len, self._pages))
         #: Columns on which no two rows agree, unless one of them is NULL.

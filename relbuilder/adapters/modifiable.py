@@ -62,6 +62,8 @@ class ModifiableTable(Table):
     defaults: Mapping[int, RexNode] = {}
     #: The columns that the source fills itself when they are left out, such as generated keys.
     fills: Collection[int] = ()
+    #: False if they were found from its first rows. Then nobody has asked for values to be rounded.
+    has_declared_types = True
 
     @abc.abstractmethod
     def modify(self, changes: Changes) -> int:

@@ -80,7 +80,7 @@ def table_of(data: Any) -> Table:
 
         return ColumnarTable(arrow_of_frame(data))
     if isinstance(data, Iterable) and not isinstance(data, bytes):
-        return MemoryTable(*objects.rows_of_records(data))
+        return MemoryTable(*objects.rows_of_records(data), has_declared_types=False)
     raise ProgrammingError(
         f"cannot make a table of a {type(data).__name__}",
         "pass a file's path, a list of dicts, an Arrow, pandas or Polars table, or a Table",
@@ -110,7 +110,7 @@ def _table_of_columns(data: Mapping[Any, Any]) -> Table:
         raise DataError(f"the columns differ in length: {counts}")
     lists = {name: values for name, values in columns.items() if isinstance(values, list)}
     if len(lists) == len(columns):
-        return MemoryTable(*objects.rows_of_columns(lists))
+        return MemoryTable(*objects.rows_of_columns(lists), has_declared_types=False)
     from relbuilder.adapters.frames import arrow_of_columns
 
     return ColumnarTable(arrow_of_columns(columns.items()))

@@ -82,12 +82,15 @@ def prepared(
     return expr
 
 
-def storable(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
+def storable(expr: RexNode, type: RelDataType, system: TypeSystem, is_declared: bool) -> RexNode:
     """As `prepared`, for a column. The dialect may keep places that we have no room for."""
     given, places = expr.type, type.fraction_digits
     if given.name not in types.APPROXIMATE and given.fraction_digits <= places:
         return prepared(expr, type, system)
-    if system.dialect == "sqlite" and type.name in types.INTEGERS:
+    if not is_declared and type.name in types.EXACT:
+        problem = f"a column found to be {type} keeps {places} place(s): ROUND the value, or "
+        problem += "declare the types with CREATE TABLE"
+    elif system.dialect == "sqlite" and type.name in types.INTEGERS:
         problem = "a number with a fraction cannot be stored in an integer column"
     elif unlimited_decimals.is_unsized(type, system.dialect):
         problem = f"a NUMERIC with no size keeps {places} places: ROUND the value, or give a scale"

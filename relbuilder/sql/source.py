@@ -52,7 +52,8 @@ class Source:
     #: Where each `?` stands.
     parameters: list[int] = attrs.field(factory=list)
     #: The type of the column that takes a parameter as its whole value, once there is a plan.
-    stored: dict[int, RelDataType] = attrs.field(factory=dict)
+    #: With it, whether that type was declared.
+    stored: dict[int, tuple[RelDataType, bool]] = attrs.field(factory=dict)
     is_stream: bool = False
     mentions_patterns: bool = attrs.field(init=False)
 

@@ -84,7 +84,7 @@ class Statement:
         """The parameters for its plan, which takes those that it only stores as they are stored."""
         fitted, system = list(values), self.source.dialect.system
         for number, column in self.source.stored.items():
-            fitted[number] = writes.storing(given[number], column, system)(values[number])
+            fitted[number] = writes.storing(given[number], *column, system)(values[number])
         return fitted
 
     def perform(

@@ -32,10 +32,12 @@ from rex.types import RelDataType
 _UNSIZED = {"STRING": types.VARCHAR, "BINARY": types.VARBINARY}
 
 
-def assigned(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
+def assigned(
+    expr: RexNode, type: RelDataType, system: TypeSystem, is_declared: bool = True
+) -> RexNode:
     """`expr` as a column's value. The table checks NULLs and lengths, which a cast would hide."""
     if type.family not in ("STRING", "BINARY") or expr.type.name in types.UNTYPED:
-        return written_cast(storable(expr, type, system), type, system)
+        return written_cast(storable(expr, type, system, is_declared), type, system)
     if isinstance(expr, RexLiteral) and (fitted := retyped(expr, type)):
         return fitted
     if expr.type.family == type.family and (
@@ -46,11 +48,13 @@ def assigned(expr: RexNode, type: RelDataType, system: TypeSystem) -> RexNode:
 
 
 @functools.lru_cache(maxsize=512)
-def storing(given: RelDataType, column: RelDataType, system: TypeSystem) -> Callable[[Any], Any]:
+def storing(
+    given: RelDataType, column: RelDataType, is_declared: bool, system: TypeSystem
+) -> Callable[[Any], Any]:
     """Converts a parameter for the column that takes it as its whole value."""
     if given is types.NULL:
         return identity
-    value = assigned(RexInputRef(0, given), column, system)
+    value = assigned(RexInputRef(0, given), column, system, is_declared)
     if isinstance(value, RexInputRef):
         return identity
     of_row = row_function(value)
@@ -77,6 +81,7 @@ class Target:
         self.description, self.row = scan.table, scan.row_type
         self.relation = Relation(scan, Columns.of_table(name, self.row.names))
         self.defaults = table.defaults if isinstance(table, ModifiableTable) else {}
+        self.is_declared = not isinstance(table, ModifiableTable) or table.has_declared_types
         self._fills = frozenset(table.fills if isinstance(table, ModifiableTable) else ())
         #: For each new row, the columns that are left for the source to fill.
         self._omissions = set[frozenset[int]]()
@@ -100,11 +105,11 @@ class Target:
     def value(self, node: exp.Expr, column: int, scope: Scope) -> RexNode:
         expr = self.default(column) if _is_default(node) else convert(node, scope)
         type, note = self.row.types[column], scope.source.note_on(node)
-        value = assigned(expr, type, scope.settings.system)
+        value = assigned(expr, type, scope.settings.system, self.is_declared)
         if isinstance(note, RexDynamicParam) and scope.env.parameter_types:
             # It will have been converted. So one plan serves every mix of NULLs and scales.
             number = scope.source.parameter_number(note)
-            scope.source.stored[number] = type
+            scope.source.stored[number] = type, self.is_declared
             return RexDynamicParam(number, _UNSIZED.get(type.family, type).with_nullable(True))
         return value
 
@@ -181,7 +186,7 @@ def insert(node: exp.Insert, outer: Scope) -> RelNode:
         else:
             source = queries.query(body, scope, True).rel
         given = {
-            column: assigned(ref, target.row.types[column], settings.system)
+            column: assigned(ref, target.row.types[column], settings.system, target.is_declared)
             for column, ref in zip(
                 target.filled(listed, source.width), fields_of(source), strict=True
             )

@@ -304,3 +304,21 @@ def test_parameters_of_mixed_types_are_stored_as_constants_would_be(way, engine)
             write([MIXED[0], (date(2024, 1, 1), None, None, None)])
         with pytest.raises(ProgrammingError, match="parameter"):
             write([MIXED[0], (1, 2)])
+
+
+@pytest.mark.parametrize(
+    ("sql", "given"),
+    [
+        ("INSERT INTO found VALUES (2, 1.25)", []),
+        ("INSERT INTO found VALUES (?, 1)", [2.5]),
+        ("INSERT INTO found SELECT n, price * 1.1 FROM found", []),
+        ("UPDATE found SET price = ?", [Decimal("1.25")]),
+        ("MERGE INTO found USING t ON n = id WHEN MATCHED THEN UPDATE SET n = 0.5", []),
+    ],
+)
+def test_a_type_that_nobody_declared_rounds_nothing(db, sql, given):
+    db.register("found", [{"n": 1, "price": Decimal("4.5")}])
+    with pytest.raises(DataError, match="a column found to be"):
+        db.execute(sql, given)
+    db.execute("INSERT INTO found VALUES (?, 1.20), (3.0, ?)", [2.0, 0.1])
+    assert table(db, "found") == [(1, Decimal("4.5")), (2, Decimal("1.2")), (3, Decimal("0.1"))]
