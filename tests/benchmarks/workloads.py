@@ -22,7 +22,7 @@ from sqlglot.schema import MappingSchema
 from synthetic import fetch_from_datafusion
 
 from planner.tables import ScannableTable, Statistics
-from relbuilder import connect, to_sql
+from relbuilder import connect
 
 PYTHON_SCALE = 0.01
 
@@ -105,7 +105,7 @@ def plan(suite, settings):
         db.register(name, _Declared(db.plan(f"SELECT * FROM {name}").table, sizes.get(name)))
     known = MappingSchema(schema, dialect="duckdb")
     # The warm-up may be too small to load the code that writes SQL for DuckDB.
-    to_sql(db.plan(f"SELECT * FROM {name}"))
+    connect(engine="duckdb").optimize("SELECT 1")
     for name, sql in _queries(settings, suite, schema):
         work = {
             OURS: partial(db.optimize, sql),
