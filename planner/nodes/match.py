@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from planner.nodes.base import RelNode, Terms
 from planner.nodes.core import FieldOrder, check_ordinals, list_text
+from rex.errors import ProgrammingError
 from rex.interning import node
 from rex.nodes import RexNode
 from rex.types import RelDataType
@@ -55,6 +56,10 @@ class Match(RelNode):
 
     def derive_row_type(self) -> RelDataType:
         check_ordinals(self, [*self.partition, *(key.index for key in self.order)], self.input)
+        lacks_fields = len(self.measures) > len(self.type.types)
+        if lacks_fields or len(self.variables) != len(self.definitions):
+            hint = "give a definition for each variable, and a field for each measure"
+            raise ProgrammingError(f"the parts of {self.name} differ in number", hint)
         return self.type
 
     def terms(self) -> Terms:

@@ -229,3 +229,13 @@ def test_parameters_are_numbered_in_the_order_of_the_text():
         DEFINE a AS book_id IN (?, ?)) WHERE p > ?"""
     for _ in range(2):
         assert db.execute(sql, ["x", 100, 3, 7, 104]).fetchall() == [("x", 107)]
+
+
+def test_a_match_whose_parts_differ_in_number_is_refused():
+    db = connect()
+    db.register("t", [{"n": 1}])
+    plan = db.plan("FROM t MATCH_RECOGNIZE (MEASURES a.n AS m PATTERN (a) DEFINE a AS a.n > 0)")
+    [match] = [rel for rel in plan.walk() if rel.name == "LogicalMatch"]
+    for damage in ({"definitions": ()}, {"measures": match.measures * 2}):
+        with pytest.raises(ProgrammingError, match="differ in number"):
+            match.replace(**damage)
