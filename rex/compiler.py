@@ -19,7 +19,7 @@ from typing import Any
 from rex import types
 from rex.casts import explicit_operands
 from rex.conversions import identity, integer_range, not_null, number_fitter, out_of_range
-from rex.errors import DataError, InternalError
+from rex.errors import DataError, InternalError, ProgrammingError
 from rex.functions.aggregates import count_one
 from rex.functions.comparison import COMPARISONS, SEARCH, sarg_of
 from rex.functions.logic import AND, CASE, COALESCE, OR, TESTS
@@ -35,6 +35,7 @@ from rex.nodes import (
     RexLambdaRef,
     RexLiteral,
     RexNode,
+    RexPatternFieldRef,
 )
 from rex.values import Context, comparison_key
 
@@ -191,6 +192,9 @@ class _Writer:
                 return code
             case RexLambdaRef(name):
                 return self.parameters[name]
+            case RexPatternFieldRef():
+                hint = "use it in the definitions or measures of a match"
+                raise ProgrammingError(f"{expr} reads a pattern's variable outside a match", hint)
         raise InternalError(f"{expr} cannot be evaluated for one row")
 
     def test(self, expr: RexNode) -> str:

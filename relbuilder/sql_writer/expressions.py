@@ -94,6 +94,8 @@ class Expressions:
 
                 return window_call(expr, self)
             case RexPatternFieldRef(variable, index):
+                if not self.dialect.is_ours:
+                    raise self.dialect.lacks("the variables of a row pattern")
                 prefix = "" if variable == "*" else f"{self.dialect.quoted(variable)}."
                 return Sql(prefix + self.fields[index].text)
             case RexAggregate():

@@ -239,3 +239,9 @@ def test_a_match_whose_parts_differ_in_number_is_refused():
     for damage in ({"definitions": ()}, {"measures": match.measures * 2}):
         with pytest.raises(ProgrammingError, match="differ in number"):
             match.replace(**damage)
+
+
+def test_a_variable_outside_a_match_is_refused(engine):
+    b = RelBuilder(connect(engine=engine)).scan("t", data=[{"n": 1}])
+    with pytest.raises(ProgrammingError, match="outside a match"):
+        b.project(b.pattern_field("A", "BIGINT", 0)).execute().fetchall()
