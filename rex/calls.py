@@ -60,6 +60,10 @@ def call(function: str | Function, *operands: RexNode, system: TypeSystem = DEFA
     return aggregate_call(found, *operands, system=system)
 
 
+def is_comparison(call: RexCall) -> bool:
+    return call.op.name in COMPARISONS or call.op.name.endswith("DISTINCT FROM")
+
+
 def row_fields(row: RexNode) -> Sequence[RexNode]:
     if is_call(row, MAKE_ROW):
         return row.operands

@@ -62,7 +62,7 @@ class ModifiableTable(Table):
     defaults: Mapping[int, RexNode] = {}
     #: The columns that the source fills itself when they are left out, such as generated keys.
     fills: Collection[int] = ()
-    #: False if they were found from its first rows. Then nobody has asked for values to be rounded.
+    #: False if they were found from its values. Then nobody has asked for values to be rounded.
     has_declared_types = True
 
     @abc.abstractmethod

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from planner.nodes import RelNode
-from rex.calls import is_call
-from rex.functions.comparison import COMPARISONS, IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM
+from rex.calls import is_comparison
 from rex.nodes import DYNAMIC, RexCall, RexDynamicParam, RexLiteral, RexNode, RexSubQuery
 from rex.types import RelDataType
 
@@ -49,8 +48,7 @@ def _uses(plan: RelNode) -> Iterator[tuple[RexNode, RelDataType | None]]:
 def _peers(expr: RexNode) -> Sequence[RelDataType | None]:
     if isinstance(expr, RexSubQuery) and expr.kind in ("IN", "SOME"):
         return expr.plan.row_type.types
-    # The first word, since `= SOME` and the like compare with each element of an array.
-    word = expr.op.name.split()[0] if isinstance(expr, RexCall) else ""
-    if word in COMPARISONS or is_call(expr, IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM):
+    # `= SOME` and the like compare with each element of an array.
+    if isinstance(expr, RexCall) and (is_comparison(expr) or expr.op.name.endswith(" SOME")):
         return [None if isinstance(x, RexLiteral) else x.type for x in reversed(expr.operands)]
     return [None] * len(expr.operands)

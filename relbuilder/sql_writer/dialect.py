@@ -10,7 +10,6 @@ from planner.nodes import Filter, Join, RelNode
 from relbuilder.sql_writer.fragments import ATOM, COMPARISON, Ordering, Sql
 from relbuilder.sql_writer.templates import parse
 from rex.errors import NotSupportedError
-from rex.functions.comparison import COMPARISONS
 from rex.functions.spellings import spelled
 from rex.functions.table import Computed, Function
 from rex.nodes import FALLIBLE, VOLATILE, RexAggregate, RexCall, RexNode, RexOver, RexSubQuery
@@ -195,7 +194,3 @@ class Dialect(abc.ABC):
 
     def lacks(self, what: str) -> NotSupportedError:
         return NotSupportedError(f"{what} cannot be written for {self.name} with the same meaning")
-
-
-def is_comparison(call: RexCall) -> bool:
-    return call.op.name in COMPARISONS or call.op.name.endswith("DISTINCT FROM")

@@ -9,11 +9,10 @@ from planner import nodes
 from planner.conditions import equated_fields
 from planner.nodes import RelNode
 from relbuilder.sql_writer.checking import can_write
-from relbuilder.sql_writer.dialect import is_comparison
 from relbuilder.sql_writer.dialects.standard import Standard
 from relbuilder.sql_writer.fragments import Sql
 from rex import types
-from rex.calls import is_call
+from rex.calls import is_call, is_comparison
 from rex.conversions import integer_range
 from rex.functions.comparison import COMPARISONS, EQUALS
 from rex.functions.conversion import CAST

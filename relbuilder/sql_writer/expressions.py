@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from relbuilder.sql_writer import fragments, templates
-from relbuilder.sql_writer.dialect import is_comparison
 from relbuilder.sql_writer.fragments import ATOM, COMPARISON, FALSE, TRUE, Sql, case, connected
 from rex import search, types
-from rex.calls import conjuncts, is_call
+from rex.calls import conjuncts, is_call, is_comparison
 from rex.casts import cast, explicit_operands
 from rex.functions.comparison import SEARCH
 from rex.functions.conversion import CAST

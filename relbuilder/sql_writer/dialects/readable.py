@@ -10,10 +10,11 @@ from decimal import Decimal
 from typing import Any
 
 from planner.nodes import RelNode
-from relbuilder.sql_writer.dialect import Dialect, is_comparison
+from relbuilder.sql_writer.dialect import Dialect
 from relbuilder.sql_writer.dialects.keywords import keywords
 from relbuilder.sql_writer.fragments import ATOM, LINE_BREAK, MARK, SUM, Sql
 from rex import types
+from rex.calls import is_comparison
 from rex.casts import cast
 from rex.functions.table import constant
 from rex.nodes import FALLIBLE, RexAggregate, RexCall, RexLiteral, RexNode, RexSubQuery
